@@ -1,0 +1,12 @@
+/* Regraft: a parallel optimizer for model graphs. docs/c-api.md is the guide. */
+#ifndef REGRAFT_H
+#define REGRAFT_H
+
+#include "regraft/base.h"
+#include "regraft/compare.h"
+#include "regraft/model.h"
+#include "regraft/optimize.h"
+#include "regraft/partition.h"
+#include "regraft/rules.h"
+
+#endif

@@ -1,0 +1,7 @@
+/* Composites and target regions. */
+#ifndef REGRAFT_PARTITION_H
+#define REGRAFT_PARTITION_H
+
+#include "base.h"
+
+#endif

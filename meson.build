@@ -1,0 +1,45 @@
+project('regraft', 'c', version: '0.1.0', meson_version: '>= 1.0',
+        default_options: ['c_std=c17', 'cpp_std=c++17', 'buildtype=release', 'warning_level=2'])
+
+cc = meson.get_compiler('c')
+
+# A fold must give the same bits on every machine, so nothing is fused into a multiply-add.
+add_project_arguments('-D_GNU_SOURCE', '-DREGRAFT_VERSION="@0@"'.format(meson.project_version()),
+                      '-ffp-contract=off', '-Wshadow', '-Wvla', '-Wstrict-prototypes',
+                      '-Wmissing-prototypes', '-Wno-missing-field-initializers', language: 'c')
+if get_option('b_sanitize').contains('address')
+  add_project_arguments('-DREGRAFT_ASAN', language: 'c')
+endif
+
+includes = include_directories('.', 'include')
+library_dependencies = [
+  dependency('openmp'),
+  dependency('msgpack-c', 'msgpack'),
+  dependency('libxxhash'),
+  dependency('libcjson'),
+  cc.find_library('m'),
+]
+
+# Each folder adds its files, and uses only the folders before it.
+sources = []
+subdir('parallel')
+subdir('optimizer/model')
+subdir('optimizer/ops')
+subdir('optimizer/graph')
+subdir('optimizer/pattern')
+subdir('optimizer/rules')
+subdir('optimizer/rewrite')
+subdir('optimizer/partition')
+subdir('io')
+
+# With every internal name, for the tests and benchmarks.
+internal = static_library('regraft-internal', sources, include_directories: includes,
+                          dependencies: library_dependencies, gnu_symbol_visibility: 'hidden',
+                          pic: true)
+internal_dep = declare_dependency(link_with: internal, include_directories: includes,
+                                  dependencies: library_dependencies)
+
+subdir('cli')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,133 @@
+/* The hash-consed graph of a whole model: its main graph, every body and every function.
+ *
+ * Nodes lie in one array in topological order, and a value is the index of its node. Each node
+ * belongs to a scope. A body's nodes read outer values directly, its results are gathered by a
+ * tuple node, and that tuple is an operand of the body's owner. So one pass in order serves all
+ * scopes, and a captured value has a reader like any other. Constants belong to no scope.
+ *
+ * While regions run, nothing here changes. Between rounds one thread records replacements
+ * (edit.h), and a merge (merge.h) builds the next array from them. */
+#ifndef REGRAFT_GRAPH_GRAPH_H
+#define REGRAFT_GRAPH_GRAPH_H
+
+#include "optimizer/ops/call.h"
+
+typedef uint32_t Value;
+#define NO_VALUE UINT32_MAX /* also an omitted operand */
+#define NO_SCOPE UINT32_MAX
+
+typedef enum NodeKind {
+    NODE_CALL,      /* operands: the op's, in the newest form, then `call->body_count` tuples */
+    NODE_CONSTANT,  /* from an initializer, a Constant node, an attribute or a fold */
+    NODE_PARAMETER, /* input `position` of its scope; in a body, may read the owner's operand */
+    NODE_STORED,    /* an initializer that is not read as a value: sparse, pinned or a segment */
+    NODE_OUTPUT,    /* output `position` of its one operand, a call that has several */
+    NODE_TUPLE      /* its operands, side by side */
+} NodeKind;
+
+typedef struct Node {
+    union {
+        const Call *call;
+        const Constant *constant;
+        uint32_t position;
+    };
+    const Type *type;
+    Value *operands;
+    uint32_t operand_count;
+    uint32_t uses;   /* operands that are this value, results included; 0 if it is dead */
+    uint32_t origin; /* index into `Graph.origins`; 0 for a node that a rule added */
+    uint32_t scope : 28;
+    uint32_t kind : 3;
+    uint32_t stale : 1; /* its type must be inferred again */
+} Node;
+
+/* Where a node came from. Names and metadata live here, outside the node's identity. */
+typedef struct Origin {
+    const Str *name; /* of the value; NULL for a tuple or a call that has several outputs */
+    const NodeRecord *record; /* NULL unless it was a node of the file */
+} Origin;
+
+/* The main graph (scope 0), a function or a body. A scope comes after the one around it. */
+typedef struct Scope {
+    const GraphRecord *record;
+    const FunctionRecord *function; /* the one that it is or lies in, or NULL */
+    const Dialect *dialect;
+    const Call *owner; /* of a body */
+    uint32_t parent;   /* NO_SCOPE unless it is a body */
+    uint32_t depth;    /* bodies around it, itself included */
+    uint32_t home;     /* itself, until its nodes are moved into the scope around it */
+    Value results;     /* a tuple: its outputs, then any other values that must stay */
+    Value *parameters; /* `record->input_count` of them; NO_VALUE for one that is a constant */
+} Scope;
+
+typedef struct GraphOptions {
+    bool literal;       /* one node for each that the file has: none is merged or dropped */
+    bool fold;          /* a value whose type is a constant's becomes that constant */
+    bool merge_values;  /* values whose types prove them equal become one */
+    bool freeze_inputs; /* an input that has an initializer is a constant */
+    bool verify;        /* check each merge from scratch */
+    const Str *keep;    /* values of the main graph that must stay, under these names */
+    uint32_t keep_count;
+    const OpDeclaration *declarations;
+    uint32_t declaration_count;
+} GraphOptions;
+
+typedef struct GraphState GraphState;
+
+typedef struct Graph {
+    const Model *model;
+    GraphOptions options;
+    Node *nodes; /* dead ones stay until the next merge */
+    uint32_t count;
+    Scope *scopes;
+    uint32_t scope_count;
+    const Origin *origins;
+    GraphState *state; /* private to this folder */
+} Graph;
+
+/* Resolves names, sorts, infers types and interns the nodes. Fails on a cycle and on values that
+ * are undefined or defined twice. In a literal graph every node has a `uses` that counts its
+ * readers, dead ones too, and none is left out, although its own `uses` may be 0. */
+Graph *graph_link(Worker *worker, const Model *model, const GraphOptions *options);
+
+/* The live nodes as a model, with their inferred types as value_info. */
+const Model *graph_emit(Worker *worker, const Graph *graph);
+
+/* Gives back the graph's arrays ahead of the job's end. What was emitted stays valid. */
+void graph_free(Graph *graph);
+
+/* The name that the file gave a value; absent if there is none. */
+static inline Str graph_value_name(const Graph *graph, const Node *node)
+{
+    const Str *name = graph->origins[node->origin].name;
+    return name ? *name : (Str){0};
+}
+
+/* The op's own operands, without bodies. Omitted ones at the end are not counted. */
+static inline uint32_t node_input_count(const Node *node)
+{
+    return node->operand_count - (node->kind == NODE_CALL ? node->call->body_count : 0);
+}
+
+/* The op's operand at `position`, or NO_VALUE. */
+static inline Value node_input(const Node *node, uint32_t position)
+{
+    return position < node_input_count(node) ? node->operands[position] : NO_VALUE;
+}
+
+static inline bool node_is(const Node *node, const char *op)
+{
+    return node->kind == NODE_CALL && call_is(node->call, op);
+}
+
+/* Who reads each value: those of `v` are at[first[v]] up to at[first[v + 1]], in order, once for
+ * each operand. */
+typedef struct Readers {
+    uint32_t *first;
+    Value *at;
+} Readers;
+
+Readers readers_new(Worker *worker, const Graph *graph);
+void readers_free(Readers readers);
+
+#endif

@@ -1,0 +1,78 @@
+/* Symbolic integers: the dims of tensors, and the elements of small integer tensors.
+ *
+ * Expressions are canonical and interned, so two that are provably equal compare equal word for
+ * word. One that grows past a fixed size, or overflows, becomes unknown. */
+#ifndef REGRAFT_MODEL_DIM_H
+#define REGRAFT_MODEL_DIM_H
+
+#include "optimizer/model/str.h"
+#include "parallel/hash.h"
+
+typedef struct Terms Terms;
+
+/* `number + terms`. A plain number has no terms. */
+typedef struct Dim {
+    int64_t number;
+    const Terms *terms;
+} Dim;
+
+extern const Terms unknown_terms;
+#define DIM_UNKNOWN ((Dim){0, &unknown_terms})
+
+static inline Dim dim_of(int64_t number)
+{
+    return (Dim){number, NULL};
+}
+
+static inline bool dim_is_number(Dim dim)
+{
+    return !dim.terms;
+}
+
+static inline bool dim_is(Dim dim, int64_t number)
+{
+    return !dim.terms && dim.number == number;
+}
+
+static inline bool dim_is_known(Dim dim)
+{
+    return dim.terms != &unknown_terms;
+}
+
+/* Provably equal. Two unknown dims are not. */
+static inline bool dim_equal(Dim a, Dim b)
+{
+    return a.number == b.number && a.terms == b.terms && dim_is_known(a);
+}
+
+/* The dim that a model's inputs call `name`. Like every symbol, it is never negative. */
+Dim dim_named(Worker *worker, Str name);
+
+/* A dim that has no name, such as the length of what NonZero returns. `depth` is how many bodies
+ * deep it arises: outside that body it means nothing. */
+Dim dim_minted(Worker *worker, uint32_t serial, uint32_t depth);
+
+/* The greatest depth of the minted symbols in `dim`, or -1 if it has none. */
+int32_t dim_minted_depth(Dim dim);
+
+Dim dim_add(Worker *worker, Dim a, Dim b);
+Dim dim_sub(Worker *worker, Dim a, Dim b);
+Dim dim_mul(Worker *worker, Dim a, Dim b);
+Dim dim_floor_div(Worker *worker, Dim a, Dim b);
+Dim dim_mod(Worker *worker, Dim a, Dim b); /* with the sign of `b` */
+Dim dim_min(Worker *worker, Dim a, Dim b);
+Dim dim_max(Worker *worker, Dim a, Dim b);
+
+/* What `a` and `b` broadcast to. */
+Dim dim_broadcast(Worker *worker, Dim a, Dim b);
+
+/* Whether `a <= b` whatever the symbols are. */
+bool dim_at_most(Worker *worker, Dim a, Dim b);
+
+/* Depends on content alone. */
+Hash dim_hash(Dim dim);
+
+/* As in "4*heads + 1"; absent if the dim is unknown or holds a minted symbol. */
+Str dim_text(Worker *worker, Dim dim);
+
+#endif

@@ -1,0 +1,6 @@
+sources += files(
+  'dtype.c',
+  'handle.c',
+  'str.c',
+  'tensor.c',
+)

@@ -1,0 +1,205 @@
+/* A model as plain data, in file order, with nothing lost and nothing checked but its encoding.
+ *
+ * Records are immutable once read, and may be shared: nodes whose attributes are encoded alike
+ * point to one array. Strings and bytes point into the mapped file. A zeroed record is a valid
+ * empty one, so code that builds records sets only the fields that it knows. */
+#ifndef REGRAFT_MODEL_MODEL_H
+#define REGRAFT_MODEL_MODEL_H
+
+#include "optimizer/model/tensor.h"
+
+typedef struct GraphRecord GraphRecord;
+typedef struct TypeRecord TypeRecord;
+
+typedef struct Property {
+    Str key, value;
+} Property;
+
+/* What few records have, kept aside so that the rest stay small. */
+typedef struct Extras {
+    Str doc;
+    const Property *metadata;
+    uint32_t metadata_count;
+    Str unknown; /* fields that have no place here, in protobuf's encoding */
+} Extras;
+
+typedef struct TensorRecord {
+    Str name;
+    Tensor tensor;
+    bool typed;    /* ONNX held it in float_data or its like, not in raw_data */
+    bool external; /* ONNX held it in a file of its own */
+    bool opaque;   /* the bytes are not the whole tensor (a segment): never read them as values */
+    const Extras *extras;
+} TensorRecord;
+
+typedef struct SparseRecord {
+    TensorRecord values, indices; /* it goes by the name of `values` */
+    Ints dims;
+    const Extras *extras;
+} SparseRecord;
+
+typedef struct DimRecord {
+    bool has_value;
+    int64_t value;
+    Str name;
+    Str denotation;
+    const Extras *extras;
+} DimRecord;
+
+typedef enum TypeRecordKind {
+    DECLARED_NOTHING,
+    DECLARED_TENSOR,
+    DECLARED_SPARSE,
+    DECLARED_SEQUENCE,
+    DECLARED_OPTIONAL,
+    DECLARED_MAP
+} TypeRecordKind;
+
+struct TypeRecord {
+    TypeRecordKind kind;
+    Dtype dtype; /* of a tensor's elements or a map's keys */
+    bool has_shape;
+    uint32_t rank;
+    const DimRecord *dims;
+    const TypeRecord *element; /* of a sequence, an optional or a map's values */
+    Str denotation;
+    const Extras *extras;
+};
+
+typedef struct ValueRecord {
+    Str name;
+    const TypeRecord *type; /* NULL if none is declared */
+    const Extras *extras;
+} ValueRecord;
+
+/* ONNX's codes. */
+typedef enum AttributeKind {
+    ATTRIBUTE_UNDEFINED,
+    ATTRIBUTE_FLOAT,
+    ATTRIBUTE_INT,
+    ATTRIBUTE_STRING,
+    ATTRIBUTE_TENSOR,
+    ATTRIBUTE_GRAPH,
+    ATTRIBUTE_FLOATS,
+    ATTRIBUTE_INTS,
+    ATTRIBUTE_STRINGS,
+    ATTRIBUTE_TENSORS,
+    ATTRIBUTE_GRAPHS,
+    ATTRIBUTE_SPARSE,
+    ATTRIBUTE_SPARSES,
+    ATTRIBUTE_TYPE,
+    ATTRIBUTE_TYPES
+} AttributeKind;
+
+/* A single value is a list of one. A float, int or string always has its one item, zero if the
+ * file omits it, unless the attribute is a reference, which has no items. */
+typedef struct Attribute {
+    Str name;
+    AttributeKind kind;
+    uint32_t count;
+    union {
+        const float *floats;
+        const int64_t *ints;
+        const Str *strings;
+        const TensorRecord *tensors;
+        const GraphRecord *graphs;
+        const SparseRecord *sparses;
+        const TypeRecord *types;
+    };
+    Str reference; /* in a function: the caller's attribute that gives the value */
+    const Extras *extras;
+} Attribute;
+
+static inline bool attribute_holds_graphs(const Attribute *attribute)
+{
+    return attribute->kind == ATTRIBUTE_GRAPH || attribute->kind == ATTRIBUTE_GRAPHS;
+}
+
+/* What a node does, apart from where it stands. Layers repeat, so a reader shares one of these
+ * among the nodes that spell it alike, and later stages cache their work by its address. */
+typedef struct OpRecord {
+    Str type, domain, overload;
+    const Attribute *attributes;
+    uint32_t attribute_count;
+} OpRecord;
+
+typedef struct NodeRecord {
+    Str name;
+    const OpRecord *op;
+    const Str *values; /* the inputs' names, then the outputs'; an empty one is an omitted one */
+    uint32_t input_count, output_count;
+    const Extras *extras;
+} NodeRecord;
+
+static inline const Str *node_outputs(const NodeRecord *node)
+{
+    return node->values + node->input_count;
+}
+
+struct GraphRecord {
+    Str name;
+    const NodeRecord *nodes;
+    const TensorRecord *tensors;
+    const SparseRecord *sparses;
+    const ValueRecord *inputs, *outputs, *value_infos;
+    uint32_t node_count, tensor_count, sparse_count, input_count, output_count, value_info_count;
+    const Extras *extras;
+};
+
+typedef struct Opset {
+    Str domain;
+    int64_t version;
+} Opset;
+
+typedef struct Opsets {
+    const Opset *at;
+    uint32_t count;
+} Opsets;
+
+typedef struct FunctionRecord {
+    Str domain, overload;
+    GraphRecord body; /* with the function's name and extras; no tensors, an untyped interface */
+    Opsets opsets;
+    const Str *attribute_names; /* attributes without a default */
+    const Attribute *defaults;
+    uint32_t attribute_name_count, default_count;
+} FunctionRecord;
+
+typedef struct Model {
+    int64_t ir_version;
+    Opsets opsets;
+    GraphRecord graph;
+    const FunctionRecord *functions;
+    uint32_t function_count;
+    Str producer_name, producer_version, domain;
+    bool has_model_version;
+    int64_t model_version;
+    bool external_data; /* the input kept weights in files of their own */
+
+    /* Values that the parts which pass through unread (quantization annotations, training info,
+     * sharding specs) refer to by name. They keep their names, and are never taken as constants. */
+    const Str *pinned;
+    uint32_t pinned_count;
+    const Extras *extras;
+} Model;
+
+static inline bool domain_is_standard(Str domain)
+{
+    return domain.size == 0 || str_is(domain, "ai.onnx");
+}
+
+static inline bool domain_equal(Str a, Str b)
+{
+    return str_equal(a, b) || (domain_is_standard(a) && domain_is_standard(b));
+}
+
+/* The version at which `domain` is imported, or 0. */
+static inline int64_t opsets_version(Opsets opsets, Str domain)
+{
+    for (uint32_t index = 0; index < opsets.count; index++)
+        if (domain_equal(opsets.at[index].domain, domain))
+            return opsets.at[index].version;
+    return 0;
+}
+
+#endif

@@ -1,0 +1,108 @@
+#include "optimizer/model/str.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+int str_compare(Str a, Str b)
+{
+    size_t shared = a.size < b.size ? a.size : b.size;
+    int order = shared ? memcmp(a.at, b.at, shared) : 0;
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+Str str_format(Worker *worker, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *text = NEW(worker, char, size + 1);
+    va_start(arguments, format);
+    (void)vsnprintf(text, size + 1, format, arguments);
+    va_end(arguments);
+    return (Str){text, size};
+}
+
+/* The length of the printable UTF-8 character that `bytes` starts with, or 0. */
+static size_t printable_length(const unsigned char *bytes, size_t size)
+{
+    static const uint32_t least[] = {0, 0, 0xA0, 0x800, 0x10000};
+    if (bytes[0] < 0x80)
+        return bytes[0] >= ' ' && bytes[0] != 0x7F;
+    size_t length = (size_t)__builtin_clz(~((uint32_t)bytes[0] << 24));
+    if (length < 2 || length > 4 || length > size)
+        return 0;
+    uint32_t code = bytes[0] & (0x7FU >> length);
+    for (size_t at = 1; at < length; at++) {
+        if (bytes[at] >> 6 != 2)
+            return 0;
+        code = code << 6 | (bytes[at] & 0x3FU);
+    }
+    bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+    return code >= least[length] && code <= 0x10FFFF && !surrogate ? length : 0;
+}
+
+const char *str_shown(Worker *worker, Str name)
+{
+    const unsigned char *bytes = (const unsigned char *)name.at;
+    ScratchMark mark = scratch_mark(worker);
+    char *shown = SCRATCH(worker, char, name.size * 4 + 1);
+    size_t size = 0;
+    for (size_t at = 0; at < name.size;) {
+        size_t length = printable_length(bytes + at, name.size - at);
+        if (length == 0) {
+            size += (size_t)sprintf(shown + size, "\\x%02x", bytes[at++]);
+            continue;
+        }
+        memcpy(shown + size, bytes + at, length);
+        size += length;
+        at += length;
+    }
+    shown = lasting_copy(worker, shown, size + 1, 1);
+    scratch_reset(worker, mark);
+    return shown;
+}
+
+enum { LONGEST_SUGGESTION = 128 };
+
+static size_t least_of(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Levenshtein distance, blind to letter case. */
+static size_t edit_distance(Str a, Str b)
+{
+    size_t row[LONGEST_SUGGESTION + 1];
+    for (size_t j = 0; j <= b.size; j++)
+        row[j] = j;
+    for (size_t i = 0; i < a.size; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 0; j < b.size; j++) {
+            size_t changed = diagonal + ((a.at[i] | ' ') != (b.at[j] | ' '));
+            diagonal = row[j + 1];
+            row[j + 1] = least_of(changed, least_of(row[j], row[j + 1]) + 1);
+        }
+    }
+    return row[b.size];
+}
+
+void suggestion_offer(Suggestion *suggestion, Str candidate)
+{
+    Str typed = suggestion->typed;
+    if (typed.size > LONGEST_SUGGESTION || candidate.size > LONGEST_SUGGESTION)
+        return;
+    size_t distance = edit_distance(typed, candidate);
+    bool close = distance <= 1 + typed.size / 4 && distance < typed.size;
+    if (close && (!suggestion->nearest.at || distance < suggestion->distance)) {
+        suggestion->nearest = candidate;
+        suggestion->distance = distance;
+    }
+}
+
+const char *suggestion_text(Worker *worker, const Suggestion *suggestion)
+{
+    if (!suggestion->nearest.at)
+        return "";
+    return str_format(worker, "; did you mean '%s'?", str_shown(worker, suggestion->nearest)).at;
+}

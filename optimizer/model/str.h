@@ -1,0 +1,64 @@
+/* Borrowed spans of bytes and of integers. */
+#ifndef REGRAFT_MODEL_STR_H
+#define REGRAFT_MODEL_STR_H
+
+#include <string.h>
+
+#include "parallel/memory.h"
+
+/* Any bytes, with no NUL after them. A null `at` is an absent string, which equals an empty one. */
+typedef struct Str {
+    const char *at;
+    size_t size;
+} Str;
+
+#define STR(literal) ((Str){"" literal, sizeof(literal) - 1})
+
+static inline Str str_of(const char *text)
+{
+    return (Str){text, strlen(text)};
+}
+
+static inline bool str_equal(Str a, Str b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.at, b.at, a.size) == 0);
+}
+
+static inline bool str_is(Str a, const char *text)
+{
+    return str_equal(a, str_of(text));
+}
+
+/* Byte order, as strcmp gives it. */
+int str_compare(Str a, Str b);
+
+/* Formats into lasting memory. A NUL follows the result. */
+Str str_format(Worker *worker, const char *format, ...) PRINTF_LIKE(2);
+
+/* A name as it is shown to people, in lasting memory: valid UTF-8 on one line, with control
+ * characters and stray bytes spelled \xNN. Every name in a message goes through it. */
+const char *str_shown(Worker *worker, Str name);
+
+/* Finds the candidate nearest to a mistyped name. Set `typed`, offer each candidate, then read
+ * `nearest`, which stays absent if none came close. */
+typedef struct Suggestion {
+    Str typed, nearest;
+    size_t distance;
+} Suggestion;
+
+void suggestion_offer(Suggestion *suggestion, Str candidate);
+
+/* "; did you mean 'NAME'?", or "". */
+const char *suggestion_text(Worker *worker, const Suggestion *suggestion);
+
+typedef struct Ints {
+    const int64_t *at;
+    uint32_t count;
+} Ints;
+
+static inline bool ints_equal(Ints a, Ints b)
+{
+    return a.count == b.count && (a.count == 0 || !memcmp(a.at, b.at, a.count * sizeof *a.at));
+}
+
+#endif

@@ -1,0 +1,68 @@
+/* Tensors: a dtype, dims, and bytes that are borrowed or not computed yet. */
+#ifndef REGRAFT_MODEL_TENSOR_H
+#define REGRAFT_MODEL_TENSOR_H
+
+#include "optimizer/model/dtype.h"
+#include "optimizer/model/limits.h"
+
+/* A file that is mapped read-only, and open for as long as its job lives. */
+typedef struct MappedFile {
+    const char *at;
+    size_t size;
+    int descriptor;
+} MappedFile;
+
+/* The way to compute a tensor's bytes. A large fold is kept as a recipe until it is written, so
+ * that it passes through memory a band at a time. Only a lack of memory can make it fail. */
+typedef struct Recipe Recipe;
+struct Recipe {
+    size_t band; /* `compute` starts at a multiple of this, and ends at one or at the end */
+
+    /* Writes bytes [offset, offset + size) to `into`, which is aligned to 8 bytes. Several threads
+     * may call it at once. It may leave scratch memory for the caller to reset. */
+    void (*compute)(Worker *worker, const Recipe *recipe, size_t offset, size_t size, void *into);
+
+    /* Calls `tensor_release` on what `compute` reads. */
+    void (*release)(const Recipe *recipe);
+};
+
+typedef struct Tensor {
+    Dtype dtype;
+    uint32_t rank; /* at most MAX_RANK */
+    const int64_t *dims;
+    const void *data;       /* laid out as ONNX's raw_data, at any alignment; or a Str each */
+    size_t size;            /* of the data, in bytes */
+    const MappedFile *file; /* the file that `data` points into, if any */
+    const Recipe *recipe;   /* set instead of `data` */
+} Tensor;
+
+/* The bytes that `data` takes for this dtype and these dims. False if a dim is negative, the size
+ * overflows or the dtype is unknown. */
+bool tensor_size_for(Dtype dtype, Ints dims, size_t *size);
+
+static inline Ints tensor_dims(const Tensor *tensor)
+{
+    return (Ints){tensor->dims, tensor->rank};
+}
+
+/* The number of elements. */
+size_t tensor_count(const Tensor *tensor);
+
+/* One element of a tensor that has data, of any class but CLASS_OTHER. */
+double tensor_double_at(const Tensor *tensor, size_t index);
+int64_t tensor_int_at(const Tensor *tensor, size_t index); /* integers and bools only */
+
+/* Stores one element, converted as a C cast would. The number must be in the dtype's range. */
+void element_set_double(Dtype dtype, void *data, size_t index, double number);
+void element_set_int(Dtype dtype, void *data, size_t index, int64_t number);
+
+/* The tensor with aligned data: itself if it has that, else a copy in scratch memory. */
+Tensor tensor_loaded(Worker *worker, const Tensor *tensor);
+
+/* Whether dtype, dims and bytes are the same. Both have data. */
+bool tensor_equal(const Tensor *a, const Tensor *b);
+
+/* Takes the pages of a large mapped tensor out of resident memory. They come back if read. */
+void tensor_release(const Tensor *tensor);
+
+#endif

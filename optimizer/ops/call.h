@@ -1,0 +1,66 @@
+/* A call is an op with its attributes and its number of outputs: all of a node but its operands.
+ * Calls are interned. */
+#ifndef REGRAFT_OPS_CALL_H
+#define REGRAFT_OPS_CALL_H
+
+#include "optimizer/ops/op.h"
+
+/* What a rule file's `op` line says of an op. */
+typedef struct OpDeclaration {
+    Str domain, name;
+    bool commutative, pure;
+} OpDeclaration;
+
+/* What gives the names of ops their meaning in one graph or function. */
+typedef struct Dialect {
+    Opsets opsets;
+    const OpDeclaration *declarations;
+    uint32_t declaration_count;
+} Dialect;
+
+struct Call {
+    /* NULL unless the table covers this very call: its opset, each attribute with its kind, and
+     * its number of outputs. So code that sees a row may rely on those. */
+    const Op *op;
+    OpRecord record; /* as written, less the attributes that have become operands */
+    int64_t opset;   /* of its domain; 0 if that is not imported */
+    uint32_t output_count;
+    uint32_t body_count; /* graphs among its attributes */
+    bool pure, commutative;
+    uint64_t name_hash; /* `op_name_hash` of its domain and type */
+    Hash hash;          /* stable; blind to the order of attributes and to spelled-out defaults */
+};
+
+uint64_t op_name_hash(Str domain, Str name);
+
+/* The call for a temporary record in the newest form. */
+const Call *call_intern(Worker *worker, const Dialect *dialect, const OpRecord *record,
+                        uint32_t output_count);
+
+/* Whether two calls do the same, however they are spelled. Bodies are not compared. */
+bool call_same(const Call *a, const Call *b);
+
+/* Whether it is the standard op `name`, in a form that the table covers. */
+static inline bool call_is(const Call *call, const char *name)
+{
+    return call->op && !call->op->domain && str_is(call->record.type, name);
+}
+
+static inline bool call_has(const Call *call, unsigned flags)
+{
+    return call->op && (call->op->flags & flags);
+}
+
+/* The attribute as written, or NULL. */
+const Attribute *call_attribute(const Call *call, const char *name);
+
+/* The attribute as written, or else the table's default. False if there is neither. */
+bool call_attribute_or_default(const Call *call, Str name, Attribute *attribute);
+
+/* An attribute's value, or the table's default, or else zero or empty. */
+int64_t call_int(const Call *call, const char *name);
+float call_float(const Call *call, const char *name);
+Str call_string(const Call *call, const char *name);
+Ints call_ints(const Call *call, const char *name);
+
+#endif

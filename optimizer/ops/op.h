@@ -1,0 +1,101 @@
+/* The op table: one row holds every fact about an op. Nothing above this folder names an op, apart
+ * from the rules that are about it.
+ *
+ * A row describes its op in the newest form. Where an older opset spells an operand as an
+ * attribute, linking turns the attribute into a constant operand and emitting turns it back, so
+ * inference, evaluation and rules see one form. */
+#ifndef REGRAFT_OPS_OP_H
+#define REGRAFT_OPS_OP_H
+
+#include "optimizer/model/type.h"
+
+/* Ops of a later opset may have changed their meaning, so they pass through unread. */
+enum { NEWEST_OPSET = 29 };
+
+typedef struct Call Call;
+
+typedef enum OpFlag {
+    OP_COMMUTATIVE = 1 << 0, /* when it has two operands */
+    OP_RANDOM = 1 << 1,      /* may give other values on each run: never merged or folded */
+    OP_QUANTIZES = 1 << 2,   /* quantizes or dequantizes: never folded by default */
+    OP_BROADCASTS = 1 << 3,  /* elementwise, over operands that broadcast against each other */
+    OP_UNARY = 1 << 4,       /* elementwise in its first operand; any others are scalars */
+    OP_RESHAPES = 1 << 5,    /* its result has the bytes of its first operand */
+    OP_MOVES = 1 << 6,       /* each element of its result is an element of an operand */
+    OP_REDUCES = 1 << 7,     /* combines elements along axes */
+    OP_CONTRACTS = 1 << 8,   /* a convolution or a matrix product */
+
+    /* Evaluation cannot refuse once inference has given a static type, provided that the result and
+     * every operand that is not small are of CLASS_FLOAT or, under OP_MOVES, of whole bytes. Such a
+     * fold can wait until the model is written. */
+    OP_NEVER_REFUSES = 1 << 9,
+} OpFlag;
+
+typedef struct AttributeSpec {
+    const char *name; /* NULL ends a list */
+    AttributeKind kind;
+    bool has_default; /* in one of the next three, by kind */
+    int64_t integer;
+    float real;
+    const char *text;
+    uint8_t since, until; /* these opsets have it, `until` excluded; 0 sets no bound */
+
+    /* If not 0: from opset `until` on, it is the operand at this position. Ints become int64 of
+     * rank 1, and so does an int. A float becomes a scalar of the first operand's dtype. */
+    uint8_t operand;
+} AttributeSpec;
+
+/* One call of `Op.infer`. It must stand any operands, however malformed the model: what makes no
+ * sense is left unknown. Scratch memory is reset afterwards. */
+typedef struct Inference {
+    Worker *worker;
+    const Call *call;
+
+    /* NULL for an omitted operand. The first `least_operands` are there. After `input_count` of
+     * them come the types of the call's bodies, a tuple each, in the order of its attributes. */
+    const Type *const *inputs;
+    uint32_t input_count;
+    const Type **outputs; /* `call->output_count` of them, which start as &type_unknown */
+} Inference;
+
+/* One call of `Op.evaluate`; see evaluate.h. */
+typedef struct Evaluation Evaluation;
+
+enum { ANY_COUNT = 255 };
+
+typedef struct Op {
+    const char *name;
+    const char *domain;                    /* NULL for the standard one */
+    uint8_t since;                         /* the first opset whose meaning this row covers */
+    uint8_t least_operands, most_operands; /* in the newest form; may be ANY_COUNT */
+    uint8_t most_outputs;                  /* 0 stands for 1; may be ANY_COUNT */
+    unsigned flags;
+    const AttributeSpec *attributes;
+    void (*infer)(const Inference *inference);
+    bool (*evaluate)(Evaluation *evaluation); /* false leaves the node in place */
+
+    /* The type of a body's parameter, from the owner's operand at the same position (NULL if it
+     * has none) and the declared type (which may be NULL). */
+    const Type *(*infer_parameter)(Worker *worker, const Call *owner, uint32_t position,
+                                   uint32_t parameter_count, const Type *operand,
+                                   const TypeRecord *declared);
+    const void *detail; /* for functions that several rows share */
+} Op;
+
+/* One file's rows. */
+typedef struct OpFamily {
+    const Op *ops;
+    size_t count;
+} OpFamily;
+
+/* Every family, and then NULL. */
+extern const OpFamily *const op_families[];
+
+/* NULL if the table has no such op. */
+const Op *op_find(Str domain, Str name);
+
+/* The op's attribute `name` as `opset` has it, or NULL. One that has become an operand is found at
+ * any opset. */
+const AttributeSpec *op_attribute(const Op *op, Str name, int64_t opset);
+
+#endif

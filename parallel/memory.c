@@ -1,0 +1,191 @@
+/* Arenas and blocks.
+ *
+ * Touching fresh memory costs more than most of what is then done with it, so large pieces are
+ * mapped on huge pages. Small ones come from calloc, which keeps a small job small. */
+#include "parallel/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* Under AddressSanitizer an arena keeps a poisoned gap after each allocation. */
+#ifdef REGRAFT_ASAN
+#include <sanitizer/asan_interface.h>
+enum { GAP = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(at, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(at, size) ((void)0)
+enum { GAP = 0 };
+#endif
+
+enum { HUGE_PAGE = 2 << 20, FIRST_CHUNK = 32 << 10, LARGEST_CHUNK = 16 << 20, BLOCK_ALIGN = 64 };
+
+/* Zeroed memory as the system gave it. */
+typedef struct Pages {
+    char *at;
+    size_t size;
+} Pages;
+
+struct Chunk {
+    Pages pages; /* which start with this header */
+    Chunk *earlier;
+};
+
+static _Noreturn void out_of_memory(Worker *worker)
+{
+    fail(worker, REGRAFT_ERROR_MEMORY, "out of memory");
+}
+
+static size_t total_size(Worker *worker, size_t count, size_t size)
+{
+    size_t total;
+    if (__builtin_mul_overflow(count, size, &total) || total > SIZE_MAX / 4)
+        out_of_memory(worker);
+    return total;
+}
+
+static Pages pages_new(Worker *worker, size_t size)
+{
+    if (size < HUGE_PAGE) {
+        char *at = calloc(1, size);
+        if (!at)
+            out_of_memory(worker);
+        return (Pages){at, size};
+    }
+    size = (size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+    char *at = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (at == MAP_FAILED)
+        out_of_memory(worker);
+    madvise(at, size, MADV_HUGEPAGE);
+    return (Pages){at, size};
+}
+
+static void pages_free(Pages pages)
+{
+    ASAN_UNPOISON_MEMORY_REGION(pages.at, pages.size);
+    if (pages.size < HUGE_PAGE)
+        free(pages.at);
+    else
+        munmap(pages.at, pages.size);
+}
+
+static void arena_enter(Arena *arena, Chunk *chunk, char *next)
+{
+    arena->chunk = chunk;
+    arena->next = next;
+    arena->end = chunk ? chunk->pages.at + chunk->pages.size : NULL;
+    ASAN_POISON_MEMORY_REGION(next, (size_t)(arena->end - next));
+}
+
+static void arena_extend(Worker *worker, Arena *arena, size_t needed)
+{
+    needed += sizeof(Chunk);
+    Chunk *chunk = arena->spare;
+    if (chunk && chunk->pages.size >= needed) {
+        arena->spare = NULL;
+    } else {
+        size_t size = arena->chunk ? arena->chunk->pages.size * 4 : FIRST_CHUNK;
+        if (size > LARGEST_CHUNK)
+            size = LARGEST_CHUNK;
+        Pages pages = pages_new(worker, size > needed ? size : needed);
+        chunk = (Chunk *)pages.at;
+        chunk->pages = pages;
+    }
+    chunk->earlier = arena->chunk;
+    arena_enter(arena, chunk, (char *)(chunk + 1));
+}
+
+static void *arena_take(Worker *worker, Arena *arena, size_t size)
+{
+    size_t padded = (size + GAP + 7) & ~(size_t)7;
+    if (padded >= (size_t)(arena->end - arena->next))
+        arena_extend(worker, arena, padded);
+    char *at = arena->next;
+    arena->next += padded;
+    ASAN_UNPOISON_MEMORY_REGION(at, size);
+    return at;
+}
+
+void arena_free(Arena *arena)
+{
+    if (arena->spare)
+        pages_free(arena->spare->pages);
+    for (Chunk *chunk = arena->chunk; chunk;) {
+        Pages pages = chunk->pages;
+        chunk = chunk->earlier;
+        pages_free(pages);
+    }
+}
+
+void *lasting_new(Worker *worker, size_t count, size_t size)
+{
+    return arena_take(worker, &worker->lasting, total_size(worker, count, size));
+}
+
+void *lasting_copy(Worker *worker, const void *items, size_t count, size_t size)
+{
+    void *copy = lasting_new(worker, count, size);
+    if (count > 0)
+        memcpy(copy, items, count * size);
+    return copy;
+}
+
+void *scratch_new(Worker *worker, size_t count, size_t size)
+{
+    size_t total = total_size(worker, count, size);
+    return memset(arena_take(worker, &worker->scratch, total), 0, total);
+}
+
+void scratch_reset(Worker *worker, ScratchMark mark)
+{
+    Arena *arena = &worker->scratch;
+    while (arena->chunk != mark.chunk) {
+        Chunk *dropped = arena->chunk;
+        arena->chunk = dropped->earlier;
+        if (!arena->spare || arena->spare->pages.size < dropped->pages.size) {
+            Chunk *smaller = arena->spare;
+            arena->spare = dropped;
+            dropped = smaller;
+        }
+        if (dropped)
+            pages_free(dropped->pages);
+    }
+    arena_enter(arena, mark.chunk, mark.next);
+}
+
+static void block_release(void *resource)
+{
+    Pages *pages = resource;
+    if (pages->at)
+        pages_free(*pages);
+    pages->at = NULL;
+}
+
+/* The word before a block points to its pages, whose record outlives them. */
+void *block_new(Worker *worker, size_t count, size_t size)
+{
+    Pages *pages = NEW(worker, Pages, 1);
+    job_defer(worker, block_release, pages);
+    *pages = pages_new(worker, total_size(worker, count, size) + BLOCK_ALIGN);
+    Pages **block = (Pages **)(pages->at + BLOCK_ALIGN - (uintptr_t)pages->at % BLOCK_ALIGN);
+    block[-1] = pages;
+    return block;
+}
+
+void block_free(void *block)
+{
+    if (block)
+        block_release(((Pages **)block)[-1]);
+}
+
+void *list_grow(Worker *worker, const void *items, uint32_t *capacity, size_t size)
+{
+    if (*capacity > UINT32_MAX / 2)
+        out_of_memory(worker);
+    uint32_t larger = *capacity ? *capacity * 2 : 4;
+    void *grown = lasting_new(worker, larger, size);
+    if (*capacity > 0)
+        memcpy(grown, items, *capacity * size);
+    *capacity = larger;
+    return grown;
+}

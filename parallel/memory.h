@@ -1,0 +1,54 @@
+/* Memory that a job owns. It comes zeroed and aligned to 8 bytes; a failed allocation unwinds. */
+#ifndef REGRAFT_PARALLEL_MEMORY_H
+#define REGRAFT_PARALLEL_MEMORY_H
+
+#include "parallel/job.h"
+
+/* `count` items that live as long as the job. */
+#define NEW(worker, type, count) ((type *)lasting_new(worker, count, sizeof(type)))
+void *lasting_new(Worker *worker, size_t count, size_t size);
+void *lasting_copy(Worker *worker, const void *items, size_t count, size_t size);
+
+/* `count` items that live until the enclosing `scratch_reset`, or the end of the region. */
+#define SCRATCH(worker, type, count) ((type *)scratch_new(worker, count, sizeof(type)))
+void *scratch_new(Worker *worker, size_t count, size_t size);
+
+typedef struct ScratchMark {
+    Chunk *chunk;
+    char *next;
+} ScratchMark;
+
+static inline ScratchMark scratch_mark(const Worker *worker)
+{
+    return (ScratchMark){worker->scratch.chunk, worker->scratch.next};
+}
+
+void scratch_reset(Worker *worker, ScratchMark mark);
+
+/* A large array that can be freed before the job ends. It is aligned to 64 bytes, and its pages
+ * cost nothing until they are touched. */
+#define BLOCK(worker, type, count) ((type *)block_new(worker, count, sizeof(type)))
+void *block_new(Worker *worker, size_t count, size_t size);
+void block_free(void *block);
+
+/* A growing array in lasting memory. Start it zeroed; a push may move `at`. */
+#define LIST(type)                                                                                 \
+    struct {                                                                                       \
+        type *at;                                                                                  \
+        uint32_t count, capacity;                                                                  \
+    }
+
+#define LIST_PUSH(worker, list, ...)                                                               \
+    do {                                                                                           \
+        if ((list).count == (list).capacity)                                                       \
+            (list).at = list_grow(worker, (list).at, &(list).capacity, sizeof *(list).at);         \
+        (list).at[(list).count] = (__VA_ARGS__);                                                   \
+        (list).count++;                                                                            \
+    } while (0)
+
+void *list_grow(Worker *worker, const void *items, uint32_t *capacity, size_t size);
+
+/* For `job_destroy`. */
+void arena_free(Arena *arena);
+
+#endif

@@ -1,0 +1,7 @@
+sources += files(
+  'hash.c',
+  'job.c',
+  'memory.c',
+  'regions.c',
+  'table.c',
+)
