@@ -4,7 +4,8 @@
 
 #include "optimizer/ops/call.h"
 
-/* What `Op.evaluate` is given. Inference has run first, on the same operands. */
+/* What `Op.evaluate` is given. Inference has run first, on the same operands, and has seen the
+ * values of the small ones. */
 struct Evaluation {
     Worker *worker;
     const Call *call;
@@ -23,6 +24,28 @@ void *evaluation_output(Evaluation *evaluation, uint32_t position);
 /* The same for an output whose dims depend on values. */
 void *evaluation_output_shaped(Evaluation *evaluation, uint32_t position, Dtype dtype, Ints dims);
 
+/* For `Op.evaluate`: operand `position`, or NULL if it is omitted. */
+static inline const Tensor *evaluation_input(const Evaluation *evaluation, uint32_t position)
+{
+    return position < evaluation->input_count ? evaluation->inputs[position] : NULL;
+}
+
+/* Operand `position` as a new array of doubles, in scratch memory. NULL unless it is there and of
+ * CLASS_FLOAT: a double cannot hold every integer. */
+double *evaluation_doubles(Evaluation *evaluation, uint32_t position);
+
+/* The same for integers and bools. A uint64 keeps its bits, so a large one reads as negative. */
+int64_t *evaluation_ints(Evaluation *evaluation, uint32_t position);
+
+/* Makes output `position` as `evaluation_output` does, and fills it. Doubles are rounded, and suit
+ * only CLASS_FLOAT; integers wrap around, and suit any class but CLASS_OTHER. False on failure. */
+bool evaluation_store_doubles(Evaluation *evaluation, uint32_t position, const double *numbers);
+bool evaluation_store_ints(Evaluation *evaluation, uint32_t position, const int64_t *numbers);
+
+/* The number of elements of output `position`. False if `evaluation_output` would refuse it, so
+ * ask before sizing a temporary by it. */
+bool evaluation_count(const Evaluation *evaluation, uint32_t position, size_t *count);
+
 /* Asks for `steps` of work beyond a pass over operands and results. False if that is too much. */
 bool evaluation_spend(Evaluation *evaluation, uint64_t steps);
 
@@ -31,5 +54,13 @@ bool evaluation_spend(Evaluation *evaluation, uint64_t steps);
  * no evaluator, an error at run time, a result that runtimes disagree on, too much work. */
 bool evaluate_call(Worker *worker, const Call *call, const Tensor *const *inputs, uint32_t count,
                    size_t size_limit, Tensor *outputs);
+
+/* The same for a caller that has run inference, which accepted the operands and gave `types`. */
+bool evaluate_inferred(Worker *worker, const Call *call, const Tensor *const *inputs,
+                       uint32_t count, const Type *const *types, size_t size_limit,
+                       Tensor *outputs);
+
+/* A tensor without data, with dims in scratch memory. False unless `type` is static. */
+bool tensor_for_type(Worker *worker, const Type *type, Tensor *tensor);
 
 #endif

@@ -1,2 +1,5 @@
 sources += files(
+  'broadcast.c',
+  'evaluate.c',
+  'strided.c',
 )

@@ -1,0 +1,167 @@
+/* Running an op's evaluator within bounds on memory and work.
+ *
+ * Evaluators compute in doubles or in int64s, so that each is written once for all dtypes. */
+#include "optimizer/ops/evaluate.h"
+
+#include "optimizer/ops/infer.h"
+
+enum { WORK_LIMIT = 1 << 28 };
+
+bool tensor_for_type(Worker *worker, const Type *type, Tensor *tensor)
+{
+    size_t size;
+    if (!type_size(type, &size))
+        return false;
+    int64_t *dims = SCRATCH(worker, int64_t, (size_t)type->rank);
+    for (int32_t axis = 0; axis < type->rank; axis++)
+        dims[axis] = type->dims[axis].number;
+    *tensor = (Tensor){type->dtype, (uint32_t)type->rank, dims, .size = size};
+    return true;
+}
+
+static void *output_allocate(Evaluation *evaluation, uint32_t position, Tensor tensor)
+{
+    if (position >= evaluation->call->output_count || tensor.size > evaluation->size_left)
+        return NULL;
+    evaluation->size_left -= tensor.size;
+    void *data = SCRATCH(evaluation->worker, char, tensor.size);
+    tensor.data = data;
+    evaluation->outputs[position] = tensor;
+    return data;
+}
+
+static bool output_described(const Evaluation *evaluation, uint32_t position, Tensor *tensor)
+{
+    return position < evaluation->call->output_count &&
+           tensor_for_type(evaluation->worker, evaluation->types[position], tensor) &&
+           tensor->size <= evaluation->size_left;
+}
+
+void *evaluation_output(Evaluation *evaluation, uint32_t position)
+{
+    Tensor tensor;
+    if (!output_described(evaluation, position, &tensor))
+        return NULL;
+    return output_allocate(evaluation, position, tensor);
+}
+
+void *evaluation_output_shaped(Evaluation *evaluation, uint32_t position, Dtype dtype, Ints dims)
+{
+    size_t size;
+    if (dims.count > MAX_RANK || !tensor_size_for(dtype, dims, &size))
+        return NULL;
+    int64_t *kept = SCRATCH(evaluation->worker, int64_t, dims.count);
+    for (uint32_t axis = 0; axis < dims.count; axis++)
+        kept[axis] = dims.at[axis];
+    return output_allocate(evaluation, position, (Tensor){dtype, dims.count, kept, .size = size});
+}
+
+bool evaluation_count(const Evaluation *evaluation, uint32_t position, size_t *count)
+{
+    Tensor tensor;
+    if (!output_described(evaluation, position, &tensor))
+        return false;
+    *count = tensor_count(&tensor);
+    return true;
+}
+
+double *evaluation_doubles(Evaluation *evaluation, uint32_t position)
+{
+    const Tensor *tensor = evaluation_input(evaluation, position);
+    if (!tensor || !dtype_is_float(tensor->dtype))
+        return NULL;
+    size_t count = tensor_count(tensor);
+    double *numbers = SCRATCH(evaluation->worker, double, count);
+    for (size_t index = 0; index < count; index++)
+        numbers[index] = tensor_double_at(tensor, index);
+    return numbers;
+}
+
+int64_t *evaluation_ints(Evaluation *evaluation, uint32_t position)
+{
+    const Tensor *tensor = evaluation_input(evaluation, position);
+    if (!tensor || !(dtype_is_integer(tensor->dtype) || tensor->dtype == DTYPE_BOOL))
+        return NULL;
+    size_t count = tensor_count(tensor);
+    int64_t *numbers = SCRATCH(evaluation->worker, int64_t, count);
+    for (size_t index = 0; index < count; index++)
+        numbers[index] = tensor_int_at(tensor, index);
+    return numbers;
+}
+
+bool evaluation_store_doubles(Evaluation *evaluation, uint32_t position, const double *numbers)
+{
+    void *data = evaluation_output(evaluation, position);
+    if (!data || !dtype_is_float(evaluation->outputs[position].dtype))
+        return false;
+    const Tensor *output = &evaluation->outputs[position];
+    for (size_t index = 0, count = tensor_count(output); index < count; index++)
+        element_set_double(output->dtype, data, index, numbers[index]);
+    return true;
+}
+
+bool evaluation_store_ints(Evaluation *evaluation, uint32_t position, const int64_t *numbers)
+{
+    void *data = evaluation_output(evaluation, position);
+    if (!data || dtype_facts(evaluation->outputs[position].dtype)->class_ == CLASS_OTHER)
+        return false;
+    const Tensor *output = &evaluation->outputs[position];
+    for (size_t index = 0, count = tensor_count(output); index < count; index++)
+        element_set_int(output->dtype, data, index, numbers[index]);
+    return true;
+}
+
+bool evaluation_spend(Evaluation *evaluation, uint64_t steps)
+{
+    if (steps > evaluation->work_left)
+        return false;
+    evaluation->work_left -= steps;
+    return true;
+}
+
+bool evaluate_inferred(Worker *worker, const Call *call, const Tensor *const *inputs,
+                       uint32_t count, const Type *const *types, size_t size_limit, Tensor *outputs)
+{
+    if (!call->op || !call->op->evaluate)
+        return false;
+    Tensor *loaded = SCRATCH(worker, Tensor, count);
+    const Tensor **operands = SCRATCH(worker, const Tensor *, count);
+    for (uint32_t position = 0; position < count; position++) {
+        if (inputs[position]) {
+            loaded[position] = tensor_loaded(worker, inputs[position]);
+            operands[position] = &loaded[position];
+        }
+    }
+    for (uint32_t position = 0; position < call->output_count; position++)
+        outputs[position] = (Tensor){0};
+    Evaluation evaluation = {worker, call, operands, count, types, outputs, size_limit, WORK_LIMIT};
+    if (!call->op->evaluate(&evaluation))
+        return false;
+    for (uint32_t position = 0; position < call->output_count; position++)
+        if (outputs[position].dtype == DTYPE_UNKNOWN)
+            return false;
+    return true;
+}
+
+static const Type *operand_type(Worker *worker, const Tensor *tensor)
+{
+    if (tensor_count(tensor) > SMALL_ELEMENTS)
+        return type_of_tensor(worker, tensor);
+    Tensor loaded = tensor_loaded(worker, tensor);
+    return constant_copy(worker, &loaded)->type;
+}
+
+bool evaluate_call(Worker *worker, const Call *call, const Tensor *const *inputs, uint32_t count,
+                   size_t size_limit, Tensor *outputs)
+{
+    if (!call->op || !call->op->evaluate)
+        return false;
+    const Type **operands = SCRATCH(worker, const Type *, count);
+    for (uint32_t position = 0; position < count; position++)
+        operands[position] = inputs[position] ? operand_type(worker, inputs[position]) : NULL;
+    if (!call_accepts(call, operands, count))
+        return false;
+    const Type **types = SCRATCH(worker, const Type *, call->output_count);
+    infer_outputs(worker, call, operands, count, types);
+    return evaluate_inferred(worker, call, inputs, count, types, size_limit, outputs);
+}
