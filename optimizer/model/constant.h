@@ -30,6 +30,12 @@ const Constant *constant_of_ints(Worker *worker, Ints ints);                  /*
 const Constant *constant_of_int(Worker *worker, Dtype dtype, int64_t number); /* of rank 0 */
 const Constant *constant_of_double(Worker *worker, Dtype dtype, double number); /* of rank 0 */
 
+/* Whether inference sees its values: SMALL_ELEMENTS at most, or a somewhat longer int64 list. */
+bool tensor_is_small(const Tensor *tensor);
+
+/* `tensor_equal` that keeps little of either tensor resident. */
+bool tensor_same(const Tensor *a, const Tensor *b);
+
 /* The hash of the dtype, the dims and every byte. */
 Hash tensor_hash(Worker *worker, const Tensor *tensor);
 

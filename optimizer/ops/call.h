@@ -22,7 +22,7 @@ struct Call {
     /* NULL unless the table covers this very call: its opset, each attribute with its kind, and
      * its number of outputs. So code that sees a row may rely on those. */
     const Op *op;
-    OpRecord record; /* as written, less the attributes that have become operands */
+    OpRecord record; /* as written, less bodies and attributes that have become operands */
     int64_t opset;   /* of its domain; 0 if that is not imported */
     uint32_t output_count;
     uint32_t body_count; /* graphs among its attributes */
@@ -36,6 +36,9 @@ uint64_t op_name_hash(Str domain, Str name);
 /* The call for a temporary record in the newest form. */
 const Call *call_intern(Worker *worker, const Dialect *dialect, const OpRecord *record,
                         uint32_t output_count);
+
+/* The row that covers a record as a file of this opset writes it, or NULL. */
+const Op *op_covering(const OpRecord *record, int64_t opset, uint32_t output_count);
 
 /* Whether two calls do the same, however they are spelled. Bodies are not compared. */
 bool call_same(const Call *a, const Call *b);
@@ -51,11 +54,15 @@ static inline bool call_has(const Call *call, unsigned flags)
     return call->op && (call->op->flags & flags);
 }
 
+/* Which of the call's bodies the attribute holds, or -1. */
+int32_t call_body_position(const Call *call, const char *name);
+
 /* The attribute as written, or NULL. */
 const Attribute *call_attribute(const Call *call, const char *name);
 
-/* The attribute as written, or else the table's default. False if there is neither. */
-bool call_attribute_or_default(const Call *call, Str name, Attribute *attribute);
+/* The attribute as written, or else the table's default. False if there is neither. A default
+ * string is kept in `text`, which `attribute` then points to. */
+bool call_attribute_or_default(const Call *call, Str name, Attribute *attribute, Str *text);
 
 /* An attribute's value, or the table's default, or else zero or empty. */
 int64_t call_int(const Call *call, const char *name);

@@ -1,5 +1,10 @@
 sources += files(
   'broadcast.c',
+  'call.c',
+  'control.c',
   'evaluate.c',
+  'families.c',
+  'infer.c',
+  'op.c',
   'strided.c',
 )

@@ -45,6 +45,11 @@ typedef struct AttributeSpec {
     uint8_t operand;
 } AttributeSpec;
 
+static inline bool attribute_exists(const AttributeSpec *spec, int64_t opset)
+{
+    return opset >= spec->since && (spec->until == 0 || opset < spec->until);
+}
+
 /* One call of `Op.infer`. It must stand any operands, however malformed the model: what makes no
  * sense is left unknown. Scratch memory is reset afterwards. */
 typedef struct Inference {

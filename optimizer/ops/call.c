@@ -1,0 +1,266 @@
+#include "optimizer/ops/call.h"
+
+#include "optimizer/model/attribute.h"
+#include "optimizer/model/interned.h"
+
+uint64_t op_name_hash(Str domain, Str name)
+{
+    uint64_t seed = domain_is_standard(domain) ? 0 : hash_bytes64(domain.at, domain.size, 0);
+    return hash_bytes64(name.at, name.size, seed);
+}
+
+static bool covers_attribute(const Op *op, const OpRecord *record, uint32_t index, int64_t opset)
+{
+    const Attribute *attribute = &record->attributes[index];
+    const AttributeSpec *spec = op_attribute(op, attribute->name, opset);
+    bool is_list = attribute->kind >= ATTRIBUTE_FLOATS && attribute->kind <= ATTRIBUTE_GRAPHS;
+    return spec && attribute_exists(spec, opset) && spec->kind == attribute->kind &&
+           attribute->reference.size == 0 && (is_list || attribute->count == 1) &&
+           !attribute_find(record->attributes, index, attribute->name);
+}
+
+/* The row of the op itself, whatever its attributes are. */
+static const Op *row_of(const OpRecord *record, int64_t opset)
+{
+    const Op *op = op_find(record->domain, record->type);
+    bool known = op && opset > 0 && opset <= NEWEST_OPSET && record->overload.size == 0;
+    return known ? op : NULL;
+}
+
+static bool covers(const Op *op, const OpRecord *record, int64_t opset, uint32_t output_count)
+{
+    uint32_t most_outputs = op->most_outputs ? op->most_outputs : 1;
+    if (opset < op->since || output_count == 0 ||
+        (most_outputs != ANY_COUNT && output_count > most_outputs))
+        return false;
+    for (uint32_t index = 0; index < record->attribute_count; index++)
+        if (!covers_attribute(op, record, index, opset))
+            return false;
+    return true;
+}
+
+const Op *op_covering(const OpRecord *record, int64_t opset, uint32_t output_count)
+{
+    const Op *op = row_of(record, opset);
+    return op && covers(op, record, opset, output_count) ? op : NULL;
+}
+
+static bool default_of(const Call *call, Str name, Attribute *attribute, Str *text)
+{
+    const AttributeSpec *spec = call->op ? op_attribute(call->op, name, call->opset) : NULL;
+    if (!spec || !spec->has_default)
+        return false;
+    *attribute = (Attribute){.name = str_of(spec->name), .kind = spec->kind, .count = 1};
+    if (spec->kind == ATTRIBUTE_FLOAT) {
+        attribute->floats = &spec->real;
+    } else if (spec->kind == ATTRIBUTE_STRING) {
+        *text = str_of(spec->text);
+        attribute->strings = text;
+    } else {
+        attribute->ints = &spec->integer;
+    }
+    return true;
+}
+
+static bool is_default(const Call *call, const Attribute *attribute)
+{
+    Attribute standard;
+    Str text;
+    return default_of(call, attribute->name, &standard, &text) &&
+           attribute_equal(attribute, &standard);
+}
+
+static Hash stable_hash(Worker *worker, const Call *call)
+{
+    Hash sum = {0}; /* a sum does not depend on the order */
+    for (uint32_t index = 0; index < call->record.attribute_count; index++) {
+        const Attribute *attribute = &call->record.attributes[index];
+        if (is_default(call, attribute))
+            continue;
+        Hash hash = attribute_hash(worker, attribute);
+        sum = (Hash){sum.low + hash.low, sum.high + hash.high};
+    }
+    Str overload = call->record.overload;
+    return hash_join(hash_join((Hash){call->name_hash, call->output_count}, sum),
+                     hash_bytes(overload.at, overload.size));
+}
+
+typedef struct Key {
+    const Dialect *dialect;
+    const OpRecord *record;
+    int64_t opset;
+    uint32_t output_count;
+    uint64_t name_hash;
+} Key;
+
+static bool spelled_alike(const Attribute *a, const Attribute *b)
+{
+    return str_equal(a->name, b->name) && attribute_equal(a, b) && a->extras == b->extras;
+}
+
+static bool matches(const void *context, Entry entry)
+{
+    const Key *key = context;
+    const Call *call = entry_pointer(entry);
+    const OpRecord *a = key->record, *b = &call->record;
+    if (key->opset != call->opset || key->output_count != call->output_count ||
+        a->attribute_count != b->attribute_count || !str_equal(a->type, b->type) ||
+        !domain_equal(a->domain, b->domain) || !str_equal(a->overload, b->overload))
+        return false;
+    for (uint32_t index = 0; index < a->attribute_count; index++)
+        if (!spelled_alike(&a->attributes[index], &b->attributes[index]))
+            return false;
+    return true;
+}
+
+static void apply_declarations(Call *call, const Dialect *dialect)
+{
+    for (uint32_t index = 0; index < dialect->declaration_count; index++) {
+        const OpDeclaration *declared = &dialect->declarations[index];
+        if (str_equal(declared->name, call->record.type) &&
+            domain_equal(declared->domain, call->record.domain)) {
+            call->pure |= declared->pure;
+            call->commutative |= declared->commutative;
+        }
+    }
+}
+
+static Str str_kept(Worker *worker, Str text)
+{
+    return text.size ? (Str){lasting_copy(worker, text.at, text.size, 1), text.size} : (Str){0};
+}
+
+static const void *build(Worker *worker, const void *context)
+{
+    const Key *key = context;
+    const OpRecord *record = key->record;
+    Call *call = NEW(worker, Call, 1);
+    Attribute *attributes = NEW(worker, Attribute, record->attribute_count);
+    for (uint32_t index = 0; index < record->attribute_count; index++) {
+        attributes[index] = attribute_copy(worker, &record->attributes[index]);
+        if (attribute_holds_graphs(&attributes[index])) {
+            call->body_count += attributes[index].count;
+            attributes[index].graphs = NULL; /* bodies are operands, so their owners share a call */
+        }
+    }
+    call->record = (OpRecord){
+        .type = str_kept(worker, record->type),
+        .domain = domain_is_standard(record->domain) ? (Str){0} : str_kept(worker, record->domain),
+        .overload = str_kept(worker, record->overload),
+        .attributes = attributes,
+        .attribute_count = record->attribute_count,
+    };
+    call->opset = key->opset;
+    call->output_count = key->output_count;
+    call->name_hash = key->name_hash;
+
+    const Op *op = row_of(record, key->opset);
+    call->op = op && covers(op, record, key->opset, key->output_count) ? op : NULL;
+    call->pure = op && !(op->flags & OP_RANDOM);
+    call->commutative = call_has(call, OP_COMMUTATIVE);
+    apply_declarations(call, key->dialect);
+    call->hash = stable_hash(worker, call);
+    return call;
+}
+
+const Call *call_intern(Worker *worker, const Dialect *dialect, const OpRecord *record,
+                        uint32_t output_count)
+{
+    Key key = {dialect, record, opsets_version(dialect->opsets, record->domain), output_count,
+               op_name_hash(record->domain, record->type)};
+    uint64_t hash = hash_stir(key.name_hash, output_count);
+    hash = hash_bytes64(record->overload.at, record->overload.size, hash);
+    for (uint32_t index = 0; index < record->attribute_count; index++) {
+        const Attribute *attribute = &record->attributes[index];
+        hash = hash_stir(hash_stir(hash, attribute_hash(worker, attribute).low),
+                         (uintptr_t)attribute->extras);
+    }
+    return table_intern(worker, job_table(worker, INTERNED_CALLS), hash, matches, &key, build);
+}
+
+/* Whether each attribute of `a` has the same value in `b`. */
+static bool attributes_within(const Call *a, const Call *b)
+{
+    for (uint32_t index = 0; index < a->record.attribute_count; index++) {
+        const Attribute *of_a = &a->record.attributes[index];
+        const Attribute *of_b =
+            attribute_find(b->record.attributes, b->record.attribute_count, of_a->name);
+        if (of_b ? !attribute_equal(of_a, of_b) : !is_default(a, of_a))
+            return false;
+    }
+    return true;
+}
+
+bool call_same(const Call *a, const Call *b)
+{
+    return a == b || (hash_equal(a->hash, b->hash) && a->output_count == b->output_count &&
+                      str_equal(a->record.type, b->record.type) &&
+                      str_equal(a->record.domain, b->record.domain) &&
+                      str_equal(a->record.overload, b->record.overload) &&
+                      attributes_within(a, b) && attributes_within(b, a));
+}
+
+int32_t call_body_position(const Call *call, const char *name)
+{
+    uint32_t position = 0;
+    for (uint32_t index = 0; index < call->record.attribute_count; index++) {
+        const Attribute *attribute = &call->record.attributes[index];
+        if (!attribute_holds_graphs(attribute))
+            continue;
+        if (str_is(attribute->name, name) && attribute->count > 0)
+            return (int32_t)position;
+        position += attribute->count;
+    }
+    return -1;
+}
+
+const Attribute *call_attribute(const Call *call, const char *name)
+{
+    return attribute_find(call->record.attributes, call->record.attribute_count, str_of(name));
+}
+
+bool call_attribute_or_default(const Call *call, Str name, Attribute *attribute, Str *text)
+{
+    const Attribute *written =
+        attribute_find(call->record.attributes, call->record.attribute_count, name);
+    if (written)
+        *attribute = *written;
+    return written || default_of(call, name, attribute, text);
+}
+
+static bool value_of(const Call *call, const char *name, AttributeKind kind, Attribute *attribute,
+                     Str *text)
+{
+    return call_attribute_or_default(call, str_of(name), attribute, text) &&
+           attribute->kind == kind && attribute->count > 0;
+}
+
+int64_t call_int(const Call *call, const char *name)
+{
+    Attribute attribute;
+    Str text;
+    return value_of(call, name, ATTRIBUTE_INT, &attribute, &text) ? attribute.ints[0] : 0;
+}
+
+float call_float(const Call *call, const char *name)
+{
+    Attribute attribute;
+    Str text;
+    return value_of(call, name, ATTRIBUTE_FLOAT, &attribute, &text) ? attribute.floats[0] : 0;
+}
+
+Str call_string(const Call *call, const char *name)
+{
+    Attribute attribute;
+    Str text;
+    return value_of(call, name, ATTRIBUTE_STRING, &attribute, &text) ? attribute.strings[0]
+                                                                     : (Str){0};
+}
+
+Ints call_ints(const Call *call, const char *name)
+{
+    const Attribute *attribute = call_attribute(call, name);
+    return attribute && attribute->kind == ATTRIBUTE_INTS
+               ? (Ints){attribute->ints, attribute->count}
+               : (Ints){0};
+}

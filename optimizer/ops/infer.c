@@ -1,0 +1,123 @@
+#include "optimizer/ops/infer.h"
+
+#include "optimizer/model/interned.h"
+#include "optimizer/ops/evaluate.h"
+
+/* A question and its answer. Types are interned, so their addresses stand for them. */
+typedef struct Memo {
+    const Call *call;
+    const Type *const *inputs;
+    uint32_t count;
+    const Type *answer;
+} Memo;
+
+bool call_accepts(const Call *call, const Type *const *inputs, uint32_t count)
+{
+    const Op *op = call->op;
+    if (!op || count < op->least_operands ||
+        (op->most_operands != ANY_COUNT && count > op->most_operands))
+        return false;
+    /* Past the optional operands of an op that takes any number, none may be omitted. */
+    bool all_needed = op->most_operands == ANY_COUNT && call->body_count == 0;
+    for (uint32_t index = 0; index < (all_needed ? count : op->least_operands); index++)
+        if (!inputs[index])
+            return false;
+    return true;
+}
+
+void infer_outputs(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count,
+                   const Type **outputs)
+{
+    for (uint32_t index = 0; index < call->output_count; index++)
+        outputs[index] = &type_unknown;
+    uint32_t input_count = count - call->body_count;
+    if (!call_accepts(call, inputs, input_count) || !call->op->infer)
+        return;
+    ScratchMark mark = scratch_mark(worker);
+    call->op->infer(&(Inference){worker, call, inputs, input_count, outputs});
+    scratch_reset(worker, mark);
+}
+
+static bool is_small(const Tensor *tensor)
+{
+    return tensor_count(tensor) <= SMALL_ELEMENTS;
+}
+
+/* Gives the outputs the types of their values, if the operands are constants and all is small. */
+static void evaluate_small(Worker *worker, const Memo *question, const Type **outputs)
+{
+    const Call *call = question->call;
+    if (!call->op || !call->op->evaluate || !call->pure || call->body_count > 0 ||
+        call_has(call, OP_QUANTIZES))
+        return;
+    bool wanted = false;
+    for (uint32_t index = 0; index < call->output_count; index++) {
+        Dim count = type_count(worker, outputs[index]);
+        if (dim_is_number(count) && count.number > SMALL_ELEMENTS)
+            return;
+        wanted |= !outputs[index]->constant;
+    }
+    const Tensor **inputs = SCRATCH(worker, const Tensor *, question->count);
+    for (uint32_t index = 0; wanted && index < question->count; index++) {
+        const Type *input = question->inputs[index];
+        wanted = !input || input->constant;
+        inputs[index] = input && wanted ? &input->constant->tensor : NULL;
+    }
+    Tensor *results = SCRATCH(worker, Tensor, call->output_count);
+    size_t size_limit = (size_t)call->output_count * SMALL_ELEMENTS * sizeof(Str);
+    if (!wanted || !evaluate_call(worker, call, inputs, question->count, size_limit, results))
+        return;
+    for (uint32_t index = 0; index < call->output_count; index++)
+        outputs[index] = is_small(&results[index]) ? constant_copy(worker, &results[index])->type
+                                                   : type_of_tensor(worker, &results[index]);
+}
+
+static const void *answer(Worker *worker, const void *key)
+{
+    Memo *memo = lasting_copy(worker, key, 1, sizeof(Memo));
+    memo->inputs = lasting_copy(worker, memo->inputs, memo->count, sizeof(Type *));
+    uint32_t output_count = memo->call->output_count;
+    ScratchMark mark = scratch_mark(worker);
+    const Type **outputs = SCRATCH(worker, const Type *, output_count);
+    infer_outputs(worker, memo->call, memo->inputs, memo->count, outputs);
+    evaluate_small(worker, memo, outputs);
+    memo->answer = output_count == 1
+                       ? outputs[0]
+                       : type_container(worker, TYPE_TUPLE, NULL, (int32_t)output_count, outputs);
+    scratch_reset(worker, mark);
+    return memo;
+}
+
+static bool matches(const void *key, Entry entry)
+{
+    const Memo *a = key, *b = entry_pointer(entry);
+    if (a->call != b->call || a->count != b->count)
+        return false;
+    for (uint32_t index = 0; index < a->count; index++)
+        if (a->inputs[index] != b->inputs[index])
+            return false;
+    return true;
+}
+
+const Type *infer_call(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count)
+{
+    uint64_t hash = hash_stir(0, (uintptr_t)call);
+    for (uint32_t index = 0; index < count; index++)
+        hash = hash_stir(hash, (uintptr_t)inputs[index]);
+    const Memo *memo = table_intern(worker, job_table(worker, INTERNED_INFERENCES), hash, matches,
+                                    &(Memo){call, inputs, count, NULL}, answer);
+    return memo->answer;
+}
+
+bool type_ints(Worker *worker, const Type *type, Ints *ints)
+{
+    if (!type || !type->constant || !dtype_is_integer(type->dtype))
+        return false;
+    const Tensor *tensor = &type->constant->tensor;
+    uint32_t count = (uint32_t)tensor_count(tensor);
+    int64_t *numbers = SCRATCH(worker, int64_t, count);
+    for (uint32_t index = 0; index < count; index++)
+        numbers[index] = tensor_int_at(tensor, index);
+    *ints = (Ints){numbers, count};
+    return true;
+}

@@ -1,0 +1,22 @@
+#include "optimizer/ops/op.h"
+
+const Op *op_find(Str domain, Str name)
+{
+    bool standard = domain_is_standard(domain);
+    if (name.size == 0)
+        return NULL;
+    for (const OpFamily *const *family = op_families; *family; family++)
+        for (const Op *op = (*family)->ops; op < (*family)->ops + (*family)->count; op++)
+            if (op->name[0] == name.at[0] && str_is(name, op->name) &&
+                (op->domain ? str_is(domain, op->domain) : standard))
+                return op;
+    return NULL;
+}
+
+const AttributeSpec *op_attribute(const Op *op, Str name, int64_t opset)
+{
+    for (const AttributeSpec *spec = op->attributes; spec && spec->name; spec++)
+        if (str_is(name, spec->name) && (spec->operand || attribute_exists(spec, opset)))
+            return spec;
+    return NULL;
+}
