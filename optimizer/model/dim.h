@@ -59,7 +59,8 @@ Dim dim_add(Worker *worker, Dim a, Dim b);
 Dim dim_sub(Worker *worker, Dim a, Dim b);
 Dim dim_mul(Worker *worker, Dim a, Dim b);
 Dim dim_floor_div(Worker *worker, Dim a, Dim b);
-Dim dim_mod(Worker *worker, Dim a, Dim b); /* with the sign of `b` */
+Dim dim_exact_div(Worker *worker, Dim a, Dim b); /* unknown unless `b` is a factor of `a` */
+Dim dim_mod(Worker *worker, Dim a, Dim b);       /* with the sign of `b` */
 Dim dim_min(Worker *worker, Dim a, Dim b);
 Dim dim_max(Worker *worker, Dim a, Dim b);
 

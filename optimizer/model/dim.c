@@ -1,0 +1,280 @@
+/* Symbols, division, comparison and broadcasting of symbolic dims.
+ *
+ * Each operation simplifies as far as it can prove and makes an atom of what is left. A remainder
+ * is spelled through its quotient, so padding up to a multiple comes out as that multiple. Like
+ * every fact in a type, a result holds on the runs that reach it: no divisor was 0, and the dims
+ * that were broadcast did agree. */
+#include "optimizer/model/terms.h"
+
+Dim dim_named(Worker *worker, Str name)
+{
+    return dim_of_atom(worker, (Atom){.kind = ATOM_NAMED, .name = name});
+}
+
+Dim dim_minted(Worker *worker, uint32_t serial, uint32_t depth)
+{
+    Atom atom = {.kind = ATOM_MINTED, .left = dim_of(serial), .right = dim_of(depth)};
+    return dim_of_atom(worker, atom);
+}
+
+static Dim negated(Worker *worker, Dim dim)
+{
+    return dim_sub(worker, dim_of(0), dim);
+}
+
+static Dim scaled(Worker *worker, Dim dim, int64_t factor)
+{
+    return dim_mul(worker, dim, dim_of(factor));
+}
+
+/* Comparison */
+
+/* How many atoms one proof may replace by their operands. */
+enum { PROOF_STEPS = 4 };
+
+static bool is_not_negative(Worker *worker, Dim dim, unsigned steps);
+
+/* Whether `rest + weight * atom >= 0`, judging by the atom's operands. `sign` is the weight's. */
+static bool is_not_negative_inside(Worker *worker, Dim rest, Dim weight, int sign, const Atom *atom,
+                                   unsigned steps)
+{
+    if (atom->kind == ATOM_QUOTIENT) {
+        if (!dim_is_number(atom->right))
+            return false;
+        /* left - slack <= divisor * atom <= left, and an integer above -1 is not negative. */
+        Dim slack = dim_of(atom->right.number - 1);
+        Dim worst = sign > 0 ? dim_sub(worker, atom->left, slack) : atom->left;
+        Dim whole = dim_add(worker, dim_mul(worker, rest, atom->right), slack);
+        return is_not_negative(worker, dim_add(worker, whole, dim_mul(worker, weight, worst)),
+                               steps);
+    }
+    /* The atom is one of its operands; if it is the better one, either of them is proof. */
+    bool either = atom->kind == (sign > 0 ? ATOM_MAX : ATOM_MIN);
+    Dim with_left = dim_add(worker, rest, dim_mul(worker, weight, atom->left));
+    if (is_not_negative(worker, with_left, steps) == either)
+        return either;
+    Dim with_right = dim_add(worker, rest, dim_mul(worker, weight, atom->right));
+    return is_not_negative(worker, with_right, steps);
+}
+
+static bool is_not_negative(Worker *worker, Dim dim, unsigned steps)
+{
+    Bounds bounds = dim_bounds(dim);
+    if (bounds.least >= 0 || bounds.most < 0 || steps == 0 || !dim_is_known(dim))
+        return bounds.least >= 0;
+
+    /* The heaviest atom goes first, since it may hold the others. */
+    const Atom *heaviest = NULL;
+    Term whole = {0};
+    for (uint32_t index = 0; index < dim_term_count(dim); index++) {
+        Term term = dim_term(dim, index);
+        for (uint32_t at = 0; at < term.degree; at++) {
+            if (term.factors[at]->summary.weight > (heaviest ? heaviest->summary.weight : 1)) {
+                heaviest = term.factors[at];
+                whole = term;
+            }
+        }
+    }
+    Term weight = whole;
+    if (!heaviest || !term_remove(&weight, heaviest))
+        return false;
+    bounds = term_bounds(&weight);
+    if (bounds.least < 0 && bounds.most > 0)
+        return false;
+    return is_not_negative_inside(worker, dim_sub(worker, dim, dim_of_term(worker, whole)),
+                                  dim_of_term(worker, weight), bounds.least < 0 ? -1 : 1, heaviest,
+                                  steps - 1);
+}
+
+bool dim_at_most(Worker *worker, Dim a, Dim b)
+{
+    if (dim_bounds(a).most <= dim_bounds(b).least)
+        return true;
+    return is_not_negative(worker, dim_sub(worker, b, a), PROOF_STEPS);
+}
+
+/* An atom whose operands may be swapped. */
+static Dim symmetric_atom(Worker *worker, AtomKind kind, Dim a, Dim b)
+{
+    bool swap = dim_is_number(a) || (!dim_is_number(b) && hash_less(dim_hash(b), dim_hash(a)));
+    return dim_of_atom(worker, (Atom){.kind = kind, .left = swap ? b : a, .right = swap ? a : b});
+}
+
+/* Whether `a` is at least as good a minimum, or maximum, as `b`. */
+static bool beats(Worker *worker, AtomKind kind, Dim a, Dim b)
+{
+    return kind == ATOM_MIN ? dim_at_most(worker, a, b) : dim_at_most(worker, b, a);
+}
+
+static Dim extreme(Worker *worker, AtomKind kind, Dim a, Dim b)
+{
+    if (beats(worker, kind, a, b))
+        return a;
+    if (beats(worker, kind, b, a))
+        return b;
+    for (int side = 0; side < 2; side++) {
+        const Atom *inner = dim_atom(side ? b : a);
+        Dim other = side ? a : b;
+        if (inner && inner->kind == kind && beats(worker, kind, other, inner->right))
+            return extreme(worker, kind, inner->left, other);
+        if (inner && inner->kind == kind && beats(worker, kind, other, inner->left))
+            return extreme(worker, kind, inner->right, other);
+    }
+    return symmetric_atom(worker, kind, a, b);
+}
+
+Dim dim_min(Worker *worker, Dim a, Dim b)
+{
+    return extreme(worker, ATOM_MIN, a, b);
+}
+
+Dim dim_max(Worker *worker, Dim a, Dim b)
+{
+    return extreme(worker, ATOM_MAX, a, b);
+}
+
+/* Broadcasting */
+
+/* Whether `a` is 1 whenever `b` is, so that they broadcast to `b`. */
+static bool yields_to(Dim a, Dim b)
+{
+    Bounds bounds = dim_bounds(b);
+    if (dim_is(a, 1) || dim_equal(a, b) || bounds.least > 1 || bounds.most < 1)
+        return true;
+    const Atom *inner = dim_atom(a);
+    if (inner && inner->kind == ATOM_BROADCAST)
+        return yields_to(inner->left, b) && yields_to(inner->right, b);
+    if (inner && inner->kind == ATOM_MIN && dim_bounds(inner->right).least >= 1 &&
+        yields_to(inner->left, b))
+        return true;
+    const Atom *outer = dim_atom(b);
+    return outer && outer->kind == ATOM_BROADCAST &&
+           (yields_to(a, outer->left) || yields_to(a, outer->right));
+}
+
+Dim dim_broadcast(Worker *worker, Dim a, Dim b)
+{
+    if (dim_is_number(a) && a.number != 1)
+        return a;
+    if (yields_to(a, b))
+        return b;
+    return yields_to(b, a) ? a : symmetric_atom(worker, ATOM_BROADCAST, a, b);
+}
+
+/* Division */
+
+static bool term_divide(Term *term, const Term *divisor)
+{
+    if (term->coefficient == INT64_MIN || term->coefficient % divisor->coefficient != 0)
+        return false;
+    term->coefficient /= divisor->coefficient;
+    for (uint32_t at = 0; at < divisor->degree; at++)
+        if (!term_remove(term, divisor->factors[at]))
+            return false;
+    return true;
+}
+
+Dim dim_exact_div(Worker *worker, Dim a, Dim b)
+{
+    if (!dim_is_known(b) || dim_is(b, 0))
+        return DIM_UNKNOWN;
+    Term first = dim_term(b, 0);
+    Dim quotient = dim_of(0);
+    for (uint32_t step = 0; step <= MAX_TERMS && dim_is_known(a) && !dim_is(a, 0); step++) {
+        Term term = dim_term(a, 0);
+        if (!term_divide(&term, &first))
+            break;
+        Dim part = dim_of_term(worker, term);
+        quotient = dim_add(worker, quotient, part);
+        a = dim_sub(worker, a, dim_mul(worker, part, b));
+    }
+    return dim_is(a, 0) ? quotient : DIM_UNKNOWN;
+}
+
+static int64_t greatest_common_divisor(int64_t a, int64_t b)
+{
+    if (a == INT64_MIN || b == INT64_MIN)
+        return 1;
+    while (b != 0) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a < 0 ? -a : a;
+}
+
+/* The greatest term that divides both `common` and each term of `dim`. */
+static Term common_term(Term common, Dim dim)
+{
+    for (uint32_t index = 0; index < dim_term_count(dim); index++) {
+        Term term = dim_term(dim, index);
+        common.coefficient = greatest_common_divisor(common.coefficient, term.coefficient);
+        for (uint32_t at = common.degree; at-- > 0;)
+            if (!term_remove(&term, common.factors[at]))
+                term_remove(&common, common.factors[at]);
+    }
+    return common;
+}
+
+/* `a / divisor` rounded down, where no coefficient of `a` is a multiple of the divisor and its
+ * number is a remainder. */
+static Dim proper_quotient(Worker *worker, Dim a, int64_t divisor)
+{
+    Bounds bounds = dim_bounds(a);
+    if (floor_quotient(bounds.least, divisor) == floor_quotient(bounds.most, divisor))
+        return dim_of(floor_quotient(bounds.least, divisor));
+    if (!dim_is_known(a))
+        return a;
+    if (dim_term(a, 0).coefficient < 0) {
+        Dim mirrored = dim_sub(worker, dim_of(divisor - 1), a);
+        return negated(worker, dim_floor_div(worker, mirrored, dim_of(divisor)));
+    }
+    Dim terms = {0, a.terms};
+    int64_t common = common_term((Term){.coefficient = divisor}, terms).coefficient;
+    if (common > 1) {
+        terms = dim_exact_div(worker, terms, dim_of(common));
+        return dim_floor_div(worker, dim_add(worker, terms, dim_of(a.number / common)),
+                             dim_of(divisor / common));
+    }
+    const Atom *inner = dim_atom(terms);
+    if (inner && inner->kind == ATOM_QUOTIENT && dim_is_number(inner->right)) {
+        Dim dividend = dim_add(worker, inner->left, scaled(worker, inner->right, a.number));
+        return dim_floor_div(worker, dividend, scaled(worker, inner->right, divisor));
+    }
+    return dim_of_atom(worker, (Atom){.kind = ATOM_QUOTIENT, .left = a, .right = dim_of(divisor)});
+}
+
+static Dim quotient_by_number(Worker *worker, Dim a, int64_t divisor)
+{
+    Dim whole = dim_of(floor_quotient(a.number, divisor));
+    for (uint32_t index = 0; a.terms && index < a.terms->count; index++) {
+        Term term = a.terms->at[index];
+        if (term_divide(&term, &(Term){.coefficient = divisor}))
+            whole = dim_add(worker, whole, dim_of_term(worker, term));
+    }
+    Dim rest = dim_sub(worker, a, scaled(worker, whole, divisor));
+    return dim_add(worker, whole, proper_quotient(worker, rest, divisor));
+}
+
+Dim dim_floor_div(Worker *worker, Dim a, Dim b)
+{
+    if (!dim_is_known(a) || !dim_is_known(b) || dim_is(b, 0))
+        return DIM_UNKNOWN;
+    if (dim_term(b, 0).coefficient < 0)
+        return dim_floor_div(worker, negated(worker, a), negated(worker, b));
+    if (dim_is_number(b))
+        return quotient_by_number(worker, a, b.number);
+    Dim exact = dim_exact_div(worker, a, b);
+    if (dim_is_known(exact))
+        return exact;
+    Dim common = dim_of_term(worker, common_term(common_term(dim_term(b, 0), b), a));
+    if (!dim_is(common, 1))
+        return dim_floor_div(worker, dim_exact_div(worker, a, common),
+                             dim_exact_div(worker, b, common));
+    return dim_of_atom(worker, (Atom){.kind = ATOM_QUOTIENT, .left = a, .right = b});
+}
+
+Dim dim_mod(Worker *worker, Dim a, Dim b)
+{
+    return dim_sub(worker, a, dim_mul(worker, b, dim_floor_div(worker, a, b)));
+}

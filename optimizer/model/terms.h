@@ -1,0 +1,80 @@
+/* The inside of a symbolic dim: a polynomial over atoms. Only the dim files use this. */
+#ifndef REGRAFT_MODEL_TERMS_H
+#define REGRAFT_MODEL_TERMS_H
+
+#include "optimizer/model/dim.h"
+
+enum {
+    MAX_FACTORS = 6,    /* atoms in a term */
+    MAX_TERMS = 12,     /* terms in a dim */
+    MAX_DIM_WEIGHT = 96 /* atoms in a dim, with those inside them; it bounds every recursion */
+};
+
+/* INT64_MIN and INT64_MAX stand for no bound. */
+typedef struct Bounds {
+    int64_t least, most;
+} Bounds;
+
+/* What atoms and polynomials both know of themselves. */
+typedef struct Summary {
+    Hash hash;
+    Bounds bounds;
+    uint32_t weight;
+    int32_t minted_depth;
+} Summary;
+
+typedef enum AtomKind {
+    ATOM_NAMED,
+    ATOM_MINTED,
+    ATOM_QUOTIENT, /* rounded down */
+    ATOM_MIN,
+    ATOM_MAX,
+    ATOM_BROADCAST
+} AtomKind;
+
+typedef struct Atom {
+    AtomKind kind;
+    Str name;        /* of a named one */
+    Dim left, right; /* the operands; a minted one has its serial and its depth here */
+    Summary summary;
+} Atom;
+
+typedef struct Term {
+    int64_t coefficient;
+    uint32_t degree;
+    const Atom *factors[MAX_FACTORS]; /* in the order of their hashes */
+} Term;
+
+/* No two terms have the same factors, and none is a number. The highest degree comes first, then
+ * the order of the factors, so the first term of a product is the product of the first terms. */
+struct Terms {
+    uint32_t count;
+    const Term *at;
+    Summary summary;
+};
+
+/* The terms of a known dim, with its number as one more unless that is 0. */
+uint32_t dim_term_count(Dim dim);
+Term dim_term(Dim dim, uint32_t index);
+
+Dim dim_of_term(Worker *worker, Term term);
+
+/* The atom as it stands, with no simplification. `summary` need not be set. */
+Dim dim_of_atom(Worker *worker, Atom atom);
+
+/* The atom that the dim is, or NULL. */
+const Atom *dim_atom(Dim dim);
+
+/* Takes one factor `atom` out of the term. False if it has none. */
+bool term_remove(Term *term, const Atom *atom);
+
+Bounds dim_bounds(Dim dim);
+Bounds term_bounds(const Term *term);
+
+/* Rounds down. The quotient must exist. */
+static inline int64_t floor_quotient(int64_t a, int64_t b)
+{
+    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+#endif
