@@ -31,6 +31,7 @@ subdir('optimizer/rules')
 subdir('optimizer/rewrite')
 subdir('optimizer/partition')
 subdir('io')
+subdir('pipeline')
 
 # With every internal name, for the tests and benchmarks.
 internal = static_library('regraft-internal', sources, include_directories: includes,

@@ -8,5 +8,6 @@
 #include "regraft/optimize.h"
 #include "regraft/partition.h"
 #include "regraft/rules.h"
+#include "regraft/text.h"
 
 #endif

@@ -1,0 +1,59 @@
+/* The options that say how to optimize. */
+#include "cli/settings.h"
+
+const Option optimizer_options[] = {
+    {"rules", "FILE", "Try these rules before the built-in ones (repeatable)"},
+    {"no-builtin", NULL, "Use no built-in rules"},
+    {"skip", "RULE_OR_TOPIC", "Leave out a rule or a topic of 'regraft rules list' (repeatable)"},
+    {"exact", NULL, "Make only bit-exact rewrites"},
+    {"input-shape", "NAME:DIMS", "Pin an input's shape, as in image:1,3,224,224 (repeatable)"},
+    {"dim", "NAME=SIZE", "Pin a named dim wherever it appears (repeatable)"},
+    {"freeze-inputs", NULL, "Make constants of inputs that have an initializer"},
+    {"keep", "VALUE", "Keep this value, under its name (repeatable)"},
+    {"output", "VALUE", "Cut the model: make this value an output (repeatable)"},
+    {"inline-functions", NULL, "Replace calls of local functions by their bodies"},
+    {"max-growth", "SIZE", "Let folding add this many bytes (default: 1MiB)"},
+    {"max-rewrites", "N", "Give up after N rewrites (default: scales with the model)"},
+    {"region-size", "N", "Give each thread N nodes at a time"},
+    {"verify", NULL, "Recompute every hash after each merge, as a self-check"},
+    {0},
+};
+
+static void free_rules(void *rules)
+{
+    regraft_rules_free(rules);
+}
+
+regraft_rules *load_rules(Call *call)
+{
+    regraft_strings paths = option_list(call, "rules");
+    if (paths.count == 0)
+        return NULL;
+    regraft_rules *rules;
+    require(call, regraft_rules_create(&rules, &call->error));
+    hold(call, rules, free_rules);
+    for (size_t index = 0; index < paths.count; index++)
+        require(call, regraft_rules_load(rules, paths.at[index], &call->error));
+    return rules;
+}
+
+regraft_options chosen_options(Call *call)
+{
+    return (regraft_options){
+        .version = REGRAFT_OPTIONS_VERSION,
+        .region_size = (uint32_t)option_count(call, "region-size", UINT32_MAX),
+        .rules = load_rules(call),
+        .skip = option_list(call, "skip"),
+        .input_shapes = option_list(call, "input-shape"),
+        .dims = option_list(call, "dim"),
+        .keep = option_list(call, "keep"),
+        .outputs = option_list(call, "output"),
+        .max_growth = option_bytes(call, "max-growth"),
+        .max_rewrites = option_count(call, "max-rewrites", INT64_MAX),
+        .no_builtin = option_given(call, "no-builtin"),
+        .exact = option_given(call, "exact"),
+        .verify = option_given(call, "verify"),
+        .freeze_inputs = option_given(call, "freeze-inputs"),
+        .inline_functions = option_given(call, "inline-functions"),
+    };
+}

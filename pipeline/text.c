@@ -1,0 +1,65 @@
+/* Lends the library's wording of names to the programs that use it. */
+#include "regraft/text.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "optimizer/model/str.h"
+
+typedef struct Showing {
+    Str bytes;
+    char *shown;
+} Showing;
+
+static void show(Worker *worker, void *context)
+{
+    Showing *showing = context;
+    showing->shown = strdup(str_shown(worker, showing->bytes));
+}
+
+char *regraft_printable(const char *bytes, size_t size)
+{
+    Showing showing = {{bytes, size}};
+    job_once(&(regraft_runtime){.threads = 1}, show, &showing, NULL);
+    return showing.shown;
+}
+
+const char *regraft_nearest(const char *typed, const char *const *candidates, size_t count)
+{
+    Suggestion suggestion = {.typed = str_of(typed)};
+    for (size_t index = 0; index < count; index++)
+        suggestion_offer(&suggestion, str_of(candidates[index]));
+    return suggestion.nearest.at;
+}
+
+/* By hand, since strtod would follow the host program's locale. */
+static double read_decimal(const char **text)
+{
+    double number = 0, place = 1;
+    for (; isdigit((unsigned char)**text); ++*text)
+        number = number * 10 + (**text - '0');
+    if (**text == '.')
+        for (++*text; isdigit((unsigned char)**text); ++*text) {
+            number = number * 10 + (**text - '0');
+            place *= 10;
+        }
+    return number / place;
+}
+
+bool regraft_parse_size(uint64_t *bytes, const char *text)
+{
+    static const char prefixes[] = "KMGT";
+    if (!isdigit((unsigned char)*text))
+        return false;
+    double size = read_decimal(&text);
+    text += strspn(text, " ");
+    const char *prefix = *text ? strchr(prefixes, toupper((unsigned char)*text)) : NULL;
+    if (prefix) {
+        size *= (double)(1ULL << 10 * (prefix - prefixes + 1));
+        text += tolower((unsigned char)text[1]) == 'i' ? 2 : 1;
+    }
+    if ((*text && strcasecmp(text, "B") != 0) || !(size < 0x1p63))
+        return false;
+    *bytes = (uint64_t)size;
+    return true;
+}
