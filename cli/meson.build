@@ -11,4 +11,6 @@ cli_sources = files(
   'weights.c',
 )
 
-regraft = executable('regraft', cli_sources, dependencies: internal_dep, build_by_default: false)
+# Until the whole library is there, a call of a missing function fails when it is made.
+regraft = executable('regraft', cli_sources, dependencies: internal_dep, export_dynamic: true,
+                     link_args: '-Wl,--unresolved-symbols=ignore-all')
