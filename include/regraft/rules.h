@@ -16,4 +16,71 @@ REGRAFT_API regraft_status regraft_rules_parse(regraft_rules *rules, const char 
 
 REGRAFT_API void regraft_rules_free(regraft_rules *rules);
 
+typedef struct regraft_rule_info {
+    const char *name, *topic;
+    const char *description; /* the comment above the rule, on one line */
+    const char *text;        /* the rule as it is written */
+    bool exact, once;
+} regraft_rule_info;
+
+/* Told of each rule in order. Its strings last until it returns. */
+typedef void (*regraft_rule_visitor)(void *user, const regraft_rule_info *rule);
+
+/* Lists `rules`, or the built-in rules if that is NULL. */
+REGRAFT_API regraft_status regraft_rules_list(const regraft_rules *rules,
+                                              regraft_rule_visitor visit, void *user,
+                                              regraft_error *error);
+
+typedef enum regraft_verdict {
+    REGRAFT_RULE_HOLDS, /* on every instance that was tried */
+    REGRAFT_RULE_UNTESTED,
+    REGRAFT_RULE_WRONG
+} regraft_verdict;
+
+typedef struct regraft_rule_check {
+    const char *name;
+    regraft_verdict verdict;
+    uint32_t instances; /* on which both sides were evaluated */
+    const char *detail; /* the counterexample, or why the rule could not be tested */
+} regraft_rule_check;
+
+typedef void (*regraft_check_visitor)(void *user, const regraft_rule_check *check);
+
+/* Evaluates both sides of each rule (each built-in one if `rules` is NULL) on small instances.
+ * Returns REGRAFT_DIFFERENT if any is wrong. */
+REGRAFT_API regraft_status regraft_rules_check(const regraft_rules *rules,
+                                               regraft_check_visitor visit, void *user,
+                                               const regraft_runtime *runtime,
+                                               regraft_error *error);
+
+typedef struct regraft_binding {
+    const char *name;
+    const char *text; /* the name of a value, or an attribute as a rule would spell it */
+} regraft_binding;
+
+typedef struct regraft_match {
+    const char *value; /* the name of the root */
+    const char *op;    /* that gives it, or "" */
+    const regraft_binding *bindings;
+    size_t binding_count;
+} regraft_match;
+
+/* Told of each match in the model's order. Its strings last until it returns. */
+typedef void (*regraft_match_visitor)(void *user, const regraft_match *match);
+
+/* Finds the values at which `pattern`, the left side of a rule, matches the model as it is written.
+ * `rules` lends its definitions. It and `visit` may be NULL. */
+REGRAFT_API regraft_status regraft_model_match(uint64_t *count, const regraft_model *model,
+                                               const char *pattern, const regraft_rules *rules,
+                                               regraft_match_visitor visit, void *user,
+                                               const regraft_runtime *runtime,
+                                               regraft_error *error);
+
+/* Says why `pattern` does not match at the value or node called `name`, and returns
+ * REGRAFT_DIFFERENT; or says that it does. Free `text` with regraft_free. */
+REGRAFT_API regraft_status regraft_model_explain(char **text, const regraft_model *model,
+                                                 const char *pattern, const regraft_rules *rules,
+                                                 const char *name, const regraft_runtime *runtime,
+                                                 regraft_error *error);
+
 #endif

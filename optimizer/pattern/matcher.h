@@ -17,12 +17,25 @@ typedef struct RuleFacts {
 
 const RuleFacts *rule_facts(const Rule *rule);
 
+/* A `target` statement. Composites and patterns are rules without a replacement. */
+typedef struct Target {
+    Str name;
+    const Rule *const *patterns; /* a bare op or class matches the call, whatever its outputs */
+    uint32_t pattern_count;
+    const uint32_t *composites; /* indexes into `RuleSet.composites` */
+    uint32_t composite_count;
+} Target;
+
 /* Parsed rule files. */
 typedef struct RuleSet {
     const Rule *const *rules; /* in the order of their files */
     uint32_t count;
     const OpDeclaration *declarations;
     uint32_t declaration_count;
+    const Rule *const *composites; /* each has one root */
+    uint32_t composite_count;
+    const Target *targets;
+    uint32_t target_count;
 } RuleSet;
 
 RuleSet rules_of_handle(const regraft_rules *handle);
@@ -38,5 +51,30 @@ const Matcher *matcher_compile(Worker *worker, const Rule *const *rules, uint32_
  * rules that have several roots are passed over. */
 bool matcher_rewrite(const Matcher *matcher, Builder *builder, const Readers *readers, Value root,
                      Rewrite *rewrite);
+
+/* A value that a match reads but does not go through. */
+typedef struct Leaf {
+    Value value;
+    bool embedded; /* the pattern asked for a constant here, and not just for any value */
+} Leaf;
+
+/* Where a pattern matched. Its arrays are in scratch memory, and hold no value twice. */
+typedef struct Match {
+    uint32_t rule; /* index into the matcher's rules */
+    const Value *roots;
+    uint32_t root_count;
+    const Value *nodes; /* calls and NODE_OUTPUTs that it went through, roots too, ascending */
+    uint32_t node_count;
+    const Leaf *leaves; /* the other inputs of `nodes`, by first use; bodies are not among them */
+    uint32_t leaf_count;
+} Match;
+
+/* Returning false makes the matcher backtrack, to the pattern's other ways and then later rules. */
+typedef bool (*MatchFilter)(void *context, const Match *match);
+
+/* Describes the first match at `root` that passes its guards and `filter`, which may be NULL.
+ * Nothing is built. The builder's scope is the root's, and the caller resets scratch memory. */
+bool matcher_find(const Matcher *matcher, Builder *builder, const Readers *readers, Value root,
+                  MatchFilter filter, void *context, Match *match);
 
 #endif
