@@ -6,6 +6,7 @@ sources += files(
   'dim_text.c',
   'dtype.c',
   'handle.c',
+  'place.c',
   'str.c',
   'tensor.c',
   'terms.c',

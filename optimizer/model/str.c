@@ -23,9 +23,9 @@ Str str_format(Worker *worker, const char *format, ...)
     return (Str){text, size};
 }
 
-/* The length of the printable UTF-8 character that `bytes` starts with, or 0. */
-static size_t printable_length(const unsigned char *bytes, size_t size)
+size_t printable_length(const char *text, size_t size)
 {
+    const unsigned char *bytes = (const unsigned char *)text;
     static const uint32_t least[] = {0, 0, 0xA0, 0x800, 0x10000};
     if (bytes[0] < 0x80)
         return bytes[0] >= ' ' && bytes[0] != 0x7F;
@@ -49,7 +49,7 @@ const char *str_shown(Worker *worker, Str name)
     char *shown = SCRATCH(worker, char, name.size * 4 + 1);
     size_t size = 0;
     for (size_t at = 0; at < name.size;) {
-        size_t length = printable_length(bytes + at, name.size - at);
+        size_t length = printable_length(name.at + at, name.size - at);
         if (length == 0) {
             size += (size_t)sprintf(shown + size, "\\x%02x", bytes[at++]);
             continue;

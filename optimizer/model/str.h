@@ -35,6 +35,9 @@ int str_compare(Str a, Str b);
 /* Formats into lasting memory. A NUL follows the result. */
 Str str_format(Worker *worker, const char *format, ...) PRINTF_LIKE(2);
 
+/* The length of the printable UTF-8 character that `text` starts with, or 0. */
+size_t printable_length(const char *text, size_t size);
+
 /* A name as it is shown to people, in lasting memory: valid UTF-8 on one line, with control
  * characters and stray bytes spelled \xNN. Every name in a message goes through it. */
 const char *str_shown(Worker *worker, Str name);
