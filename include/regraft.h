@@ -7,6 +7,7 @@
 #include "regraft/model.h"
 #include "regraft/optimize.h"
 #include "regraft/partition.h"
+#include "regraft/print.h"
 #include "regraft/rules.h"
 #include "regraft/text.h"
 

@@ -5,7 +5,8 @@
 #include "optimizer/model/model.h"
 
 /* The model borrows from `text`. A tensor whose values the text places in another file comes back
- * as `external`, with the data that `locate` gives it for the entries (location, offset, length). */
+ * as `external`, with the data that `locate` gives it for the entries (location, offset, length).
+ */
 typedef void (*LocateData)(Worker *worker, void *context, TensorRecord *record,
                            const Property *entries, uint32_t entry_count);
 Model *text_parse(Worker *worker, Str text, LocateData locate, void *context);

@@ -1,0 +1,10 @@
+sources += files(
+  'decimal.c',
+  'parse.c',
+  'parse_values.c',
+  'print.c',
+  'print_values.c',
+  'printer.c',
+  'scanner.c',
+  'syntax.c',
+)
