@@ -3,7 +3,8 @@
  * Nodes lie in one array in topological order, and a value is the index of its node. Each node
  * belongs to a scope. A body's nodes read outer values directly, its results are gathered by a
  * tuple node, and that tuple is an operand of the body's owner. So one pass in order serves all
- * scopes, and a captured value has a reader like any other. Constants belong to no scope.
+ * scopes, and a captured value has a reader like any other. Constants lie in the outermost
+ * scope.
  *
  * While regions run, nothing here changes. Between rounds one thread records replacements
  * (edit.h), and a merge (merge.h) builds the next array from them. */
@@ -22,7 +23,8 @@ typedef enum NodeKind {
     NODE_PARAMETER, /* input `position` of its scope; in a body, may read the owner's operand */
     NODE_STORED,    /* an initializer that is not read as a value: sparse, pinned or a segment */
     NODE_OUTPUT,    /* output `position` of its one operand, a call that has several */
-    NODE_TUPLE      /* its operands, side by side */
+    NODE_TUPLE,     /* its operands, side by side */
+    NODE_ALIAS      /* replaced by the value `position`; only between an edit and the next merge */
 } NodeKind;
 
 typedef struct Node {
@@ -36,9 +38,11 @@ typedef struct Node {
     uint32_t operand_count;
     uint32_t uses;   /* operands that are this value, results included; 0 if it is dead */
     uint32_t origin; /* index into `Graph.origins`; 0 for a node that a rule added */
-    uint32_t scope : 28;
+    uint32_t scope : 22;
     uint32_t kind : 3;
-    uint32_t stale : 1; /* its type must be inferred again */
+    uint32_t stale : 1;   /* its type must be inferred again */
+    uint32_t touched : 1; /* an edit since the last merge added it, or took a reader from it */
+    uint32_t mark : 5;    /* for whoever edits; a merge clears it */
 } Node;
 
 /* Where a node came from. Names and metadata live here, outside the node's identity. */
@@ -57,7 +61,13 @@ typedef struct Scope {
     uint32_t depth;    /* bodies around it, itself included */
     uint32_t home;     /* itself, until its nodes are moved into the scope around it */
     Value results;     /* a tuple: its outputs, then any other values that must stay */
-    Value *parameters; /* `record->input_count` of them; NO_VALUE for one that is a constant */
+    uint32_t root;     /* the main graph or function that it lies in, which holds its constants */
+
+    /* Each has `record->input_count` items. An input that is a constant has no parameter, and
+     * neither has an unread one of a body or function. */
+    Value *parameters;
+    const TensorRecord **defaults; /* the initializer of an input's name, or NULL */
+    uint32_t first_origin, origin_count;
 } Scope;
 
 typedef struct GraphOptions {
@@ -66,6 +76,8 @@ typedef struct GraphOptions {
     bool merge_values;  /* values whose types prove them equal become one */
     bool freeze_inputs; /* an input that has an initializer is a constant */
     bool verify;        /* check each merge from scratch */
+    bool reshaped;      /* the user changed input dims, so the outputs get the dims inferred */
+    bool cut;           /* the user chose the outputs, so an undefined one is a mistyped name */
     const Str *keep;    /* values of the main graph that must stay, under these names */
     uint32_t keep_count;
     const OpDeclaration *declarations;
@@ -82,7 +94,8 @@ typedef struct Graph {
     Scope *scopes;
     uint32_t scope_count;
     const Origin *origins;
-    GraphState *state; /* private to this folder */
+    const LocalFunction *functions; /* function `i` is scope `i + 1` */
+    GraphState *state;              /* private to this folder */
 } Graph;
 
 /* Resolves names, sorts, infers types and interns the nodes. Fails on a cycle and on values that
@@ -92,6 +105,13 @@ Graph *graph_link(Worker *worker, const Model *model, const GraphOptions *option
 
 /* The live nodes as a model, with their inferred types as value_info. */
 const Model *graph_emit(Worker *worker, const Graph *graph);
+
+/* The initializer that a value came from, or NULL. */
+const TensorRecord *graph_origin_tensor(const Graph *graph, const Node *node);
+const SparseRecord *graph_origin_sparse(const Graph *graph, const Node *node);
+
+/* "value 'NAME'", or the op if the value has no name: for messages. */
+const char *graph_describe(Worker *worker, const Graph *graph, const Node *node);
 
 /* Gives back the graph's arrays ahead of the job's end. What was emitted stays valid. */
 void graph_free(Graph *graph);
@@ -120,8 +140,14 @@ static inline bool node_is(const Node *node, const char *op)
     return node->kind == NODE_CALL && call_is(node->call, op);
 }
 
+/* Whether the order of its operands does not matter. */
+static inline bool node_commutes(const Node *node)
+{
+    return node->kind == NODE_CALL && node->call->commutative && node->operand_count == 2;
+}
+
 /* Who reads each value: those of `v` are at[first[v]] up to at[first[v + 1]], in order, once for
- * each operand. */
+ * each operand. The results of the main graph and of a function count as their own reader. */
 typedef struct Readers {
     uint32_t *first;
     Value *at;

@@ -1,2 +1,15 @@
 sources += files(
+  'builder.c',
+  'edit.c',
+  'emit.c',
+  'graph.c',
+  'intern.c',
+  'layout.c',
+  'link.c',
+  'merge.c',
+  'naming.c',
+  'node.c',
+  'plan.c',
+  'symbols.c',
+  'verify.c',
 )

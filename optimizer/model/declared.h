@@ -13,6 +13,14 @@ const Type *type_from_record(Worker *worker, const TypeRecord *record, Trust tru
 /* NULL if too little is known to declare. */
 const TypeRecord *type_to_record(Worker *worker, const Type *type);
 
+/* Makes a declared dim a number. Its denotation stays. */
+static inline void dim_record_set(DimRecord *dim, int64_t number)
+{
+    dim->has_value = true;
+    dim->value = number;
+    dim->name = (Str){0};
+}
+
 /* As in "float[batch,4]", for messages. */
 const char *type_shown(Worker *worker, const Type *type);
 

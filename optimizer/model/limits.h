@@ -3,9 +3,10 @@
 #define REGRAFT_MODEL_LIMITS_H
 
 enum {
-    MAX_RANK = 64,       /* dims of a tensor or a declared shape */
-    MAX_NESTING = 64,    /* graphs in graphs, types in types, functions calling functions */
-    MAX_NODES = 1 << 27, /* nodes, values and tensors of one model */
+    MAX_RANK = 64,        /* dims of a tensor or a declared shape */
+    MAX_NESTING = 64,     /* graphs in graphs, types in types, functions calling functions */
+    MAX_NODES = 1 << 27,  /* nodes, values and tensors of one model */
+    MAX_GRAPHS = 1 << 22, /* bodies and functions of one model */
 };
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "optimizer/model/attribute.h"
 #include "optimizer/model/interned.h"
+#include "optimizer/ops/function.h"
 
 uint64_t op_name_hash(Str domain, Str name)
 {
@@ -91,6 +92,7 @@ typedef struct Key {
     int64_t opset;
     uint32_t output_count;
     uint64_t name_hash;
+    const LocalFunction *function;
 } Key;
 
 static bool spelled_alike(const Attribute *a, const Attribute *b)
@@ -103,9 +105,10 @@ static bool matches(const void *context, Entry entry)
     const Key *key = context;
     const Call *call = entry_pointer(entry);
     const OpRecord *a = key->record, *b = &call->record;
-    if (key->opset != call->opset || key->output_count != call->output_count ||
-        a->attribute_count != b->attribute_count || !str_equal(a->type, b->type) ||
-        !domain_equal(a->domain, b->domain) || !str_equal(a->overload, b->overload))
+    if (key->opset != call->opset || key->function != call->function ||
+        key->output_count != call->output_count || a->attribute_count != b->attribute_count ||
+        !str_equal(a->type, b->type) || !domain_equal(a->domain, b->domain) ||
+        !str_equal(a->overload, b->overload))
         return false;
     for (uint32_t index = 0; index < a->attribute_count; index++)
         if (!spelled_alike(&a->attributes[index], &b->attributes[index]))
@@ -113,16 +116,34 @@ static bool matches(const void *context, Entry entry)
     return true;
 }
 
-static void apply_declarations(Call *call, const Dialect *dialect)
+/* All that the dialect's declarations say of an op. */
+static OpDeclaration declared_facts(const Dialect *dialect, const OpRecord *record)
 {
+    OpDeclaration facts = {0};
     for (uint32_t index = 0; index < dialect->declaration_count; index++) {
         const OpDeclaration *declared = &dialect->declarations[index];
-        if (str_equal(declared->name, call->record.type) &&
-            domain_equal(declared->domain, call->record.domain)) {
-            call->pure |= declared->pure;
-            call->commutative |= declared->commutative;
+        if (str_equal(declared->name, record->type) &&
+            domain_equal(declared->domain, record->domain)) {
+            facts.pure |= declared->pure;
+            facts.commutative |= declared->commutative;
         }
     }
+    return facts;
+}
+
+bool op_is_pure(const Dialect *dialect, const OpRecord *record)
+{
+    const Op *op = row_of(record, opsets_version(dialect->opsets, record->domain));
+    return (op && !(op->flags & OP_RANDOM)) || declared_facts(dialect, record).pure;
+}
+
+static uint32_t first_implied(const Op *op, int64_t opset)
+{
+    uint32_t first = 0;
+    for (const AttributeSpec *spec = op->attributes; spec && spec->name; spec++)
+        if (spec->operand && attribute_exists(spec, opset) && (!first || spec->operand < first))
+            first = spec->operand;
+    return first;
 }
 
 static Str str_kept(Worker *worker, Str text)
@@ -154,11 +175,12 @@ static const void *build(Worker *worker, const void *context)
     call->output_count = key->output_count;
     call->name_hash = key->name_hash;
 
-    const Op *op = row_of(record, key->opset);
-    call->op = op && covers(op, record, key->opset, key->output_count) ? op : NULL;
-    call->pure = op && !(op->flags & OP_RANDOM);
-    call->commutative = call_has(call, OP_COMMUTATIVE);
-    apply_declarations(call, key->dialect);
+    call->function = key->function;
+    call->op = key->function ? NULL : op_covering(record, key->opset, key->output_count);
+    call->first_implied = call->op ? first_implied(call->op, key->opset) : 0;
+    call->pure = key->function ? key->function->pure : op_is_pure(key->dialect, record);
+    call->commutative =
+        call_has(call, OP_COMMUTATIVE) || declared_facts(key->dialect, record).commutative;
     call->hash = stable_hash(worker, call);
     return call;
 }
@@ -166,8 +188,12 @@ static const void *build(Worker *worker, const void *context)
 const Call *call_intern(Worker *worker, const Dialect *dialect, const OpRecord *record,
                         uint32_t output_count)
 {
-    Key key = {dialect, record, opsets_version(dialect->opsets, record->domain), output_count,
-               op_name_hash(record->domain, record->type)};
+    Key key = {dialect,
+               record,
+               opsets_version(dialect->opsets, record->domain),
+               output_count,
+               op_name_hash(record->domain, record->type),
+               function_find(dialect, record)};
     uint64_t hash = hash_stir(key.name_hash, output_count);
     hash = hash_bytes64(record->overload.at, record->overload.size, hash);
     for (uint32_t index = 0; index < record->attribute_count; index++) {

@@ -16,7 +16,10 @@ typedef struct Dialect {
     Opsets opsets;
     const OpDeclaration *declarations;
     uint32_t declaration_count;
+    const Table *functions; /* the model's own; see function.h */
 } Dialect;
+
+typedef struct LocalFunction LocalFunction;
 
 struct Call {
     /* NULL unless the table covers this very call: its opset, each attribute with its kind, and
@@ -25,7 +28,9 @@ struct Call {
     OpRecord record; /* as written, less bodies and attributes that have become operands */
     int64_t opset;   /* of its domain; 0 if that is not imported */
     uint32_t output_count;
-    uint32_t body_count; /* graphs among its attributes */
+    uint32_t body_count;           /* graphs among its attributes */
+    const LocalFunction *function; /* if it calls one of the model's own */
+    uint32_t first_implied; /* if not 0: its opset spells operands from here on as attributes */
     bool pure, commutative;
     uint64_t name_hash; /* `op_name_hash` of its domain and type */
     Hash hash;          /* stable; blind to the order of attributes and to spelled-out defaults */
@@ -39,6 +44,9 @@ const Call *call_intern(Worker *worker, const Dialect *dialect, const OpRecord *
 
 /* The row that covers a record as a file of this opset writes it, or NULL. */
 const Op *op_covering(const OpRecord *record, int64_t opset, uint32_t output_count);
+
+/* Whether the table or a declaration says that the op is a function of its operands alone. */
+bool op_is_pure(const Dialect *dialect, const OpRecord *record);
 
 /* Whether two calls do the same, however they are spelled. Bodies are not compared. */
 bool call_same(const Call *a, const Call *b);

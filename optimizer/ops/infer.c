@@ -2,6 +2,7 @@
 
 #include "optimizer/model/interned.h"
 #include "optimizer/ops/evaluate.h"
+#include "optimizer/ops/function.h"
 
 /* A question and its answer. Types are interned, so their addresses stand for them. */
 typedef struct Memo {
@@ -31,10 +32,11 @@ void infer_outputs(Worker *worker, const Call *call, const Type *const *inputs, 
     for (uint32_t index = 0; index < call->output_count; index++)
         outputs[index] = &type_unknown;
     uint32_t input_count = count - call->body_count;
-    if (!call_accepts(call, inputs, input_count) || !call->op->infer)
-        return;
     ScratchMark mark = scratch_mark(worker);
-    call->op->infer(&(Inference){worker, call, inputs, input_count, outputs});
+    if (call->function && call->body_count == 0)
+        function_infer(worker, call, inputs, count, outputs);
+    else if (call_accepts(call, inputs, input_count) && call->op->infer)
+        call->op->infer(&(Inference){worker, call, inputs, input_count, outputs});
     scratch_reset(worker, mark);
 }
 

@@ -4,6 +4,8 @@ sources += files(
   'control.c',
   'evaluate.c',
   'families.c',
+  'form.c',
+  'function.c',
   'infer.c',
   'op.c',
   'strided.c',

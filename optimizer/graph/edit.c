@@ -1,0 +1,163 @@
+#include "optimizer/graph/edit.h"
+
+#include "optimizer/graph/state.h"
+
+Patch *patch_new(const Builder *builder, const Rewrite *rewrite)
+{
+    Worker *worker = builder->worker;
+    Patch *patch = NEW(worker, Patch, 1);
+    Value *values = NEW(worker, Value, (size_t)(rewrite->count + rewrite->matched_count) * 2);
+    Value *roots = values, *replacements = roots + rewrite->count;
+    Value *matched = replacements + rewrite->count;
+    uint32_t *uses = matched + rewrite->matched_count;
+    for (uint32_t index = 0; index < rewrite->count; index++) {
+        roots[index] = rewrite->roots[index];
+        replacements[index] = rewrite->replacements[index];
+    }
+    for (uint32_t index = 0; index < rewrite->matched_count; index++) {
+        matched[index] = rewrite->matched[index];
+        uses[index] = builder->graph->nodes[matched[index]].uses;
+    }
+    Node *drafts = NEW(worker, Node, builder->count);
+    for (uint32_t index = 0; index < builder->count; index++) {
+        Node *draft = &drafts[index];
+        *draft = *builder->drafts[index];
+        draft->operands =
+            lasting_copy(worker, draft->operands, draft->operand_count, sizeof(Value));
+    }
+    *patch = (Patch){NULL, *rewrite, uses, drafts, builder->count};
+    patch->rewrite.roots = roots;
+    patch->rewrite.replacements = replacements;
+    patch->rewrite.matched = matched;
+    return patch;
+}
+
+const Type *patch_type(const Graph *graph, const Patch *patch, uint32_t index)
+{
+    Value value = patch->rewrite.replacements[index];
+    return (value_is_draft(value) ? &patch->drafts[value - FIRST_DRAFT] : &graph->nodes[value])
+        ->type;
+}
+
+bool patch_is_current(const Graph *graph, const Patch *patch)
+{
+    const Rewrite *rewrite = &patch->rewrite;
+    for (uint32_t index = 0; index < rewrite->count; index++)
+        if (graph->nodes[rewrite->roots[index]].uses == 0)
+            return false;
+    for (uint32_t index = 0; index < rewrite->matched_count; index++) {
+        uint32_t uses = graph->nodes[rewrite->matched[index]].uses;
+        if (uses == 0 || uses > patch->matched_uses[index])
+            return false;
+    }
+    return true;
+}
+
+Value graph_resolve(Graph *graph, Value value)
+{
+    Node *nodes = graph->nodes;
+    while (value != NO_VALUE && nodes[value].kind == NODE_ALIAS) {
+        Node *target = &nodes[nodes[value].position];
+        if (target->kind == NODE_ALIAS) /* halves the path, so long chains stay cheap */
+            nodes[value].position = target->position;
+        value = nodes[value].position;
+    }
+    return value;
+}
+
+static void push_operands(Worker *worker, Graph *graph, const Node *node)
+{
+    for (uint32_t index = 0; index < node->operand_count; index++)
+        if (node->operands[index] != NO_VALUE)
+            LIST_PUSH(worker, graph->state->stack, graph_resolve(graph, node->operands[index]));
+}
+
+/* Gives the node's operands a use more or less, and theirs in turn as they come alive or die. */
+static void count_operands(Worker *worker, Graph *graph, const Node *reader, bool more)
+{
+    GraphState *state = graph->state;
+    push_operands(worker, graph, reader);
+    while (state->stack.count > 0) {
+        Node *node = &graph->nodes[state->stack.at[--state->stack.count]];
+        bool turned = more ? node->uses++ == 0 : --node->uses == 0;
+        node->touched |= !more && node->uses == 1;
+        if (turned)
+            push_operands(worker, graph, node);
+    }
+}
+
+static void replace(Worker *worker, Graph *graph, Value root, Value value, bool is_new)
+{
+    Node *old = &graph->nodes[root], *node = &graph->nodes[value];
+    if (old->uses == 0 || root == value)
+        return;
+    if (is_new && node->origin == 0) {
+        node->origin = old->origin;
+        old->origin = 0;
+    }
+    if (is_new && node->kind != NODE_CONSTANT)
+        node->type = type_refined(worker, node->type, old->type);
+    if (node->uses == 0)
+        count_operands(worker, graph, node, true);
+    node->uses += old->uses;
+    Node replaced = *old;
+    old->uses = 0;
+    old->kind = NODE_ALIAS;
+    old->position = value;
+    count_operands(worker, graph, &replaced, false);
+}
+
+static Value joined(Value value, Value first_draft)
+{
+    return value_is_draft(value) ? value - FIRST_DRAFT + first_draft : value;
+}
+
+void graph_apply(Worker *worker, Graph *graph, const Patch *patch)
+{
+    GraphState *state = graph->state;
+    Value first = graph->count;
+    graph_reserve(worker, graph, (size_t)first + patch->draft_count);
+    for (uint32_t index = 0; index < patch->draft_count; index++) {
+        Node *node = &graph->nodes[graph->count++];
+        *node = patch->drafts[index];
+        node->touched = true;
+        for (uint32_t at = 0; at < node->operand_count; at++)
+            node->operands[at] = joined(node->operands[at], first);
+        state->hashes[first + index] = (Hash){0};
+        state->operand_total += node->operand_count;
+    }
+    const Rewrite *rewrite = &patch->rewrite;
+    for (uint32_t index = 0; index < rewrite->count; index++) {
+        Value value = graph_resolve(graph, joined(rewrite->replacements[index], first));
+        replace(worker, graph, rewrite->roots[index], value, value >= first);
+    }
+    if (rewrite->opened)
+        graph->scopes[rewrite->opened].home = graph->scopes[rewrite->opened].parent;
+}
+
+bool graph_refresh(Worker *worker, Graph *graph, Value value)
+{
+    Node *node = &graph->nodes[value];
+    bool changed = false;
+    for (uint32_t index = 0; index < node->operand_count; index++) {
+        Value operand = node->operands[index];
+        if (operand == NO_VALUE)
+            continue;
+        /* An operand that is stale here is one whose type has just changed. */
+        node->stale |= graph->nodes[operand].stale;
+        if (graph->nodes[operand].kind != NODE_ALIAS)
+            continue;
+        node->operands[index] = graph_resolve(graph, operand);
+        const Node *now = &graph->nodes[node->operands[index]];
+        node->stale |= now->stale || now->type != graph->nodes[operand].type;
+        changed = true;
+    }
+    if (changed && !node_is_unique(node))
+        graph->state->hashes[value] = (Hash){0};
+    if (!node->stale)
+        return changed;
+    const Type *type = type_refined(worker, node_infer_in(worker, graph, node), node->type);
+    node->stale = type != node->type;
+    node->type = type;
+    return changed || node->stale;
+}

@@ -1,0 +1,39 @@
+/* Changing the graph between merges, on one thread.
+ *
+ * A replaced node becomes an alias of its replacement, and drafts are appended, so the array is no
+ * longer in order. Use counts stay exact, except that equal nodes are not one until the merge. */
+#ifndef REGRAFT_GRAPH_EDIT_H
+#define REGRAFT_GRAPH_EDIT_H
+
+#include "optimizer/graph/builder.h"
+
+/* A rewrite with its drafts, in lasting memory. */
+typedef struct Patch {
+    struct Patch *next; /* for the caller's lists */
+    Rewrite rewrite;
+    const uint32_t *matched_uses; /* as the rule saw them */
+    const Node *drafts;
+    uint32_t draft_count;
+} Patch;
+
+/* Any thread may call this. */
+Patch *patch_new(const Builder *builder, const Rewrite *rewrite);
+
+/* The type of one of the patch's replacements. */
+const Type *patch_type(const Graph *graph, const Patch *patch, uint32_t index);
+
+/* Whether the rule would still see what it saw: edits since have replaced none of the nodes that
+ * it matched, and have given none of them more readers. */
+bool patch_is_current(const Graph *graph, const Patch *patch);
+
+/* Carries the patch out, apart from roots that are dead or replaced. May move `graph->nodes`. */
+void graph_apply(Worker *worker, Graph *graph, const Patch *patch);
+
+/* The value that stands for `value` now. */
+Value graph_resolve(Graph *graph, Value value);
+
+/* Points the node at what replaced its operands, and infers its type again if theirs changed.
+ * Returns whether anything about it changed. */
+bool graph_refresh(Worker *worker, Graph *graph, Value value);
+
+#endif

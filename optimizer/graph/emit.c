@@ -1,0 +1,357 @@
+/* The second half of emitting: threads fill in the records that the plan has made room for. */
+#include "optimizer/graph/plan.h"
+#include "optimizer/graph/state.h"
+#include "optimizer/model/declared.h"
+#include "optimizer/ops/form.h"
+#include "optimizer/ops/function.h"
+#include "parallel/regions.h"
+
+enum { CACHED_TYPES = 256, FIRST_FUNCTION_INFO_IR = 10 };
+
+typedef struct CachedType {
+    const Type *type;
+    const TypeRecord *record;
+    bool complete;
+} CachedType;
+
+typedef struct Emission {
+    const Graph *graph;
+    Plan plan;
+    GraphRecord *records; /* one for each scope */
+    CachedType *types;    /* CACHED_TYPES for each thread */
+} Emission;
+
+static Str name_of(const Emission *emission, uint32_t wish)
+{
+    return wish == NO_VALUE ? STR("") : emission->plan.wishes[wish].name;
+}
+
+/* Whether the record gives a number or a name for every dim. */
+static bool is_complete(const TypeRecord *record)
+{
+    for (uint32_t axis = 0; record && axis < record->rank; axis++)
+        if (!record->dims[axis].has_value && !record->dims[axis].name.at)
+            return false;
+    return record && record->has_shape;
+}
+
+/* The inferred type; or the declared one, where inference falls short and does not contradict it.
+ */
+static const TypeRecord *type_for(Worker *worker, const Emission *emission, const Node *node)
+{
+    CachedType *cached = &emission->types[(size_t)worker->index * CACHED_TYPES +
+                                          hash_stir(0, (uintptr_t)node->type) % CACHED_TYPES];
+    if (cached->type != node->type) {
+        const TypeRecord *record = type_to_record(worker, node->type);
+        *cached = (CachedType){node->type, record, is_complete(record)};
+    }
+    const ValueRecord *declared = emission->graph->state->declared[node->origin];
+    if (cached->complete || !declared || !declared->type ||
+        type_conflicts(node->type, type_from_record(worker, declared->type, TRUST_DIMS)))
+        return cached->record;
+    return declared->type->has_shape || !cached->record ? declared->type : cached->record;
+}
+
+static const OpRecord *op_with_bodies(Worker *worker, const Emission *emission, const Node *node)
+{
+    OpRecord *op = lasting_copy(worker, &node->call->record, 1, sizeof *op);
+    Attribute *attributes =
+        lasting_copy(worker, op->attributes, op->attribute_count, sizeof(Attribute));
+    const Value *body = node->operands + node_input_count(node);
+    for (Attribute *attribute = attributes; attribute < attributes + op->attribute_count;
+         attribute++)
+        if (attribute_holds_graphs(attribute) && attribute->count > 0) {
+            attribute->graphs = &emission->records[emission->graph->nodes[*body].scope];
+            body += attribute->count; /* one attribute's bodies are consecutive scopes */
+        }
+    op->attributes = attributes;
+    return op;
+}
+
+static const OpRecord *op_of(Worker *worker, const Emission *emission, const Node *node)
+{
+    if (node->call->body_count > 0)
+        return op_with_bodies(worker, emission, node);
+    if (written_input_count(node) == node->operand_count)
+        return &node->call->record;
+    const Constant *constants[IMPLIED_POSITIONS] = {0};
+    uint32_t count =
+        node->operand_count < IMPLIED_POSITIONS ? node->operand_count : IMPLIED_POSITIONS;
+    for (uint32_t index = node->call->first_implied; index < count; index++) {
+        Value operand = node->operands[index];
+        if (operand != NO_VALUE && emission->graph->nodes[operand].kind == NODE_CONSTANT)
+            constants[index] = emission->graph->nodes[operand].constant;
+    }
+    return form_write(worker, node->call, constants, count);
+}
+
+static NodeRecord record_of(Worker *worker, const Emission *emission, const OpRecord *op,
+                            const Value *inputs, uint32_t input_count, const uint32_t *outputs,
+                            uint32_t output_count)
+{
+    Str *values = NEW(worker, Str, input_count + output_count);
+    for (uint32_t index = 0; index < input_count; index++)
+        values[index] = name_of(emission, inputs[index]);
+    for (uint32_t index = 0; index < output_count; index++)
+        values[input_count + index] = name_of(emission, outputs[index]);
+    return (NodeRecord){
+        .op = op, .values = values, .input_count = input_count, .output_count = output_count};
+}
+
+static NodeRecord emit_call(Worker *worker, const Emission *emission, Value value)
+{
+    const Plan *plan = &emission->plan;
+    const Node *node = &emission->graph->nodes[value];
+    uint32_t output_count = node->call->output_count;
+    const uint32_t *outputs =
+        output_count > 1 ? &plan->outputs.at[plan->places[value].first_output] : &value;
+    NodeRecord record = record_of(worker, emission, op_of(worker, emission, node), node->operands,
+                                  written_input_count(node), outputs, output_count);
+    const NodeRecord *origin = emission->graph->origins[node->origin].record;
+    if (origin) {
+        record.name = plan->node_names ? plan->node_names[value].name : origin->name;
+        record.extras = origin->extras;
+    }
+    return record;
+}
+
+static void emit_initializer(const Emission *emission, Value value, uint32_t position)
+{
+    const Node *node = &emission->graph->nodes[value];
+    const GraphRecord *record = &emission->records[node->scope];
+    const TensorRecord *origin = graph_origin_tensor(emission->graph, node);
+    if (node->kind == NODE_STORED && !origin) {
+        SparseRecord *sparse = (SparseRecord *)&record->sparses[position];
+        *sparse = *graph_origin_sparse(emission->graph, node);
+        sparse->values.name = name_of(emission, value);
+        return;
+    }
+    TensorRecord *tensor = (TensorRecord *)&record->tensors[position];
+    if (node->kind == NODE_STORED)
+        *tensor = *origin;
+    else
+        *tensor = (TensorRecord){.tensor = node->constant->tensor,
+                                 .extras = origin ? origin->extras : NULL};
+    tensor->name = name_of(emission, value);
+}
+
+static void emit_nodes(Worker *worker, void *context, Region region)
+{
+    const Emission *emission = context;
+    for (Value value = (Value)region.begin; value < region.end; value++) {
+        const Node *node = &emission->graph->nodes[value];
+        const GraphRecord *record = &emission->records[node->scope];
+        Place place = emission->plan.places[value];
+        bool has_several = node->kind == NODE_CALL && node->call->output_count != 1;
+        if (!has_several && place.info != NO_VALUE) {
+            const ValueRecord *declared = emission->graph->state->declared[node->origin];
+            ((ValueRecord *)record->value_infos)[place.info] =
+                (ValueRecord){name_of(emission, value), type_for(worker, emission, node),
+                              declared ? declared->extras : NULL};
+        }
+        NodeRecord *nodes = (NodeRecord *)record->nodes;
+        if (place.position == NO_VALUE)
+            continue;
+        if (node->kind == NODE_CALL)
+            nodes[place.position] = emit_call(worker, emission, value);
+        else if (node->kind == NODE_CONSTANT && node->scope != 0)
+            nodes[place.position] = record_of(
+                worker, emission, form_of_constant(worker, node->constant), NULL, 0, &value, 1);
+        else
+            emit_initializer(emission, value, place.position);
+    }
+}
+
+static NodeRecord emit_copy(Worker *worker, const Emission *emission, const Copy *copy)
+{
+    const Node *node = &emission->graph->nodes[copy->source];
+    if (is_copied_by_value(node))
+        return record_of(worker, emission, form_of_constant(worker, node->constant), NULL, 0,
+                         &copy->wish, 1);
+    const OpRecord *identity =
+        form_of_copy(emission->graph->scopes[copy->scope].dialect, node->type);
+    if (!identity && node->kind == NODE_CALL && !node_is_unique(node))
+        return record_of(worker, emission, op_of(worker, emission, node), node->operands,
+                         written_input_count(node), &copy->wish, 1);
+    if (!identity)
+        fail(worker, REGRAFT_ERROR_RULE, "this opset has no way to copy %s to an output",
+             graph_describe(worker, emission->graph, node));
+    return record_of(worker, emission, identity, &copy->source, 1, &copy->wish, 1);
+}
+
+/* The declared type with the dims that inference has found to be numbers. */
+static const TypeRecord *with_inferred_dims(Worker *worker, const TypeRecord *declared,
+                                            const Type *type)
+{
+    if (!declared->has_shape || (int32_t)declared->rank != type->rank)
+        return declared;
+    TypeRecord *record = lasting_copy(worker, declared, 1, sizeof *record);
+    DimRecord *dims = lasting_copy(worker, declared->dims, declared->rank, sizeof *dims);
+    for (uint32_t axis = 0; axis < declared->rank; axis++)
+        if (dim_is_number(type->dims[axis]))
+            dim_record_set(&dims[axis], type->dims[axis].number);
+    record->dims = dims;
+    return record;
+}
+
+static void emit_outputs(Worker *worker, const Emission *emission, uint32_t index)
+{
+    const Graph *graph = emission->graph;
+    GraphRecord *record = &emission->records[index];
+    ValueRecord *outputs =
+        lasting_copy(worker, record->outputs, record->output_count, sizeof *outputs);
+    record->outputs = outputs;
+    for (uint32_t position = 0; position < record->output_count; position++) {
+        const Node *node =
+            &graph->nodes[graph->nodes[graph->scopes[index].results].operands[position]];
+        ValueRecord *output = &outputs[position];
+        if (index > 0)
+            output->name = name_of(emission, emission->plan.scopes[index].outputs[position]);
+        else if (graph->options.cut && !output->type)
+            output->type = type_for(worker, emission, node);
+        else if (graph->options.reshaped && output->type)
+            output->type = with_inferred_dims(worker, output->type, node->type);
+    }
+}
+
+/* Inputs come with their default values, which are the first initializers. Below IR 4, every
+ * initializer of the main graph is an input too. */
+static void emit_inputs(Worker *worker, const Emission *emission, uint32_t index)
+{
+    const Scope *scope = &emission->graph->scopes[index];
+    GraphRecord *record = &emission->records[index];
+    bool lists_all = index == 0 && emission->graph->model->ir_version < 4;
+    ValueRecord *inputs =
+        NEW(worker, ValueRecord, record->input_count + (lists_all ? record->tensor_count : 0));
+    TensorRecord *tensor = (TensorRecord *)record->tensors;
+    record->inputs = inputs;
+    record->input_count = 0;
+    for (uint32_t position = 0; position < scope->record->input_count; position++) {
+        uint32_t wish = emission->plan.scopes[index].inputs[position];
+        if (wish == NO_VALUE)
+            continue;
+        inputs[record->input_count] = scope->record->inputs[position];
+        inputs[record->input_count++].name = name_of(emission, wish);
+        if (scope->defaults[position]) {
+            *tensor = *scope->defaults[position];
+            tensor++->name = name_of(emission, wish);
+        }
+    }
+    for (; lists_all && tensor < record->tensors + record->tensor_count; tensor++)
+        inputs[record->input_count++] = (ValueRecord){
+            tensor->name, type_to_record(worker, type_of_tensor(worker, &tensor->tensor))};
+}
+
+static void drop_untyped_infos(GraphRecord *record)
+{
+    ValueRecord *infos = (ValueRecord *)record->value_infos;
+    uint32_t kept = 0;
+    while (kept < record->value_info_count && infos[kept].type)
+        kept++;
+    for (uint32_t index = kept; index < record->value_info_count; index++)
+        if (infos[index].type)
+            infos[kept++] = infos[index];
+    record->value_info_count = kept;
+}
+
+static void make_room(Worker *worker, const Emission *emission, uint32_t index)
+{
+    const ScopePlan *plan = &emission->plan.scopes[index];
+    GraphRecord *record = &emission->records[index];
+    *record = *emission->graph->scopes[index].record;
+    record->nodes = NEW(worker, NodeRecord, record->node_count = plan->node_count);
+    record->tensors = NEW(worker, TensorRecord, record->tensor_count = plan->tensor_count);
+    record->sparses = NEW(worker, SparseRecord, record->sparse_count = plan->sparse_count);
+    record->value_infos = NEW(worker, ValueRecord, record->value_info_count = plan->info_count);
+}
+
+typedef LIST(Opset) OpsetList;
+
+static void import_domain(Worker *worker, OpsetList *list, Str domain, int64_t version)
+{
+    if (!opsets_version((Opsets){list->at, list->count}, domain))
+        LIST_PUSH(worker, *list, (Opset){domain, version > 0 ? version : 1});
+}
+
+/* The imports that live nodes need, in their old order; then any that a user's rule brought in. */
+static Opsets model_opsets(Worker *worker, const Emission *emission)
+{
+    const Model *model = emission->graph->model;
+    OpsetList used = {0}, kept = {0};
+    for (uint32_t index = 0; index < emission->plan.imports.count; index++) {
+        Import import = emission->plan.imports.at[index];
+        if (emission->plan.scopes[import.root].live)
+            import_domain(worker, &used, import.call->record.domain, import.call->opset);
+    }
+    bool has_unread_parts = model->pinned_count > 0;
+    for (uint32_t index = 0; index < model->opsets.count; index++) {
+        Opset opset = model->opsets.at[index];
+        if (domain_is_standard(opset.domain) || has_unread_parts ||
+            opsets_version((Opsets){used.at, used.count}, opset.domain))
+            LIST_PUSH(worker, kept, opset);
+    }
+    for (uint32_t index = 0; index < emission->plan.imports.count; index++) {
+        Import import = emission->plan.imports.at[index];
+        if (import.call->opset == 0 && emission->plan.scopes[import.root].live)
+            import_domain(worker, &kept, import.call->record.domain, 0);
+    }
+    return (Opsets){kept.at, kept.count};
+}
+
+static void emit_functions(Worker *worker, const Emission *emission, Model *model)
+{
+    FunctionRecord *functions =
+        lasting_copy(worker, model->functions, model->function_count, sizeof *functions);
+    for (uint32_t index = 0; index < emission->plan.imports.count; index++) {
+        Import import = emission->plan.imports.at[index];
+        if (import.root == 0 || import.call->opset != 0)
+            continue;
+        Opsets *opsets = &functions[import.root - 1].opsets;
+        OpsetList list = {(Opset *)opsets->at, opsets->count, opsets->count};
+        Str domain = import.call->record.domain;
+        import_domain(worker, &list, domain, opsets_version(model->opsets, domain));
+        *opsets = (Opsets){list.at, list.count};
+    }
+    uint32_t kept = 0;
+    for (uint32_t index = 0; index < model->function_count; index++) {
+        if (!emission->plan.scopes[index + 1].live)
+            continue;
+        functions[kept] = functions[index];
+        functions[kept].body = emission->records[index + 1];
+        if (model->ir_version < FIRST_FUNCTION_INFO_IR)
+            functions[kept].body.value_info_count = 0;
+        kept++;
+    }
+    model->functions = functions;
+    model->function_count = kept;
+}
+
+const Model *graph_emit(Worker *worker, const Graph *graph)
+{
+    Emission emission = {graph, plan_new(worker, graph),
+                         NEW(worker, GraphRecord, graph->scope_count),
+                         NEW(worker, CachedType, (size_t)worker->job->threads * CACHED_TYPES)};
+    const Plan *plan = &emission.plan;
+    for (uint32_t index = 0; index < graph->scope_count; index++)
+        make_room(worker, &emission, index);
+    for_each_region(worker, graph->count, PASS_REGION, emit_nodes, &emission);
+    for (uint32_t index = 0; index < plan->copies.count; index++) {
+        const Copy *copy = &plan->copies.at[index];
+        ((NodeRecord *)emission.records[copy->scope].nodes)[copy->position] =
+            emit_copy(worker, &emission, copy);
+    }
+    for (uint32_t index = 0; index < graph->scope_count; index++) {
+        if (!plan->scopes[index].live)
+            continue;
+        emit_inputs(worker, &emission, index);
+        emit_outputs(worker, &emission, index);
+        drop_untyped_infos(&emission.records[index]);
+    }
+
+    Model *model = lasting_copy(worker, graph->model, 1, sizeof *model);
+    model->graph = emission.records[0];
+    model->opsets = model_opsets(worker, &emission);
+    emit_functions(worker, &emission, model);
+    plan_free(&emission.plan);
+    return model;
+}

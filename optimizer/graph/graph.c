@@ -1,0 +1,108 @@
+/* The graph's storage, and questions about it. */
+#include "optimizer/graph/merge.h"
+#include "optimizer/graph/state.h"
+
+void graph_reserve(Worker *worker, Graph *graph, size_t count)
+{
+    GraphState *state = graph->state;
+    if (count <= state->capacity)
+        return;
+    if (count > MAX_NODES)
+        fail(worker, REGRAFT_ERROR_LIMIT, "more than %d nodes and values", MAX_NODES);
+    size_t capacity = count + count / 2 + 16;
+    Node *nodes = BLOCK(worker, Node, capacity);
+    Hash *hashes = BLOCK(worker, Hash, capacity);
+    if (graph->count > 0) {
+        memcpy(nodes, graph->nodes, graph->count * sizeof *nodes);
+        memcpy(hashes, state->hashes, graph->count * sizeof *hashes);
+    }
+    block_free(graph->nodes);
+    block_free(state->hashes);
+    graph->nodes = nodes;
+    state->hashes = hashes;
+    state->capacity = (uint32_t)capacity;
+}
+
+void graph_free(Graph *graph)
+{
+    block_free(graph->nodes);
+    block_free((void *)graph->origins);
+    block_free(graph->state->hashes);
+    block_free(graph->state->operands);
+    block_free(graph->state->declared);
+}
+
+Hash graph_fingerprint(const Graph *graph)
+{
+    return graph->state->fingerprint;
+}
+
+uint32_t scope_of_origin(const Graph *graph, uint32_t origin)
+{
+    uint32_t low = 0, high = graph->scope_count;
+    while (high - low > 1) {
+        uint32_t middle = low + (high - low) / 2;
+        *(graph->scopes[middle].first_origin <= origin ? &low : &high) = middle;
+    }
+    return low;
+}
+
+/* A scope's origins begin with its inputs, its initializers and its sparse initializers. */
+const TensorRecord *graph_origin_tensor(const Graph *graph, const Node *node)
+{
+    const Scope *scope = &graph->scopes[scope_of_origin(graph, node->origin)];
+    uint32_t index = node->origin - scope->first_origin;
+    if (index < scope->record->input_count)
+        return scope->defaults[index];
+    index -= scope->record->input_count;
+    return node->origin && index < scope->record->tensor_count ? &scope->record->tensors[index]
+                                                               : NULL;
+}
+
+const SparseRecord *graph_origin_sparse(const Graph *graph, const Node *node)
+{
+    const Scope *scope = &graph->scopes[scope_of_origin(graph, node->origin)];
+    const GraphRecord *record = scope->record;
+    uint32_t index =
+        node->origin - scope->first_origin - record->input_count - record->tensor_count;
+    return index < record->sparse_count ? &record->sparses[index] : NULL;
+}
+
+const char *graph_describe(Worker *worker, const Graph *graph, const Node *node)
+{
+    const NodeRecord *record = graph->origins[node->origin].record;
+    Str name = graph_value_name(graph, node);
+    if (name.size == 0 && record && record->output_count > 0)
+        name = node_outputs(record)[0];
+    if (name.size > 0)
+        return str_format(worker, "value '%s'", str_shown(worker, name)).at;
+    if (node->kind != NODE_CALL)
+        return "an unnamed value";
+    return str_format(worker, "an unnamed %s", str_shown(worker, node->call->record.type)).at;
+}
+
+Readers readers_new(Worker *worker, const Graph *graph)
+{
+    uint32_t *first = BLOCK(worker, uint32_t, graph->count + 2), *next = first + 1;
+    for (Value value = 0; value < graph->count; value++)
+        next[value + 1] = next[value] + graph->nodes[value].uses;
+    Value *at = BLOCK(worker, Value, next[graph->count]);
+    for (Value reader = 0; reader < graph->count; reader++) {
+        const Node *node = &graph->nodes[reader];
+        bool counts = node->uses > 0 || graph->options.literal;
+        for (uint32_t index = 0; counts && index < node->operand_count; index++)
+            if (node->operands[index] != NO_VALUE)
+                at[next[node->operands[index]]++] = reader;
+        /* The results of the main graph and of a function have a use, but no reader. */
+        if (node->scope <= graph->model->function_count &&
+            graph->scopes[node->scope].results == reader)
+            at[next[reader]++] = reader;
+    }
+    return (Readers){first, at};
+}
+
+void readers_free(Readers readers)
+{
+    block_free(readers.first);
+    block_free(readers.at);
+}

@@ -1,0 +1,350 @@
+/* The one serial pass of a round: it places the live nodes in a new array, operands first.
+ *
+ * Whatever flows along the graph (types, symbols, hashes) is worked out here, at a few nanoseconds
+ * a node where nothing changed. A node whose type gives its value away is not placed at all: it
+ * becomes a constant, or the earlier value of that type. */
+#include "optimizer/graph/merge.h"
+
+#include "optimizer/graph/state.h"
+#include "optimizer/ops/form.h"
+
+/* What became of an old node: nothing yet, or its new value and what changed about it. */
+typedef uint32_t Placement;
+enum { UNSEEN = 0, WAITING = 1, NEW_TYPE = 1, NEW_HASH = 2, PLACED = 4, VALUE_SHIFT = 3 };
+
+enum { PROGRESS_EVERY = 1 << 16 };
+
+/* A map from two words to a number, for one thread. */
+typedef struct Pair {
+    uint64_t first, second;
+    uint32_t number; /* 0 in a free slot */
+} Pair;
+
+typedef struct PairMap {
+    Pair *slots;
+    size_t size, used;
+} PairMap;
+
+/* A node that waits for its operands. */
+typedef struct Frame {
+    Value value;
+    uint32_t next; /* its first dependency that may not be placed yet */
+} Frame;
+
+typedef struct Merge {
+    Worker *worker;
+    Graph *graph; /* the new array */
+    const Node *old;
+    const Hash *old_hashes;
+    uint32_t old_count;
+    bool linking; /* the first merge: nodes are in file order, and their uses are not counted yet */
+    Placement *placements;
+    Value *free_operands;
+    PairMap values;  /* (constant or symbolic type, scope) to its value, plus one */
+    PairMap symbols; /* a node's hash to the first symbol that it minted, plus one */
+    LIST(Frame) stack;
+} Merge;
+
+static Pair *pair_slot(const PairMap *map, uint64_t first, uint64_t second)
+{
+    for (size_t slot = hash_stir(hash_stir(0, first), second);; slot++) {
+        Pair *pair = &map->slots[slot & (map->size - 1)];
+        if (pair->number == 0 || (pair->first == first && pair->second == second))
+            return pair;
+    }
+}
+
+static void pair_add(Worker *worker, PairMap *map, Pair pair)
+{
+    if (++map->used * 2 > map->size) {
+        PairMap grown = {BLOCK(worker, Pair, map->size * 4), map->size * 4, map->used};
+        for (const Pair *old = map->slots; old < map->slots + map->size; old++)
+            if (old->number)
+                *pair_slot(&grown, old->first, old->second) = *old;
+        block_free(map->slots);
+        *map = grown;
+    }
+    *pair_slot(map, pair.first, pair.second) = pair;
+}
+
+static PairMap pair_map_new(Worker *worker)
+{
+    enum { FIRST_SIZE = 64 };
+    return (PairMap){BLOCK(worker, Pair, FIRST_SIZE), FIRST_SIZE, 0};
+}
+
+static Value append(Merge *merge, const Node *node, Hash hash)
+{
+    Graph *graph = merge->graph;
+    if (graph->count == graph->state->capacity)
+        graph_reserve(merge->worker, graph, graph->count + 1);
+    merge->free_operands += node->operand_count;
+    graph->nodes[graph->count] = *node;
+    graph->state->hashes[graph->count] = hash;
+    return graph->count++;
+}
+
+/* `value` stands for a node that is not placed. If it has no name, it takes that node's. */
+static Value adopt(Merge *merge, Value value, uint32_t origin)
+{
+    Node *node = &merge->graph->nodes[value];
+    if (node->origin == 0)
+        node->origin = origin;
+    return value;
+}
+
+static Value place_constant(Merge *merge, const Constant *constant, uint32_t scope, uint32_t origin)
+{
+    const Graph *graph = merge->graph;
+    uint32_t root = graph->scopes[scope].root;
+    uint32_t found = pair_slot(&merge->values, (uintptr_t)constant, root)->number;
+    if (found && !graph->options.literal)
+        return adopt(merge, found - 1, origin);
+    Node node = {.constant = constant, .type = constant->type, .origin = origin};
+    node.kind = NODE_CONSTANT;
+    node.scope = graph->options.literal && origin ? scope : root;
+    Value value = append(merge, &node, node_hash(&node, NULL));
+    if (!graph->options.literal)
+        pair_add(merge->worker, &merge->values, (Pair){(uintptr_t)constant, root, value + 1});
+    return value;
+}
+
+/* An earlier value, in sight of the node, that has the same symbolic elements; or NO_VALUE. */
+static Value equal_value(const Merge *merge, const Node *node)
+{
+    for (uint32_t scope = node->scope; scope != NO_SCOPE;
+         scope = merge->graph->scopes[scope].parent) {
+        uint32_t found = pair_slot(&merge->values, (uintptr_t)node->type, scope)->number;
+        if (found)
+            return found - 1;
+    }
+    return NO_VALUE;
+}
+
+/* Gives each unknown dim a symbol, so that what is computed from it can be related to it. Nodes
+ * that are about to become one have the same hash, and get the same symbols. */
+static const Type *with_symbols(Merge *merge, const Node *node, Hash hash)
+{
+    const Type *type = node->type;
+    GraphState *state = merge->graph->state;
+    uint32_t serial = pair_slot(&merge->symbols, hash.low, hash.high)->number;
+    if (serial == 0) {
+        serial = state->symbols + 1;
+        state->symbols += (uint32_t)type->rank;
+        pair_add(merge->worker, &merge->symbols, (Pair){hash.low, hash.high, serial});
+    }
+    Dim dims[MAX_RANK];
+    for (int32_t axis = 0; axis < type->rank; axis++)
+        dims[axis] = dim_is_known(type->dims[axis])
+                         ? type->dims[axis]
+                         : dim_minted(merge->worker, serial + (uint32_t)axis,
+                                      merge->graph->scopes[node->scope].depth);
+    return type_tensor(merge->worker, type->dtype, type->rank, dims);
+}
+
+/* Gives the operands that were float attributes their proper dtype. */
+static void settle_implied(Merge *merge, Node *node)
+{
+    const Graph *graph = merge->graph;
+    for (uint32_t index = node->call->first_implied; index < node->operand_count; index++) {
+        Value operand = node->operands[index];
+        if (operand == NO_VALUE || node->operands[0] == NO_VALUE ||
+            graph->nodes[operand].kind != NODE_CONSTANT)
+            continue;
+        const Constant *constant =
+            form_operand(merge->worker, node->call, index, graph->nodes[operand].constant,
+                         graph->nodes[node->operands[0]].type->dtype);
+        node->operands[index] = place_constant(merge, constant, node->scope, 0);
+    }
+}
+
+/* Places a node whose operands are new values. `changes` is what changed about those. */
+static Value place_node(Merge *merge, Node *node, Hash hash, unsigned changes)
+{
+    Graph *graph = merge->graph;
+    if (node->kind == NODE_OUTPUT && graph->nodes[node->operands[0]].kind == NODE_TUPLE)
+        return adopt(merge, graph->nodes[node->operands[0]].operands[node->position], node->origin);
+
+    if (node->stale || changes & NEW_TYPE) {
+        if (merge->linking && node->kind == NODE_CALL && node->call->first_implied &&
+            !graph->options.literal)
+            settle_implied(merge, node);
+        const Type *type = node_infer_in(merge->worker, graph, node);
+        node->type = node->type ? type_refined(merge->worker, type, node->type) : type;
+        node->stale = false;
+    }
+    const Type *type = node->type;
+    if (type->constant && graph->options.fold)
+        return place_constant(merge, type->constant, node->scope, node->origin);
+    if (type->is_symbolic && graph->options.merge_values) {
+        Value equal = equal_value(merge, node);
+        if (equal != NO_VALUE)
+            return adopt(merge, equal, node->origin);
+        pair_add(merge->worker, &merge->values,
+                 (Pair){(uintptr_t)type, node->scope, graph->count + 1});
+    }
+
+    bool hashed = hash.low || hash.high;
+    if (node_is_unique(node) || graph->options.literal) {
+        if (!hashed)
+            hash = hash_join_number((Hash){0}, ++graph->state->identities);
+    } else if (!hashed || changes & NEW_HASH) {
+        hash = node_hash(node, graph->state->hashes);
+    }
+    if (type->has_unknown_dim)
+        node->type = with_symbols(merge, node, hash);
+    return append(merge, node, hash);
+}
+
+static Value new_value(Placement placement)
+{
+    return placement >> VALUE_SHIFT;
+}
+
+/* Places the old node `value`, whose dependencies are placed. */
+static void place(Merge *merge, Value value)
+{
+    const Graph *graph = merge->graph;
+    Node node = merge->old[value];
+    Hash old_hash = merge->linking ? (Hash){0} : merge->old_hashes[value];
+    Value placed;
+    if (node.kind == NODE_ALIAS) {
+        placed = adopt(merge, new_value(merge->placements[node.position]), node.origin);
+    } else if (node.kind == NODE_CONSTANT) {
+        placed = place_constant(merge, node.constant, node.scope, node.origin);
+    } else {
+        unsigned changes = graph->scopes[node.scope].home != node.scope ? NEW_HASH : 0;
+        for (uint32_t index = 0; index < node.operand_count; index++) {
+            Value operand = node.operands[index];
+            changes |= operand == NO_VALUE ? 0 : merge->placements[operand];
+            merge->free_operands[index] =
+                operand == NO_VALUE ? NO_VALUE : new_value(merge->placements[operand]);
+        }
+        node.operands = merge->free_operands;
+        node.scope = graph->scopes[node.scope].home;
+        node.uses = node.touched = node.mark = 0;
+        placed = place_node(merge, &node, old_hash, changes);
+    }
+    merge->placements[value] = placed << VALUE_SHIFT | PLACED |
+                               (graph->nodes[placed].type != merge->old[value].type) * NEW_TYPE |
+                               !hash_equal(graph->state->hashes[placed], old_hash) * NEW_HASH;
+}
+
+/* The frame's next dependency that is not placed, or NO_VALUE. While linking, the results of a body
+ * depend on all of it, so that its nodes keep their order and come before their owner. */
+static Value next_dependency(const Merge *merge, Frame *frame)
+{
+    const Node *node = &merge->old[frame->value];
+    if (node->kind == NODE_ALIAS)
+        return merge->placements[node->position] & PLACED ? NO_VALUE : node->position;
+    const Scope *scope = &merge->graph->scopes[node->scope];
+    uint32_t members = merge->linking && node->kind == NODE_TUPLE ? scope->origin_count - 1 : 0;
+    for (; frame->next < members + node->operand_count; frame->next++) {
+        Value dependency = frame->next < members ? scope->first_origin + frame->next
+                                                 : node->operands[frame->next - members];
+        if (dependency != NO_VALUE && !(merge->placements[dependency] & PLACED))
+            return dependency;
+    }
+    return NO_VALUE;
+}
+
+static _Noreturn void fail_on_cycle(const Merge *merge, Value value)
+{
+    Worker *worker = merge->worker;
+    const char *where = graph_describe(worker, merge->graph, &merge->old[value]);
+    if (merge->linking)
+        fail(worker, REGRAFT_ERROR_MODEL, "the graph has a cycle: %s depends on itself", where);
+    fail(worker, REGRAFT_ERROR_RULE, "a rule made a cycle: %s now depends on itself", where);
+}
+
+static void place_with_dependencies(Merge *merge, Value value)
+{
+    for (Frame frame = {value, 0};;) {
+        Value dependency = next_dependency(merge, &frame);
+        if (dependency == NO_VALUE) {
+            place(merge, frame.value);
+            if (merge->stack.count == 0)
+                return;
+            frame = merge->stack.at[--merge->stack.count];
+            continue;
+        }
+        merge->placements[frame.value] = WAITING;
+        if (merge->placements[dependency] == WAITING)
+            fail_on_cycle(merge, dependency);
+        LIST_PUSH(merge->worker, merge->stack, frame);
+        frame = (Frame){dependency, 0};
+    }
+}
+
+/* Whether the old node has a place of its own. An alias holds the place of its replacement. */
+static bool is_wanted(const Merge *merge, Value value)
+{
+    const Node *node = &merge->old[value];
+    if (merge->linking)
+        return true;
+    if (node->kind == NODE_ALIAS)
+        return merge->old[node->position].uses > 0;
+    return node->uses > 0 || (node->kind == NODE_PARAMETER && node->scope == 0);
+}
+
+/* Follows bodies that were opened to where their nodes go. Outer scopes come first. */
+static void settle_scopes(Graph *graph)
+{
+    for (Scope *scope = graph->scopes; scope < graph->scopes + graph->scope_count; scope++) {
+        scope->home = graph->scopes[scope->home].home;
+        if (scope->parent != NO_SCOPE)
+            scope->parent = graph->scopes[scope->parent].home;
+    }
+}
+
+static void renumber(const Merge *merge, Value *value)
+{
+    if (*value != NO_VALUE)
+        *value =
+            merge->placements[*value] & PLACED ? new_value(merge->placements[*value]) : NO_VALUE;
+}
+
+void graph_merge(Worker *worker, Graph *graph)
+{
+    GraphState *state = graph->state;
+    Value *old_operands = state->operands;
+    state->operands = BLOCK(worker, Value, state->operand_total);
+    Merge merge = {worker,
+                   graph,
+                   graph->nodes,
+                   state->hashes,
+                   graph->count,
+                   .linking = state->merges++ == 0,
+                   .placements = BLOCK(worker, Placement, graph->count),
+                   .free_operands = state->operands,
+                   .values = pair_map_new(worker),
+                   .symbols = pair_map_new(worker)};
+    graph->nodes = NULL;
+    state->hashes = NULL;
+    graph->count = state->capacity = 0;
+    graph_reserve(worker, graph, merge.old_count);
+    settle_scopes(graph);
+
+    for (Value value = merge.linking; value < merge.old_count; value++) { /* origin 0 is no node */
+        if (value % PROGRESS_EVERY == PROGRESS_EVERY - 1)
+            job_progress(worker, value, merge.old_count);
+        if (merge.placements[value] == UNSEEN && is_wanted(&merge, value))
+            place_with_dependencies(&merge, value);
+    }
+    for (Scope *scope = graph->scopes; scope < graph->scopes + graph->scope_count; scope++) {
+        renumber(&merge, &scope->results);
+        for (uint32_t index = 0; index < scope->record->input_count; index++)
+            renumber(&merge, &scope->parameters[index]);
+    }
+    state->operand_total = (size_t)(merge.free_operands - state->operands);
+
+    block_free((void *)merge.old);
+    block_free((void *)merge.old_hashes);
+    block_free(old_operands);
+    block_free(merge.placements);
+    block_free(merge.values.slots);
+    block_free(merge.symbols.slots);
+    graph_intern(worker, graph);
+    if (graph->options.verify)
+        graph_verify(worker, graph);
+}

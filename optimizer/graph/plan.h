@@ -1,0 +1,64 @@
+/* The first half of emitting: what is written, where in its graph's lists, and under what name. */
+#ifndef REGRAFT_GRAPH_PLAN_H
+#define REGRAFT_GRAPH_PLAN_H
+
+#include "optimizer/graph/graph.h"
+#include "optimizer/graph/naming.h"
+
+/* A result that its own node cannot give under the result's name, so a last node copies it. */
+typedef struct Copy {
+    Value source;
+    uint32_t wish;
+    uint32_t scope, position;
+} Copy;
+
+typedef struct ScopePlan {
+    bool live;
+    uint32_t node_count, tensor_count, sparse_count, info_count;
+    uint32_t *inputs, *outputs; /* their wishes */
+} ScopePlan;
+
+/* Where one node of the graph goes. */
+typedef struct Place {
+    uint32_t position; /* among its scope's nodes, tensors or sparse tensors; or NO_VALUE */
+    union {
+        uint32_t info;         /* of a value: among its scope's value_info; or NO_VALUE */
+        uint32_t first_output; /* of a call that has several: into `Plan.outputs` */
+    };
+} Place;
+
+/* A call of a function, or of an op outside the standard domain. */
+typedef struct Import {
+    uint32_t root; /* the scope that it is made from */
+    const Call *call;
+} Import;
+
+typedef struct Plan {
+    const Graph *graph;
+    Wish *wishes; /* one for each node, then those of what has no node */
+    uint32_t wish_count;
+    Wish *node_names; /* one for each node; NULL if all keep theirs */
+    Place *places;
+    ScopePlan *scopes;
+    LIST(uint32_t) outputs; /* wishes */
+    LIST(Copy) copies;
+    LIST(Import) imports;
+} Plan;
+
+Plan plan_new(Worker *worker, const Graph *graph);
+void plan_free(Plan *plan);
+
+/* The operands that a call is written with; the rest are attributes or bodies. */
+static inline uint32_t written_input_count(const Node *node)
+{
+    uint32_t count = node_input_count(node), first_implied = node->call->first_implied;
+    return first_implied && first_implied < count ? first_implied : count;
+}
+
+/* Whether a copy of the node is a Constant node, rather than one that reads it. */
+static inline bool is_copied_by_value(const Node *node)
+{
+    return node->kind == NODE_CONSTANT && (node->uses == 1 || node->type->constant);
+}
+
+#endif

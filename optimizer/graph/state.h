@@ -1,0 +1,58 @@
+/* What the files of this folder share. */
+#ifndef REGRAFT_GRAPH_STATE_H
+#define REGRAFT_GRAPH_STATE_H
+
+#include "optimizer/graph/graph.h"
+
+/* Nodes that a thread takes at once in a pass that does little to each. */
+enum { PASS_REGION = 8192 };
+
+struct GraphState {
+    Hash *hashes;      /* one for each node; zero where it must be computed */
+    uint32_t capacity; /* of `nodes` and `hashes` */
+    Value *operands;   /* the block that the merged nodes' operands lie in */
+    size_t operand_total;
+    size_t output_total; /* of the live calls that have several */
+
+    /* By origin: the value's entry in value_info or among the outputs, or NULL. */
+    const ValueRecord **declared;
+    Str *kept; /* the names of the main graph's results that follow its outputs */
+    uint32_t kept_count;
+
+    LIST(Value) stack; /* for edits */
+    uint32_t merges;
+    uint32_t symbols;    /* dims minted so far */
+    uint64_t identities; /* nodes so far that equal no other */
+    Hash fingerprint;
+};
+
+/* Makes room for `count` nodes. It may move `graph->nodes`. */
+void graph_reserve(Worker *worker, Graph *graph, size_t count);
+
+/* The scope that the file had an origin in. */
+uint32_t scope_of_origin(const Graph *graph, uint32_t origin);
+
+/* Whether the node is merged with none, because it is more than a function of its operands. */
+static inline bool node_is_unique(const Node *node)
+{
+    return node->kind == NODE_CALL ? !node->call->pure || node->call->body_count > 0
+                                   : node->kind != NODE_CONSTANT && node->kind != NODE_OUTPUT;
+}
+
+/* The type that follows from the types of the node's operands, which are `operands`. */
+const Type *node_infer(Worker *worker, const Graph *graph, const Node *node,
+                       const Type *const *operands);
+
+/* The same for a node whose operands are in `graph`. */
+const Type *node_infer_in(Worker *worker, const Graph *graph, const Node *node);
+
+/* The Merkle hash of a node, from the hashes of its operands. */
+Hash node_hash(const Node *node, const Hash *hashes);
+
+/* Makes equal nodes one, and counts uses. Sets the fingerprint. */
+void graph_intern(Worker *worker, Graph *graph);
+
+/* Fails unless hashes, order, scopes and use counts are what a look from scratch gives. */
+void graph_verify(Worker *worker, const Graph *graph);
+
+#endif
