@@ -133,6 +133,15 @@ Dim dim_max(Worker *worker, Dim a, Dim b)
     return extreme(worker, ATOM_MAX, a, b);
 }
 
+Dim dim_or(Worker *worker, Dim a, Dim b)
+{
+    if (dim_is(a, 0))
+        return b;
+    if (dim_is(b, 0) || dim_equal(a, b) || dim_at_most(worker, dim_of(1), a))
+        return a;
+    return dim_of_atom(worker, (Atom){.kind = ATOM_OR, .left = a, .right = b});
+}
+
 /* Broadcasting */
 
 /* Whether `a` is 1 whenever `b` is, so that they broadcast to `b`. */
@@ -146,6 +155,8 @@ static bool yields_to(Dim a, Dim b)
         return yields_to(inner->left, b) && yields_to(inner->right, b);
     if (inner && inner->kind == ATOM_MIN && dim_bounds(inner->right).least >= 1 &&
         yields_to(inner->left, b))
+        return true;
+    if (inner && inner->kind == ATOM_OR && yields_to(inner->left, b))
         return true;
     const Atom *outer = dim_atom(b);
     return outer && outer->kind == ATOM_BROADCAST &&
@@ -277,4 +288,69 @@ Dim dim_floor_div(Worker *worker, Dim a, Dim b)
 Dim dim_mod(Worker *worker, Dim a, Dim b)
 {
     return dim_sub(worker, a, dim_mul(worker, b, dim_floor_div(worker, a, b)));
+}
+
+/* Zeros */
+
+/* The cases in which `cause` is 0, taken to be independent of all other causes. */
+static Cases cause_cases(ZeroCauses *causes, Dim cause)
+{
+    static const Cases with_bit[] = {0xAAAAAAAAAAAAAAAAU, 0xCCCCCCCCCCCCCCCCU, 0xF0F0F0F0F0F0F0F0U,
+                                     0xFF00FF00FF00FF00U, 0xFFFF0000FFFF0000U, 0xFFFFFFFF00000000U};
+    for (uint32_t at = 0; at < causes->count; at++)
+        if (dim_equal(causes->causes[at], cause))
+            return with_bit[at];
+    causes->lost |= !dim_is_known(cause) || causes->count == COUNT_OF(causes->causes);
+    if (causes->lost)
+        return ALL_CASES;
+    causes->causes[causes->count] = cause;
+    return with_bit[causes->count++];
+}
+
+static Cases atom_zero_cases(Worker *worker, ZeroCauses *causes, const Atom *atom)
+{
+    Dim whole = dim_of_term(worker, (Term){1, 1, {atom}});
+    if (atom->summary.bounds.least > 0)
+        return 0;
+    if (atom->kind == ATOM_NAMED || atom->kind == ATOM_MINTED || dim_bounds(atom->left).least < 0 ||
+        dim_bounds(atom->right).least < 0)
+        return cause_cases(causes, whole);
+    Cases left = dim_zero_cases(worker, causes, atom->left);
+    if (atom->kind == ATOM_QUOTIENT) {
+        /* A quotient that is rounded up is 0 only if its dividend is. */
+        if (dim_is_number(atom->right) && atom->left.number == atom->right.number - 1 &&
+            dim_bounds((Dim){0, atom->left.terms}).least >= 0)
+            return dim_zero_cases(worker, causes, (Dim){0, atom->left.terms});
+        return left | cause_cases(causes, whole);
+    }
+    Cases right = dim_zero_cases(worker, causes, atom->right);
+    return atom->kind == ATOM_MAX || atom->kind == ATOM_OR ? left & right : left | right;
+}
+
+Cases dim_zero_cases(Worker *worker, ZeroCauses *causes, Dim dim)
+{
+    Bounds bounds = dim_bounds(dim);
+    if (bounds.least > 0 || bounds.most < 0)
+        return 0;
+    uint32_t count = dim_term_count(dim);
+    if (!dim_is_known(dim))
+        return cause_cases(causes, dim);
+    if (count > 1) {
+        Dim common = dim_of_term(worker, common_term(dim_term(dim, 0), dim));
+        if (!dim_is(common, 1))
+            return dim_zero_cases(worker, causes, common) |
+                   dim_zero_cases(worker, causes, dim_exact_div(worker, dim, common));
+    }
+    /* Terms that are never negative add up to 0 only if each is 0. */
+    Cases cases = ALL_CASES;
+    for (uint32_t index = 0; index < count; index++) {
+        Term term = dim_term(dim, index);
+        if (count > 1 && term_bounds(&term).least < 0)
+            return cause_cases(causes, dim);
+        Cases of_term = 0;
+        for (uint32_t at = 0; at < term.degree; at++)
+            of_term |= atom_zero_cases(worker, causes, term.factors[at]);
+        cases &= of_term;
+    }
+    return cases;
 }

@@ -67,8 +67,25 @@ Dim dim_max(Worker *worker, Dim a, Dim b);
 /* What `a` and `b` broadcast to. */
 Dim dim_broadcast(Worker *worker, Dim a, Dim b);
 
+/* `a`, or `b` where `a` is 0. Neither is negative. */
+Dim dim_or(Worker *worker, Dim a, Dim b);
+
 /* Whether `a <= b` whatever the symbols are. */
 bool dim_at_most(Worker *worker, Dim a, Dim b);
+
+/* Reasoning about which dims can be 0 together. Up to six causes of a 0 are told apart, so there
+ * are 64 cases, and a set of them is a word. Case 0 is the one with no cause. Start it zeroed. */
+typedef struct ZeroCauses {
+    Dim causes[6];
+    uint32_t count;
+    bool lost; /* a dim was unknown or there were more causes, so the sets mean nothing */
+} ZeroCauses;
+
+typedef uint64_t Cases;
+#define ALL_CASES UINT64_MAX
+
+/* The cases in which the dim is 0. */
+Cases dim_zero_cases(Worker *worker, ZeroCauses *causes, Dim dim);
 
 /* Depends on content alone. */
 Hash dim_hash(Dim dim);

@@ -30,7 +30,8 @@ static Str atom_text(Worker *worker, const Atom *atom)
     static const char *const openings[] = {[ATOM_QUOTIENT] = "floor(",
                                            [ATOM_MIN] = "min(",
                                            [ATOM_MAX] = "max(",
-                                           [ATOM_BROADCAST] = "broadcast("};
+                                           [ATOM_BROADCAST] = "broadcast(",
+                                           [ATOM_OR] = "or("};
     if (atom->kind == ATOM_NAMED)
         return operand_text(worker, atom->name);
     Str left = dim_text(worker, atom->left);

@@ -82,6 +82,9 @@ static Bounds atom_bounds(const Atom *atom)
         return (Bounds){most_of(a.least, b.least), most_of(a.most, b.most)};
     case ATOM_BROADCAST:
         return (Bounds){most_of(least_of(a.least, b.least), 0), most_of(a.most, b.most)};
+    case ATOM_OR:
+        return (Bounds){most_of(a.least, most_of(least_of(b.least, 1), 0)),
+                        most_of(a.most, b.most)};
     default:
         return (Bounds){0, LONGEST_AXIS};
     }

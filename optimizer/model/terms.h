@@ -29,7 +29,8 @@ typedef enum AtomKind {
     ATOM_QUOTIENT, /* rounded down */
     ATOM_MIN,
     ATOM_MAX,
-    ATOM_BROADCAST
+    ATOM_BROADCAST,
+    ATOM_OR /* the left, or the right if that is 0 */
 } AtomKind;
 
 typedef struct Atom {

@@ -8,5 +8,13 @@ sources += files(
   'function.c',
   'infer.c',
   'op.c',
+  'shape/generate.c',
+  'shape/index.c',
+  'shape/operands.c',
+  'shape/rearrange.c',
+  'shape/repeat.c',
+  'shape/reshape.c',
+  'shape/select.c',
+  'shape/slice.c',
   'strided.c',
 )
