@@ -2,9 +2,6 @@
 
 #include "optimizer/model/interned.h"
 
-/* The longest sequence whose items are tracked one by one. */
-enum { LONGEST_SEQUENCE = 1024 };
-
 const Type type_unknown = {.rank = UNKNOWN_RANK, .length = UNKNOWN_LENGTH};
 
 static size_t dim_count(const Type *type)

@@ -19,6 +19,9 @@ typedef enum TypeKind {
 
 enum { UNKNOWN_RANK = -1, UNKNOWN_LENGTH = -1 };
 
+/* The longest sequence whose items are tracked one by one. */
+enum { LONGEST_SEQUENCE = 1024 };
+
 struct Type {
     TypeKind kind;
     Dtype dtype;  /* of a tensor; may be DTYPE_UNKNOWN */

@@ -143,7 +143,7 @@ bool evaluate_inferred(Worker *worker, const Call *call, const Tensor *const *in
     return true;
 }
 
-static const Type *operand_type(Worker *worker, const Tensor *tensor)
+const Type *type_of_operand(Worker *worker, const Tensor *tensor)
 {
     if (tensor_count(tensor) > SMALL_ELEMENTS)
         return type_of_tensor(worker, tensor);
@@ -158,7 +158,7 @@ bool evaluate_call(Worker *worker, const Call *call, const Tensor *const *inputs
         return false;
     const Type **operands = SCRATCH(worker, const Type *, count);
     for (uint32_t position = 0; position < count; position++)
-        operands[position] = inputs[position] ? operand_type(worker, inputs[position]) : NULL;
+        operands[position] = inputs[position] ? type_of_operand(worker, inputs[position]) : NULL;
     if (!call_accepts(call, operands, count))
         return false;
     const Type **types = SCRATCH(worker, const Type *, call->output_count);

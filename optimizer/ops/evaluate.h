@@ -60,6 +60,9 @@ bool evaluate_inferred(Worker *worker, const Call *call, const Tensor *const *in
                        uint32_t count, const Type *const *types, size_t size_limit,
                        Tensor *outputs);
 
+/* The type that inference sees for an operand: with its value, if it is small. */
+const Type *type_of_operand(Worker *worker, const Tensor *tensor);
+
 /* A tensor without data, with dims in scratch memory. False unless `type` is static. */
 bool tensor_for_type(Worker *worker, const Type *type, Tensor *tensor);
 

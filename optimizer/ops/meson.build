@@ -18,3 +18,4 @@ sources += files(
   'shape/slice.c',
   'strided.c',
 )
+subdir('nn')

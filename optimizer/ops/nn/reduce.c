@@ -1,0 +1,179 @@
+/* The Reduce ops. Each is evaluated in a pass over its operand, and the sum, product, least or
+ * greatest of symbolic elements is a symbolic element. */
+#include "optimizer/ops/nn/reduce.h"
+
+#include <math.h>
+
+#include "optimizer/ops/nn/numbers.h"
+#include "optimizer/ops/nn/rows.h"
+
+typedef struct Reduction {
+    double start;
+    double (*add)(double total, double x);
+    double (*finish)(double total, double count); /* may be NULL */
+    Dim (*add_dims)(Worker *worker, Dim total, Dim x);
+} Reduction;
+
+bool reduced_axes(const Call *call, const Type *axes, int32_t rank, uint64_t *mask)
+{
+    *mask = 0;
+    if (rank < 0)
+        return false;
+    if (!axes || (axes->rank == 1 && dim_is(axes->dims[0], 0))) {
+        if (rank > 0 && !call_int(call, "noop_with_empty_axes"))
+            *mask = UINT64_MAX >> (64 - rank);
+        return true;
+    }
+    for (uint32_t at = 0; axes->elements && at < axes->element_count; at++) {
+        int64_t axis = axes->elements[at].number;
+        if (!dim_is_number(axes->elements[at]) || !axis_normalize(&axis, rank) || *mask >> axis & 1)
+            return false;
+        *mask |= UINT64_C(1) << axis;
+    }
+    return *mask != 0;
+}
+
+/* Only int64, in which sums and products of dims do not wrap. */
+static void combine_elements(const Inference *inference)
+{
+    Worker *worker = inference->worker;
+    const Reduction *reduction = inference->call->op->detail;
+    const Type *x = inference->inputs[0], *result = inference->outputs[0];
+    if (!reduction->add_dims || x->dtype != DTYPE_INT64 || !x->elements || !x->element_count ||
+        !dim_is(type_count(worker, result), 1))
+        return;
+    Dim total = x->elements[0];
+    for (uint32_t at = 1; at < x->element_count; at++)
+        total = reduction->add_dims(worker, total, x->elements[at]);
+    output_type(inference, 0, type_with_elements(worker, result, &total));
+}
+
+static void infer_reduce(const Inference *inference)
+{
+    const Call *call = inference->call;
+    const Type *x = inference->inputs[0], *axes = input_type(inference, 1);
+    bool keeps = call_int(call, "keepdims");
+    uint64_t mask;
+    bool known = reduced_axes(call, axes, x->rank, &mask);
+    bool to_scalar = !keeps && !axes && !call_int(call, "noop_with_empty_axes");
+    Outline result = {known || to_scalar || (keeps && x->rank >= 0) ? 0 : UNKNOWN_RANK};
+    for (int32_t axis = 0; axis < x->rank; axis++) {
+        if (!known)
+            outline_push(&result, dim_is(x->dims[axis], 1) ? dim_of(1) : DIM_UNKNOWN);
+        else if (!(mask >> axis & 1))
+            outline_push(&result, x->dims[axis]);
+        else if (keeps)
+            outline_push(&result, dim_of(1));
+    }
+    output_outline(inference, 0, x->dtype, &result);
+    combine_elements(inference);
+}
+
+/* The operand's dims, with 1 for each that is reduced. Runtimes disagree on whether an op such as
+ * ReduceL2 still squares and roots when it reduces no axis, so that is refused. */
+static bool kept_dims(const Evaluation *evaluation, int64_t *kept)
+{
+    const Reduction *reduction = evaluation->call->op->detail;
+    const Tensor *x = evaluation->inputs[0], *axes = evaluation_input(evaluation, 1);
+    uint64_t mask;
+    if (!reduced_axes(evaluation->call, axes ? type_of_operand(evaluation->worker, axes) : NULL,
+                      (int32_t)x->rank, &mask))
+        return false;
+    for (uint32_t axis = 0; axis < x->rank; axis++)
+        kept[axis] = mask >> axis & 1 ? 1 : x->dims[axis];
+    return mask || reduction->add_dims || !call_int(evaluation->call, "noop_with_empty_axes");
+}
+
+static bool evaluate_reduce(Evaluation *evaluation)
+{
+    const Reduction *reduction = evaluation->call->op->detail;
+    Ints dims = tensor_dims(evaluation->inputs[0]);
+    int64_t kept[MAX_RANK], index[MAX_RANK] = {0};
+    double *totals = kept_dims(evaluation, kept) ? numbers_out(evaluation, 0) : NULL;
+    const double *x = totals ? numbers_in(evaluation, 0) : NULL;
+    if (!x)
+        return false;
+    size_t count = tensor_count(evaluation->inputs[0]), results = tensor_count(evaluation->outputs);
+    for (size_t at = 0; at < results; at++)
+        totals[at] = reduction->start;
+    for (size_t at = 0; at < count; at++) {
+        double *total = &totals[broadcast_offset(index, (Ints){kept, dims.count})];
+        *total = reduction->add(*total, x[at]);
+        index_next(dims, index);
+    }
+    for (size_t at = 0; at < results && reduction->finish; at++)
+        totals[at] = reduction->finish(totals[at], (double)count / (double)results);
+    return numbers_store(evaluation, 0, totals);
+}
+
+static double add(double total, double x)
+{
+    return total + x;
+}
+
+static double add_magnitude(double total, double x)
+{
+    return total + fabs(x);
+}
+
+static double add_square(double total, double x)
+{
+    return total + x * x;
+}
+
+static double multiply(double total, double x)
+{
+    return total * x;
+}
+
+/* log(exp(total) + exp(x)), without overflow. Runtimes disagree on an infinite operand. */
+static double add_exponential(double total, double x)
+{
+    return isinf(x) ? NAN : fmax(total, x) + log1p(exp(-fabs(total - x)));
+}
+
+static double finish_mean(double total, double count)
+{
+    return total / count;
+}
+
+static double finish_root(double total, double count)
+{
+    (void)count;
+    return sqrt(total);
+}
+
+static double finish_log(double total, double count)
+{
+    (void)count;
+    return log(total);
+}
+
+#define REDUCE_ATTRIBUTES(opset)                                                                   \
+    ATTRIBUTES({"axes", ATTRIBUTE_INTS, .until = (opset), .operand = 1}, {"keepdims", INT_OR(1)},  \
+               {"noop_with_empty_axes", INT_OR(0), .since = (opset)})
+
+/* `opset` is where the axes became an operand. A Reduction follows. */
+#define REDUCE(name, opset, ...)                                                                   \
+    {                                                                                              \
+        name, NULL, 1, 1, 2, 1, OP_REDUCES, REDUCE_ATTRIBUTES(opset), infer_reduce,                \
+            evaluate_reduce, .detail = &(const Reduction)                                          \
+        {                                                                                          \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
+    }
+
+static const Op ops[] = {
+    REDUCE("ReduceSum", 13, 0, add, NULL, dim_add),
+    REDUCE("ReduceProd", 18, 1, multiply, NULL, dim_mul),
+    REDUCE("ReduceMax", 18, -INFINITY, fmax, NULL, dim_max),
+    REDUCE("ReduceMin", 18, INFINITY, fmin, NULL, dim_min),
+    REDUCE("ReduceMean", 18, 0, add, finish_mean),
+    REDUCE("ReduceL1", 18, 0, add_magnitude),
+    REDUCE("ReduceL2", 18, 0, add_square, finish_root),
+    REDUCE("ReduceSumSquare", 18, 0, add_square),
+    REDUCE("ReduceLogSum", 18, 0, add, finish_log),
+    REDUCE("ReduceLogSumExp", 18, -INFINITY, add_exponential),
+};
+
+const OpFamily reduce_ops = {ops, sizeof ops / sizeof *ops};
