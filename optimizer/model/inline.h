@@ -4,7 +4,9 @@
 
 #include "optimizer/model/model.h"
 
-/* The model with each call of a local function replaced by the function's body. */
+/* The model with each call of a local function replaced by the function's body. A function whose
+ * ops belong to another version of an opset than the model's stays, with those that it calls. Fails
+ * on recursion, and past the limits on nesting and expansion, before anything is copied. */
 const Model *model_inline_functions(Worker *worker, const Model *model);
 
 #endif

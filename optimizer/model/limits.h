@@ -7,6 +7,10 @@ enum {
     MAX_NESTING = 64,     /* graphs in graphs, types in types, functions calling functions */
     MAX_NODES = 1 << 27,  /* nodes, values and tensors of one model */
     MAX_GRAPHS = 1 << 22, /* bodies and functions of one model */
+
+    /* Inlining may give this many nodes and operands, and so many more for each in the file. */
+    MAX_INLINED = 1 << 22,
+    MAX_INLINED_FACTOR = 16,
 };
 
 #endif
