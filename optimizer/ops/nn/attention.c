@@ -27,10 +27,10 @@ static void infer_attention(const Inference *inference)
     Dim total = past ? dim_add(worker, dim_at(past, 2), key.length) : key.length;
     Dtype dtype = inputs[0]->dtype;
 
-    Outline result = outline_of(inputs[0]);
-    outline_set(&result, -1,
-                result.rank == 4 ? value.width : dim_mul(worker, query.count, value.width));
-    output_outline(inference, 0, dtype, &result);
+    Shape result = shape_of(inputs[0]);
+    shape_set(&result, -1,
+              result.rank == 4 ? value.width : dim_mul(worker, query.count, value.width));
+    output_tensor(inference, 0, dtype, &result);
     OUTPUT_DIMS(inference, 1, dtype, batch, key.count, total, key.width);
     OUTPUT_DIMS(inference, 2, inputs[2]->dtype, batch, value.count, total, value.width);
     OUTPUT_DIMS(inference, 3, dtype, batch, query.count, query.length, total);
@@ -85,7 +85,7 @@ static const AttributeSpec rotary_attributes[] = {
 static const Op ops[] = {
     {"Attention", NULL, 23, 3, 7, 4, 0, attention_attributes, infer_attention},
     {"LinearAttention", NULL, 27, 3, 6, 3, 0, linear_attributes, infer_linear_attention},
-    {"RotaryEmbedding", NULL, 23, 3, 4, 1, 0, rotary_attributes, infer_like_operand},
+    {"RotaryEmbedding", NULL, 23, 3, 4, 1, 0, rotary_attributes, infer_like_first},
 };
 
 const OpFamily attention_ops = {ops, sizeof ops / sizeof *ops};

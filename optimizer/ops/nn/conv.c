@@ -3,28 +3,28 @@
 #include "optimizer/ops/nn/window.h"
 
 /* [N, channels, ...] with the spatial dims unknown. */
-static Outline outline_of_maps(const Type *x, const Type *weights, Dim channels)
+static Shape shape_of_maps(const Type *x, const Type *weights, Dim channels)
 {
-    Outline maps = outline_of(x->rank > 2 ? x : weights);
+    Shape maps = shape_of(x->rank > 2 ? x : weights);
     if (maps.rank <= 2)
         maps.rank = UNKNOWN_RANK;
     for (int32_t axis = 2; axis < maps.rank; axis++)
         maps.dims[axis] = DIM_UNKNOWN;
-    outline_set(&maps, 0, dim_at(x, 0));
-    outline_set(&maps, 1, channels);
+    shape_set(&maps, 0, dim_at(x, 0));
+    shape_set(&maps, 1, channels);
     return maps;
 }
 
 static void output_convolved(const Inference *inference, Dtype dtype, const Type *weights)
 {
     const Type *x = inference->inputs[0];
-    Outline maps = outline_of_maps(x, weights, dim_at(weights, 0));
+    Shape maps = shape_of_maps(x, weights, dim_at(weights, 0));
     Window window;
     if (window_read(inference->call, weights, &window) && (int32_t)window.rank + 2 == maps.rank)
         for (uint32_t axis = 0; axis < window.rank; axis++)
             maps.dims[axis + 2] =
                 window_places(inference->worker, &window, axis, dim_at(x, axis + 2), false);
-    output_outline(inference, 0, dtype, &maps);
+    output_tensor(inference, 0, dtype, &maps);
 }
 
 static void infer_conv(const Inference *inference)
@@ -68,13 +68,12 @@ static void infer_conv_transpose(const Inference *inference)
 {
     const Type *x = inference->inputs[0], *weights = inference->inputs[1];
     Dim groups = dim_of(call_int(inference->call, "group"));
-    Outline maps =
-        outline_of_maps(x, weights, dim_mul(inference->worker, dim_at(weights, 1), groups));
+    Shape maps = shape_of_maps(x, weights, dim_mul(inference->worker, dim_at(weights, 1), groups));
     Window window;
     if (window_read(inference->call, weights, &window) && (int32_t)window.rank + 2 == maps.rank)
         for (uint32_t axis = 0; axis < window.rank; axis++)
             maps.dims[axis + 2] = transposed_length(inference, &window, axis);
-    output_outline(inference, 0, x->dtype ? x->dtype : weights->dtype, &maps);
+    output_tensor(inference, 0, x->dtype ? x->dtype : weights->dtype, &maps);
 }
 
 /* A convolution links a wide tensor, which the window slides over, to a narrow one with an element
@@ -167,7 +166,7 @@ static void infer_causal_conv(const Inference *inference)
     const Type *x = inference->inputs[0];
     int64_t dilation = inference->call->opset >= 29 ? call_int(inference->call, "dilation") : 1;
     Dim gaps = dim_sub(worker, dim_at(inference->inputs[1], 2), dim_of(1));
-    infer_like_operand(inference);
+    infer_like_first(inference);
     OUTPUT_DIMS(inference, 1, x->dtype, dim_at(x, 0), dim_at(x, 1),
                 dim_mul(worker, gaps, dim_of(dilation)));
 }

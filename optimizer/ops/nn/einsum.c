@@ -131,10 +131,10 @@ static void infer_einsum(const Inference *inference)
 {
     const Equation *equation = equation_read(inference->worker, inference->call, inference->inputs,
                                              inference->input_count);
-    Outline result = {equation ? 0 : UNKNOWN_RANK};
+    Shape result = {equation ? 0 : UNKNOWN_RANK};
     for (uint32_t axis = 0; equation && axis < equation->result.count; axis++)
-        outline_push(&result, equation->extents[equation->result.labels[axis]]);
-    output_outline(inference, 0, inference->inputs[0]->dtype, &result);
+        shape_push(&result, equation->extents[equation->result.labels[axis]]);
+    output_tensor(inference, 0, inference->inputs[0]->dtype, &result);
 }
 
 /* The loops of an evaluation: one for each label in use. */

@@ -4,30 +4,30 @@
 static void infer_grid_sample(const Inference *inference)
 {
     const Type *x = inference->inputs[0], *grid = inference->inputs[1];
-    Outline result = outline_of(x->rank >= 0 ? x : grid);
-    outline_set(&result, 0, dim_either(dim_at(x, 0), dim_at(grid, 0)));
-    outline_set(&result, 1, dim_at(x, 1));
+    Shape result = shape_of(x->rank >= 0 ? x : grid);
+    shape_set(&result, 0, dim_either(dim_at(x, 0), dim_at(grid, 0)));
+    shape_set(&result, 1, dim_at(x, 1));
     for (int32_t axis = 2; axis < result.rank; axis++)
         result.dims[axis] = dim_at(grid, axis - 1);
-    output_outline(inference, 0, x->dtype, &result);
+    output_tensor(inference, 0, x->dtype, &result);
 }
 
 /* Appends a dim for each element of `sizes` from `first` on. */
-static void push_sizes(Outline *outline, const Type *sizes, uint32_t first)
+static void push_sizes(Shape *shape, const Type *sizes, uint32_t first)
 {
     Dim count = dim_at(sizes, 0);
     if (!dim_is_number(count))
-        outline->rank = UNKNOWN_RANK;
-    for (uint32_t at = first; outline->rank != UNKNOWN_RANK && at < count.number; at++)
-        outline_push(outline, element_at(sizes, at));
+        shape->rank = UNKNOWN_RANK;
+    for (uint32_t at = first; shape->rank != UNKNOWN_RANK && at < count.number; at++)
+        shape_push(shape, element_at(sizes, at));
 }
 
 static void infer_affine_grid(const Inference *inference)
 {
-    Outline grid = {1, {element_at(inference->inputs[1], 0)}};
+    Shape grid = {1, {element_at(inference->inputs[1], 0)}};
     push_sizes(&grid, inference->inputs[1], 2);
-    outline_push(&grid, dim_of(grid.rank - 1));
-    output_outline(inference, 0, inference->inputs[0]->dtype, &grid);
+    shape_push(&grid, dim_of(grid.rank - 1));
+    output_tensor(inference, 0, inference->inputs[0]->dtype, &grid);
 }
 
 static void infer_col2im(const Inference *inference)
@@ -36,9 +36,9 @@ static void infer_col2im(const Inference *inference)
     Dim channels = block->elements ? dim_at(x, 1) : DIM_UNKNOWN;
     for (uint32_t at = 0; at < block->element_count; at++)
         channels = dim_floor_div(inference->worker, channels, element_at(block, at));
-    Outline image = {2, {dim_at(x, 0), channels}};
+    Shape image = {2, {dim_at(x, 0), channels}};
     push_sizes(&image, inference->inputs[1], 0);
-    output_outline(inference, 0, x->dtype, &image);
+    output_tensor(inference, 0, x->dtype, &image);
 }
 
 static void output_regions(const Inference *inference, Dim height, Dim width)

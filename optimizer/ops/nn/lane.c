@@ -8,11 +8,11 @@ static void infer_arg_extreme(const Inference *inference)
 {
     const Type *x = inference->inputs[0];
     int64_t reduced = call_int(inference->call, "axis");
-    Outline result = {axis_normalize(&reduced, x->rank) ? 0 : UNKNOWN_RANK};
+    Shape result = {axis_normalize(&reduced, x->rank) ? 0 : UNKNOWN_RANK};
     for (int32_t axis = 0; axis < x->rank; axis++)
         if (axis != reduced || call_int(inference->call, "keepdims"))
-            outline_push(&result, axis == reduced ? dim_of(1) : x->dims[axis]);
-    output_outline(inference, 0, DTYPE_INT64, &result);
+            shape_push(&result, axis == reduced ? dim_of(1) : x->dims[axis]);
+    output_tensor(inference, 0, DTYPE_INT64, &result);
 }
 
 static bool evaluate_arg_extreme(Evaluation *evaluation)
@@ -41,10 +41,10 @@ static bool evaluate_arg_extreme(Evaluation *evaluation)
 
 static void infer_top_k(const Inference *inference)
 {
-    Outline result = outline_of(inference->inputs[0]);
-    outline_set(&result, call_int(inference->call, "axis"), element_at(inference->inputs[1], 0));
-    output_outline(inference, 0, inference->inputs[0]->dtype, &result);
-    output_outline(inference, 1, DTYPE_INT64, &result);
+    Shape result = shape_of(inference->inputs[0]);
+    shape_set(&result, call_int(inference->call, "axis"), element_at(inference->inputs[1], 0));
+    output_tensor(inference, 0, inference->inputs[0]->dtype, &result);
+    output_tensor(inference, 1, DTYPE_INT64, &result);
 }
 
 typedef struct Ranked {
@@ -143,11 +143,9 @@ static const Op ops[] = {
     {"ArgMin", NULL, 1, 1, 1, 1, OP_REDUCES, arg_attributes, infer_arg_extreme,
      evaluate_arg_extreme},
     {"TopK", NULL, 1, 2, 2, 2, 0, top_attributes, infer_top_k, evaluate_top_k},
-    {"CumSum", NULL, 11, 2, 2, 1, 0, cumulative_attributes, infer_like_operand,
-     evaluate_cumulative},
-    {"CumProd", NULL, 26, 2, 2, 1, 0, cumulative_attributes, infer_like_operand,
-     evaluate_cumulative},
-    {"LogCumSumExp", NULL, 29, 1, 1, 1, 0, ATTRIBUTES({"axis", INT_OR(0)}), infer_like_operand},
+    {"CumSum", NULL, 11, 2, 2, 1, 0, cumulative_attributes, infer_like_first, evaluate_cumulative},
+    {"CumProd", NULL, 26, 2, 2, 1, 0, cumulative_attributes, infer_like_first, evaluate_cumulative},
+    {"LogCumSumExp", NULL, 29, 1, 1, 1, 0, ATTRIBUTES({"axis", INT_OR(0)}), infer_like_first},
 };
 
 const OpFamily lane_ops = {ops, sizeof ops / sizeof *ops};

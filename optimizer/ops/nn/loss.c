@@ -13,7 +13,7 @@ static void infer_loss(const Inference *inference)
     if (reduction_is(inference->call, "none"))
         output_like(inference, 0, scores->dtype, inference->inputs[1]);
     else
-        output_outline(inference, 0, scores->dtype, &(Outline){0});
+        output_tensor(inference, 0, scores->dtype, &(Shape){0});
     output_like(inference, 1, scores->dtype, scores);
 }
 

@@ -10,15 +10,15 @@ static Dim batch_dim(const Type *type, int32_t back)
 
 static void output_product(const Inference *inference, Dtype dtype, const Type *a, const Type *b)
 {
-    Outline product = {a->rank > 0 && b->rank > 0 ? 0 : UNKNOWN_RANK};
+    Shape product = {a->rank > 0 && b->rank > 0 ? 0 : UNKNOWN_RANK};
     for (int32_t back = a->rank > b->rank ? a->rank : b->rank; back > 2; back--)
-        outline_push(&product,
-                     dim_broadcast(inference->worker, batch_dim(a, back), batch_dim(b, back)));
+        shape_push(&product,
+                   dim_broadcast(inference->worker, batch_dim(a, back), batch_dim(b, back)));
     if (a->rank > 1)
-        outline_push(&product, dim_at(a, -2));
+        shape_push(&product, dim_at(a, -2));
     if (b->rank > 1)
-        outline_push(&product, dim_at(b, -1));
-    output_outline(inference, 0, dtype, &product);
+        shape_push(&product, dim_at(b, -1));
+    output_tensor(inference, 0, dtype, &product);
 }
 
 static void infer_matmul(const Inference *inference)
@@ -131,9 +131,9 @@ static void infer_grouped_matmul(const Inference *inference)
 
 static void infer_determinant(const Inference *inference)
 {
-    Outline batch = outline_of(inference->inputs[0]);
+    Shape batch = shape_of(inference->inputs[0]);
     batch.rank = batch.rank >= 2 ? batch.rank - 2 : UNKNOWN_RANK;
-    output_outline(inference, 0, inference->inputs[0]->dtype, &batch);
+    output_tensor(inference, 0, inference->inputs[0]->dtype, &batch);
 }
 
 static const AttributeSpec gemm_attributes[] = {

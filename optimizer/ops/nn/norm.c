@@ -36,16 +36,16 @@ static Moments standardize(double *x, size_t count, bool centered, double epsilo
 
 static void infer_layer_norm(const Inference *inference)
 {
-    infer_like_operand(inference);
-    Outline reduced = outline_of(inference->inputs[0]);
+    infer_like_first(inference);
+    Shape reduced = shape_of(inference->inputs[0]);
     int64_t axis = call_int(inference->call, "axis");
     if (!axis_normalize(&axis, reduced.rank))
         return;
     for (; axis < reduced.rank; axis++)
         reduced.dims[axis] = dim_of(1);
     Dtype stash = dtype_attribute(inference->call, "stash_type", DTYPE_UNKNOWN);
-    output_outline(inference, 1, stash, &reduced);
-    output_outline(inference, 2, stash, &reduced);
+    output_tensor(inference, 1, stash, &reduced);
+    output_tensor(inference, 2, stash, &reduced);
 }
 
 static void infer_rms_norm(const Inference *inference)
@@ -96,7 +96,7 @@ static bool give_scaled_channels(Evaluation *evaluation, double *x)
 
 static void infer_batch_norm(const Inference *inference)
 {
-    infer_like_operand(inference);
+    infer_like_first(inference);
     const Type *mean = inference->inputs[3];
     for (uint32_t position = 1; position < inference->call->output_count; position++)
         output_like(inference, position, mean->dtype, mean);
@@ -241,19 +241,19 @@ static const Op ops[] = {
      evaluate_layer_norm},
     {"RMSNormalization", NULL, 23, 2, 2, 1, 0, layer_attributes, infer_rms_norm,
      evaluate_layer_norm},
-    {"GroupNormalization", NULL, 18, 3, 3, 1, 0, group_attributes, infer_like_operand,
+    {"GroupNormalization", NULL, 18, 3, 3, 1, 0, group_attributes, infer_like_first,
      evaluate_group_norm},
     {"InstanceNormalization", NULL, 6, 3, 3, 1, 0, ATTRIBUTES({"epsilon", FLOAT_OR(1e-5F)}),
-     infer_like_operand, evaluate_group_norm},
+     infer_like_first, evaluate_group_norm},
     {"LpNormalization", NULL, 1, 1, 1, 1, 0, ATTRIBUTES({"axis", INT_OR(-1)}, {"p", INT_OR(2)}),
-     infer_like_operand, evaluate_lp_norm},
+     infer_like_first, evaluate_lp_norm},
     {"MeanVarianceNormalization", NULL, 9, 1, 1, 1, 0,
      ATTRIBUTES({"axes", ATTRIBUTE_INTS}, {"epsilon", FLOAT_OR(1e-9F), .since = 29}),
-     infer_like_operand},
-    {"LRN", NULL, 1, 1, 1, 1, 0, response_attributes, infer_like_operand},
-    {"Softmax", NULL, 1, 1, 1, 1, 0, softmax_attributes, infer_like_operand, evaluate_softmax},
-    {"LogSoftmax", NULL, 1, 1, 1, 1, 0, softmax_attributes, infer_like_operand, evaluate_softmax},
-    {"Hardmax", NULL, 1, 1, 1, 1, 0, softmax_attributes, infer_like_operand, evaluate_hardmax},
+     infer_like_first},
+    {"LRN", NULL, 1, 1, 1, 1, 0, response_attributes, infer_like_first},
+    {"Softmax", NULL, 1, 1, 1, 1, 0, softmax_attributes, infer_like_first, evaluate_softmax},
+    {"LogSoftmax", NULL, 1, 1, 1, 1, 0, softmax_attributes, infer_like_first, evaluate_softmax},
+    {"Hardmax", NULL, 1, 1, 1, 1, 0, softmax_attributes, infer_like_first, evaluate_hardmax},
 };
 
 const OpFamily norm_ops = {ops, sizeof ops / sizeof *ops};

@@ -35,22 +35,22 @@ static Dim pooled_length(const Inference *inference, const Window *window, uint3
 static void infer_pool(const Inference *inference)
 {
     const Type *x = inference->inputs[0];
-    Outline pooled = outline_of(x);
+    Shape pooled = shape_of(x);
     Window window;
     bool fits = window_read(inference->call, NULL, &window) && (int32_t)window.rank + 2 == x->rank;
     for (int32_t axis = 2; axis < x->rank; axis++)
         pooled.dims[axis] =
             fits ? pooled_length(inference, &window, (uint32_t)axis - 2) : DIM_UNKNOWN;
-    output_outline(inference, 0, x->dtype, &pooled);
-    output_outline(inference, 1, DTYPE_INT64, &pooled);
+    output_tensor(inference, 0, x->dtype, &pooled);
+    output_tensor(inference, 1, DTYPE_INT64, &pooled);
 }
 
 static void infer_global_pool(const Inference *inference)
 {
-    Outline pooled = outline_of(inference->inputs[0]);
+    Shape pooled = shape_of(inference->inputs[0]);
     for (int32_t axis = 2; axis < pooled.rank; axis++)
         pooled.dims[axis] = dim_of(1);
-    output_outline(inference, 0, inference->inputs[0]->dtype, &pooled);
+    output_tensor(inference, 0, inference->inputs[0]->dtype, &pooled);
 }
 
 typedef enum PoolKind { POOL_MAX, POOL_AVERAGE, POOL_NORM } PoolKind;
@@ -133,7 +133,7 @@ static bool evaluate_global_pool(Evaluation *evaluation)
 static void infer_unpool(const Inference *inference)
 {
     const Type *x = inference->inputs[0], *asked = input_type(inference, 2);
-    Outline result = outline_of(x);
+    Shape result = shape_of(x);
     Window window;
     bool fits = window_read(inference->call, NULL, &window) && (int32_t)window.rank + 2 == x->rank;
     for (int32_t axis = asked ? 0 : 2; axis < x->rank; axis++) {
@@ -142,7 +142,7 @@ static void infer_unpool(const Inference *inference)
             result.dims[axis] =
                 window_extent(inference->worker, &window.axes[axis - 2], x->dims[axis]);
     }
-    output_outline(inference, 0, x->dtype, &result);
+    output_tensor(inference, 0, x->dtype, &result);
 }
 
 #define POOL_ATTRIBUTES(ceil_mode_since, dilations_since)                                          \

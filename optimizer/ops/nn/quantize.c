@@ -19,27 +19,26 @@ static void infer_dequantize(const Inference *inference)
 static void infer_dynamic_quantize(const Inference *inference)
 {
     output_like(inference, 0, DTYPE_UINT8, inference->inputs[0]);
-    output_outline(inference, 1, DTYPE_FLOAT, &(Outline){0});
-    output_outline(inference, 2, DTYPE_UINT8, &(Outline){0});
+    output_tensor(inference, 1, DTYPE_FLOAT, &(Shape){0});
+    output_tensor(inference, 2, DTYPE_UINT8, &(Shape){0});
 }
 
 static void infer_dequantize_packed(const Inference *inference)
 {
     Ints shape = call_ints(inference->call, "shape");
-    Outline result = {0};
+    Shape result = {0};
     for (uint32_t axis = 0; axis < shape.count; axis++)
-        outline_push(&result, dim_of(shape.at[axis]));
-    output_outline(inference, 0, dtype_attribute(inference->call, "output_dtype", DTYPE_UNKNOWN),
-                   &result);
+        shape_push(&result, dim_of(shape.at[axis]));
+    output_tensor(inference, 0, dtype_attribute(inference->call, "output_dtype", DTYPE_UNKNOWN),
+                  &result);
 }
 
 static void infer_packing(const Inference *inference)
 {
-    Outline result = outline_of(inference->inputs[0]);
-    outline_set(&result, call_int(inference->call, "axis"),
-                element_at(input_type(inference, 1), 0));
-    output_outline(inference, 0, dtype_attribute(inference->call, "output_type", DTYPE_UINT8),
-                   &result);
+    Shape result = shape_of(inference->inputs[0]);
+    shape_set(&result, call_int(inference->call, "axis"), element_at(input_type(inference, 1), 0));
+    output_tensor(inference, 0, dtype_attribute(inference->call, "output_type", DTYPE_UINT8),
+                  &result);
 }
 
 static const AttributeSpec quantize_attributes[] = {

@@ -14,23 +14,17 @@ typedef struct Reduction {
     Dim (*add_dims)(Worker *worker, Dim total, Dim x);
 } Reduction;
 
-bool reduced_axes(const Call *call, const Type *axes, int32_t rank, uint64_t *mask)
+bool reduced_axes(Worker *worker, const Call *call, const Type *listed, int32_t rank, Axes *axes)
 {
-    *mask = 0;
-    if (rank < 0)
+    *axes = 0;
+    Ints list = {0};
+    if (rank < 0 || (listed && !dim_is(dim_at(listed, 0), 0) && !type_ints(worker, listed, &list)))
         return false;
-    if (!axes || (axes->rank == 1 && dim_is(axes->dims[0], 0))) {
-        if (rank > 0 && !call_int(call, "noop_with_empty_axes"))
-            *mask = UINT64_MAX >> (64 - rank);
-        return true;
-    }
-    for (uint32_t at = 0; axes->elements && at < axes->element_count; at++) {
-        int64_t axis = axes->elements[at].number;
-        if (!dim_is_number(axes->elements[at]) || !axis_normalize(&axis, rank) || *mask >> axis & 1)
-            return false;
-        *mask |= UINT64_C(1) << axis;
-    }
-    return *mask != 0;
+    if (list.count)
+        return axes_from_ints(list, rank, axes);
+    if (rank > 0 && !call_int(call, "noop_with_empty_axes"))
+        *axes = UINT64_MAX >> (MAX_RANK - rank);
+    return true;
 }
 
 /* Only int64, in which sums and products of dims do not wrap. */
@@ -53,19 +47,19 @@ static void infer_reduce(const Inference *inference)
     const Call *call = inference->call;
     const Type *x = inference->inputs[0], *axes = input_type(inference, 1);
     bool keeps = call_int(call, "keepdims");
-    uint64_t mask;
-    bool known = reduced_axes(call, axes, x->rank, &mask);
+    Axes reduced;
+    bool known = reduced_axes(inference->worker, call, axes, x->rank, &reduced);
     bool to_scalar = !keeps && !axes && !call_int(call, "noop_with_empty_axes");
-    Outline result = {known || to_scalar || (keeps && x->rank >= 0) ? 0 : UNKNOWN_RANK};
+    Shape result = {known || to_scalar || (keeps && x->rank >= 0) ? 0 : UNKNOWN_RANK};
     for (int32_t axis = 0; axis < x->rank; axis++) {
         if (!known)
-            outline_push(&result, dim_is(x->dims[axis], 1) ? dim_of(1) : DIM_UNKNOWN);
-        else if (!(mask >> axis & 1))
-            outline_push(&result, x->dims[axis]);
+            shape_push(&result, dim_is(x->dims[axis], 1) ? dim_of(1) : DIM_UNKNOWN);
+        else if (!axes_have(reduced, axis))
+            shape_push(&result, x->dims[axis]);
         else if (keeps)
-            outline_push(&result, dim_of(1));
+            shape_push(&result, dim_of(1));
     }
-    output_outline(inference, 0, x->dtype, &result);
+    output_tensor(inference, 0, x->dtype, &result);
     combine_elements(inference);
 }
 
@@ -75,13 +69,14 @@ static bool kept_dims(const Evaluation *evaluation, int64_t *kept)
 {
     const Reduction *reduction = evaluation->call->op->detail;
     const Tensor *x = evaluation->inputs[0], *axes = evaluation_input(evaluation, 1);
-    uint64_t mask;
-    if (!reduced_axes(evaluation->call, axes ? type_of_operand(evaluation->worker, axes) : NULL,
-                      (int32_t)x->rank, &mask))
+    Axes reduced;
+    if (!reduced_axes(evaluation->worker, evaluation->call,
+                      axes ? type_of_operand(evaluation->worker, axes) : NULL, (int32_t)x->rank,
+                      &reduced))
         return false;
     for (uint32_t axis = 0; axis < x->rank; axis++)
-        kept[axis] = mask >> axis & 1 ? 1 : x->dims[axis];
-    return mask || reduction->add_dims || !call_int(evaluation->call, "noop_with_empty_axes");
+        kept[axis] = axes_have(reduced, axis) ? 1 : x->dims[axis];
+    return reduced || reduction->add_dims || !call_int(evaluation->call, "noop_with_empty_axes");
 }
 
 static bool evaluate_reduce(Evaluation *evaluation)

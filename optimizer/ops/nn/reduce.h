@@ -2,10 +2,10 @@
 #ifndef REGRAFT_OPS_NN_REDUCE_H
 #define REGRAFT_OPS_NN_REDUCE_H
 
-#include "optimizer/ops/call.h"
+#include "optimizer/ops/shape/operands.h"
 
-/* Sets a bit for each axis that a Reduce op combines in a tensor of this rank. `axes` is the type
+/* The axes that a Reduce op combines in a tensor of this rank. `listed` is the type
  * of its second operand, or NULL. False if they are unknown, repeated or out of range. */
-bool reduced_axes(const Call *call, const Type *axes, int32_t rank, uint64_t *mask);
+bool reduced_axes(Worker *worker, const Call *call, const Type *listed, int32_t rank, Axes *axes);
 
 #endif

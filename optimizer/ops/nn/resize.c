@@ -9,7 +9,7 @@ enum { LONGEST_AXIS = 1 << 24 };
 
 /* What the call asks of each axis of its operand. */
 typedef struct Resizing {
-    Outline result;
+    Shape result;
     double scales[MAX_RANK]; /* 0 where unknown */
 } Resizing;
 
@@ -92,7 +92,7 @@ static Resizing resizing_read(const Inference *inference)
     const Call *call = inference->call;
     const Type *x = inference->inputs[0], *sizes = input_type(inference, 3);
     const Type *scales = input_type(inference, is_early_form(call) ? 1 : 2);
-    Resizing resizing = {outline_of(x)};
+    Resizing resizing = {shape_of(x)};
     int64_t axes[MAX_RANK];
     uint32_t count;
     if (!resized_axes(call, x->rank, axes, &count))
@@ -123,7 +123,7 @@ static Resizing resizing_read(const Inference *inference)
 static void infer_resize(const Inference *inference)
 {
     Resizing resizing = resizing_read(inference);
-    output_outline(inference, 0, inference->inputs[0]->dtype, &resizing.result);
+    output_tensor(inference, 0, inference->inputs[0]->dtype, &resizing.result);
 }
 
 typedef struct Stretch {

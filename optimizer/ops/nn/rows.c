@@ -1,25 +1,16 @@
 #include "optimizer/ops/nn/rows.h"
 
-Outline outline_of(const Type *type)
+Shape shape_of(const Type *type)
 {
-    Outline outline = {type ? type->rank : UNKNOWN_RANK};
-    for (int32_t axis = 0; axis < outline.rank; axis++)
-        outline.dims[axis] = type->dims[axis];
-    return outline;
+    Shape shape;
+    shape_of_type(&shape, type);
+    return shape;
 }
 
-void outline_push(Outline *outline, Dim dim)
+void shape_set(Shape *shape, int64_t axis, Dim dim)
 {
-    if (outline->rank == MAX_RANK)
-        outline->rank = UNKNOWN_RANK;
-    if (outline->rank != UNKNOWN_RANK)
-        outline->dims[outline->rank++] = dim;
-}
-
-void outline_set(Outline *outline, int64_t axis, Dim dim)
-{
-    if (axis_normalize(&axis, outline->rank))
-        outline->dims[axis] = dim;
+    if (axis_normalize(&axis, shape->rank))
+        shape->dims[axis] = dim;
 }
 
 Dim dim_at(const Type *type, int64_t axis)
@@ -46,12 +37,11 @@ Dtype dtype_attribute(const Call *call, const char *name, Dtype fallback)
     return code > 0 && code <= INT32_MAX ? (Dtype)code : DTYPE_UNKNOWN;
 }
 
-void output_outline(const Inference *inference, uint32_t position, Dtype dtype,
-                    const Outline *outline)
+void output_tensor(const Inference *inference, uint32_t position, Dtype dtype, const Shape *shape)
 {
     if (position < inference->call->output_count)
         inference->outputs[position] =
-            type_tensor(inference->worker, dtype, outline->rank, outline->dims);
+            type_tensor(inference->worker, dtype, shape->rank, shape->dims);
 }
 
 void output_like(const Inference *inference, uint32_t position, Dtype dtype, const Type *like)
@@ -59,9 +49,4 @@ void output_like(const Inference *inference, uint32_t position, Dtype dtype, con
     if (position < inference->call->output_count && like)
         inference->outputs[position] =
             type_tensor(inference->worker, dtype, like->rank, like->dims);
-}
-
-void infer_like_operand(const Inference *inference)
-{
-    output_like(inference, 0, inference->inputs[0]->dtype, inference->inputs[0]);
 }

@@ -1,9 +1,9 @@
 /* What the rows of this folder share: short spellings of attributes, and shapes under construction.
- * Every function here stands a type that is NULL, of unknown rank or too short. */
+ * Every function here stands a type of unknown rank, or one that is too short. */
 #ifndef REGRAFT_OPS_NN_ROWS_H
 #define REGRAFT_OPS_NN_ROWS_H
 
-#include "optimizer/ops/infer.h"
+#include "optimizer/ops/shape/operands.h"
 
 /* The kind and the default of an attribute, as in {"axis", INT_OR(-1)}. */
 #define INT_OR(value) ATTRIBUTE_INT, true, .integer = (value)
@@ -12,20 +12,18 @@
 
 #define ATTRIBUTES(...) ((const AttributeSpec[]){__VA_ARGS__, {0}})
 
-typedef struct Outline {
-    int32_t rank; /* may be UNKNOWN_RANK */
-    Dim dims[MAX_RANK];
-} Outline;
+/* The dims of a tensor. */
+Shape shape_of(const Type *type);
 
-Outline outline_of(const Type *type);
-
-/* Adds a last dim. An outline that outgrows MAX_RANK forgets its rank. */
-void outline_push(Outline *outline, Dim dim);
+static inline void shape_push(Shape *shape, Dim dim)
+{
+    shape_append(shape, &dim, 1);
+}
 
 /* Replaces a dim, if there is one at `axis`, which may count from the end. */
-void outline_set(Outline *outline, int64_t axis, Dim dim);
+void shape_set(Shape *shape, int64_t axis, Dim dim);
 
-/* The dim at `axis`, which may count from the end; unknown if there is none. */
+/* The dim at `axis`, which may count from the end; unknown if there is none or `type` is NULL. */
 Dim dim_at(const Type *type, int64_t axis);
 
 /* The better account of one dim: a number, else `a` if it is known, else `b`. */
@@ -37,18 +35,14 @@ Dim element_at(const Type *type, uint32_t index);
 /* The dtype that an int attribute names, or `fallback` if that is absent or 0. */
 Dtype dtype_attribute(const Call *call, const char *name, Dtype fallback);
 
-void output_outline(const Inference *inference, uint32_t position, Dtype dtype,
-                    const Outline *outline);
+void output_tensor(const Inference *inference, uint32_t position, Dtype dtype, const Shape *shape);
 
 /* Gives output `position` the dims that follow. */
 #define OUTPUT_DIMS(inference, position, dtype, ...)                                               \
-    output_outline(inference, position, dtype,                                                     \
-                   &(Outline){sizeof((Dim[]){__VA_ARGS__}) / sizeof(Dim), {__VA_ARGS__}})
+    output_tensor(inference, position, dtype,                                                      \
+                  &(Shape){sizeof((Dim[]){__VA_ARGS__}) / sizeof(Dim), {__VA_ARGS__}})
 
 /* Gives output `position` the shape of `like`. */
 void output_like(const Inference *inference, uint32_t position, Dtype dtype, const Type *like);
-
-/* An `Op.infer`: the first output has the dtype and the shape of the first operand. */
-void infer_like_operand(const Inference *inference);
 
 #endif

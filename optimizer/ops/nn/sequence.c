@@ -116,10 +116,10 @@ static const Type *piece_of(const Inference *inference, int64_t axis, Dim size)
 {
     const Type *x = inference->inputs[0];
     bool keeps = input_type(inference, 1) || call_int(inference->call, "keepdims");
-    Outline piece = {0};
+    Shape piece = {0};
     for (int32_t at = 0; at < x->rank; at++)
         if (at != axis || keeps)
-            outline_push(&piece, at == axis ? size : x->dims[at]);
+            shape_push(&piece, at == axis ? size : x->dims[at]);
     return type_tensor(inference->worker, x->dtype, piece.rank, piece.dims);
 }
 
@@ -180,10 +180,10 @@ static void infer_concat(const Inference *inference)
     Dim total = length_of(sequence) > 0 ? dim_of(0) : DIM_UNKNOWN;
     for (int32_t at = 0; at < length_of(sequence); at++)
         total = dim_add(worker, total, stacks ? dim_of(1) : dim_at(sequence->items[at], axis));
-    Outline result = {fits ? 0 : UNKNOWN_RANK};
+    Shape result = {fits ? 0 : UNKNOWN_RANK};
     for (int32_t at = 0; at < item->rank + stacks; at++)
-        outline_push(&result, at == axis ? total : dim_at(item, at - (stacks && at > axis)));
-    output_outline(inference, 0, item->dtype, &result);
+        shape_push(&result, at == axis ? total : dim_at(item, at - (stacks && at > axis)));
+    output_tensor(inference, 0, item->dtype, &result);
 }
 
 static void infer_optional(const Inference *inference)

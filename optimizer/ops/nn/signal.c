@@ -52,15 +52,15 @@ static void infer_dft(const Inference *inference)
                : input_type(inference, 2) ? element_at(inference->inputs[2], 0)
                                           : dim_of(-2);
     bool halves = call_int(call, "onesided"), inverse = call_int(call, "inverse");
-    Outline result = outline_of(x);
+    Shape result = shape_of(x);
     if (!dim_is_number(axis) || (halves && inverse)) {
         output_type(inference, 0, type_tensor(worker, x->dtype, x->rank, NULL));
         return;
     }
     Dim bins = length ? element_at(length, 0) : dim_at(x, axis.number);
-    outline_set(&result, axis.number, halves ? one_side(worker, bins) : bins);
-    outline_set(&result, -1, dim_of(2));
-    output_outline(inference, 0, x->dtype, &result);
+    shape_set(&result, axis.number, halves ? one_side(worker, bins) : bins);
+    shape_set(&result, -1, dim_of(2));
+    output_tensor(inference, 0, x->dtype, &result);
 }
 
 static void infer_stft(const Inference *inference)

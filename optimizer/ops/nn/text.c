@@ -15,17 +15,17 @@ static void infer_match(const Inference *inference)
 
 static void infer_split(const Inference *inference)
 {
-    Outline pieces = outline_of(inference->inputs[0]);
-    output_outline(inference, 1, DTYPE_INT64, &pieces);
-    outline_push(&pieces, DIM_UNKNOWN);
-    output_outline(inference, 0, DTYPE_STRING, &pieces);
+    Shape pieces = shape_of(inference->inputs[0]);
+    output_tensor(inference, 1, DTYPE_INT64, &pieces);
+    shape_push(&pieces, DIM_UNKNOWN);
+    output_tensor(inference, 0, DTYPE_STRING, &pieces);
 }
 
 static void infer_normalizer(const Inference *inference)
 {
-    Outline kept = outline_of(inference->inputs[0]);
-    outline_set(&kept, -1, DIM_UNKNOWN);
-    output_outline(inference, 0, DTYPE_STRING, &kept);
+    Shape kept = shape_of(inference->inputs[0]);
+    shape_set(&kept, -1, DIM_UNKNOWN);
+    output_tensor(inference, 0, DTYPE_STRING, &kept);
 }
 
 static void infer_vectorizer(const Inference *inference)
@@ -34,11 +34,11 @@ static void infer_vectorizer(const Inference *inference)
     Dim last = indexes.count ? dim_of(0) : DIM_UNKNOWN;
     for (uint32_t at = 0; at < indexes.count; at++)
         last = dim_max(inference->worker, last, dim_of(indexes.at[at]));
-    Outline counts = outline_of(inference->inputs[0]);
+    Shape counts = shape_of(inference->inputs[0]);
     if (counts.rank == 0)
         counts.rank = UNKNOWN_RANK;
-    outline_set(&counts, -1, dim_add(inference->worker, last, dim_of(1)));
-    output_outline(inference, 0, DTYPE_FLOAT, &counts);
+    shape_set(&counts, -1, dim_add(inference->worker, last, dim_of(1)));
+    output_tensor(inference, 0, DTYPE_FLOAT, &counts);
 }
 
 static const AttributeSpec normalizer_attributes[] = {
