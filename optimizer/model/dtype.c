@@ -48,14 +48,15 @@ typedef union FloatBits {
     uint32_t bits;
 } FloatBits;
 
-enum { FLOAT_INFINITY = 0x7F800000, HALF_INFINITY = 0x7C00, EXPONENT_GAP = (127 - 15) << 23 };
+/* A NaN is made quiet and keeps its leading bits, as in the processors that convert half floats. */
+enum { QUIET_NAN = 0x400000, FLOAT_INFINITY = 0x7F800000, HALF_INFINITY = 0x7C00, EXPONENT_GAP = (127 - 15) << 23 };
 
 float float_from_half(uint16_t half)
 {
     uint32_t magnitude = half & 0x7FFFU;
     FloatBits wide = {.bits = (magnitude << 13) + EXPONENT_GAP};
     if (magnitude >= HALF_INFINITY)
-        wide.bits |= FLOAT_INFINITY;
+        wide.bits |= FLOAT_INFINITY | (magnitude > HALF_INFINITY ? QUIET_NAN : 0);
     else if (magnitude < 0x400)
         wide.number = (float)magnitude * 0x1p-24F;
     wide.bits |= (half & 0x8000U) << 16;
@@ -68,7 +69,7 @@ uint16_t half_from_float(float number)
     uint32_t sign = wide.bits >> 16 & 0x8000U;
     wide.bits &= 0x7FFFFFFFU;
     if (wide.bits > FLOAT_INFINITY)
-        return (uint16_t)(sign | 0x7E00U);
+        return (uint16_t)(sign | 0x7E00U | (wide.bits >> 13 & 0x3FFU));
     if (wide.number >= 65520.0F)
         return (uint16_t)(sign | HALF_INFINITY);
     if (wide.number < 0x1p-14F) { /* adding a half leaves the rounded subnormal in the low bits */

@@ -3,6 +3,7 @@
  * Evaluators compute in doubles or in int64s, so that each is written once for all dtypes. */
 #include "optimizer/ops/evaluate.h"
 
+#include "optimizer/ops/convert.h"
 #include "optimizer/ops/infer.h"
 
 enum { WORK_LIMIT = 1 << 28 };
@@ -72,8 +73,7 @@ double *evaluation_doubles(Evaluation *evaluation, uint32_t position)
         return NULL;
     size_t count = tensor_count(tensor);
     double *numbers = SCRATCH(evaluation->worker, double, count);
-    for (size_t index = 0; index < count; index++)
-        numbers[index] = tensor_double_at(tensor, index);
+    doubles_load(tensor->dtype, tensor->data, count, numbers);
     return numbers;
 }
 
@@ -84,8 +84,7 @@ int64_t *evaluation_ints(Evaluation *evaluation, uint32_t position)
         return NULL;
     size_t count = tensor_count(tensor);
     int64_t *numbers = SCRATCH(evaluation->worker, int64_t, count);
-    for (size_t index = 0; index < count; index++)
-        numbers[index] = tensor_int_at(tensor, index);
+    ints_load(tensor->dtype, tensor->data, count, numbers);
     return numbers;
 }
 
@@ -95,8 +94,7 @@ bool evaluation_store_doubles(Evaluation *evaluation, uint32_t position, const d
     if (!data || !dtype_is_float(evaluation->outputs[position].dtype))
         return false;
     const Tensor *output = &evaluation->outputs[position];
-    for (size_t index = 0, count = tensor_count(output); index < count; index++)
-        element_set_double(output->dtype, data, index, numbers[index]);
+    doubles_store(output->dtype, numbers, tensor_count(output), data);
     return true;
 }
 
@@ -106,8 +104,7 @@ bool evaluation_store_ints(Evaluation *evaluation, uint32_t position, const int6
     if (!data || dtype_facts(evaluation->outputs[position].dtype)->class_ == CLASS_OTHER)
         return false;
     const Tensor *output = &evaluation->outputs[position];
-    for (size_t index = 0, count = tensor_count(output); index < count; index++)
-        element_set_int(output->dtype, data, index, numbers[index]);
+    ints_store(output->dtype, numbers, tensor_count(output), data);
     return true;
 }
 

@@ -66,6 +66,9 @@ typedef struct Inference {
 /* One call of `Op.evaluate`; see evaluate.h. */
 typedef struct Evaluation Evaluation;
 
+/* One call of `Op.compute_batch`; see batch.h. */
+typedef struct Batch Batch;
+
 enum { ANY_COUNT = 255 };
 
 typedef struct Op {
@@ -85,6 +88,9 @@ typedef struct Op {
                                    uint32_t parameter_count, const Type *operand,
                                    const TypeRecord *declared);
     const void *detail; /* for functions that several rows share */
+
+    /* For an elementwise op: computes a run of its result. False refuses. */
+    bool (*compute_batch)(const Batch *batch);
 } Op;
 
 /* One file's rows. */

@@ -4,10 +4,7 @@
  */
 #include "optimizer/ops/strided.h"
 
-/* One axis of a copy. Its strides count bytes. */
-typedef struct Axis {
-    int64_t length, to, from;
-} Axis;
+#include "optimizer/ops/tiles.h"
 
 int64_t dims_product(Ints dims, uint32_t first, uint32_t end)
 {
@@ -40,18 +37,17 @@ int64_t index_offset(uint32_t rank, const int64_t *index, const int64_t *strides
     return offset;
 }
 
-/* Lists the axes that matter, innermost first, and returns how many there are: at least one. */
-static uint32_t axes_merged(int64_t size, Ints dims, const int64_t *to, const int64_t *from,
-                            Axis *axes)
+uint32_t strided_axes(size_t size, Ints dims, const int64_t *to, const int64_t *from, StridedAxis *axes)
 {
+    const int64_t step = (int64_t)size;
     uint32_t count = 0;
     int64_t dense = 1;
-    axes[0] = (Axis){1, size, size};
+    axes[0] = (StridedAxis){1, step, step};
     for (uint32_t at = dims.count; at-- > 0; dense *= dims.at[at]) {
         if (dims.at[at] == 1)
             continue;
-        Axis axis = {dims.at[at], size * (to ? to[at] : dense), size * (from ? from[at] : dense)};
-        Axis *inner = count ? &axes[count - 1] : NULL;
+        StridedAxis axis = {dims.at[at], step * (to ? to[at] : dense), step * (from ? from[at] : dense)};
+        StridedAxis *inner = count ? &axes[count - 1] : NULL;
         if (inner && axis.to == inner->to * inner->length &&
             axis.from == inner->from * inner->length)
             inner->length *= axis.length;
@@ -61,13 +57,13 @@ static uint32_t axes_merged(int64_t size, Ints dims, const int64_t *to, const in
     return count ? count : 1;
 }
 
-static inline void copy_each(size_t size, Axis axis, char *to, const char *from)
+static inline void copy_each(size_t size, StridedAxis axis, char *to, const char *from)
 {
     for (int64_t index = 0; index < axis.length; index++)
         memcpy(to + index * axis.to, from + index * axis.from, size);
 }
 
-static void copy_row(size_t size, Axis axis, char *to, const char *from)
+static void copy_row(size_t size, StridedAxis axis, char *to, const char *from)
 {
     if (axis.to == (int64_t)size && axis.from == (int64_t)size)
         memcpy(to, from, size * (size_t)axis.length);
@@ -81,20 +77,44 @@ static void copy_row(size_t size, Axis axis, char *to, const char *from)
         copy_each(size, axis, to, from);
 }
 
+/* Whether the copy transposes matrices. If so, the axis along which `from` is contiguous becomes the
+ * second. */
+static bool axes_transpose(size_t size, StridedAxis *axes, uint32_t count)
+{
+    if (size > 8 || (size & (size - 1)) != 0 || axes[0].to != (int64_t)size ||
+        axes[0].from == (int64_t)size)
+        return false;
+    for (uint32_t at = 1; at < count; at++) {
+        if (axes[at].from == (int64_t)size) {
+            StridedAxis contiguous = axes[at];
+            axes[at] = axes[1];
+            axes[1] = contiguous;
+            return true;
+        }
+    }
+    return false;
+}
+
 void strided_copy(size_t size, Ints dims, void *to, const int64_t *to_strides, const void *from,
                   const int64_t *from_strides)
 {
     if (dims_product(dims, 0, dims.count) == 0)
         return;
-    Axis axes[MAX_RANK];
-    uint32_t count = axes_merged((int64_t)size, dims, to_strides, from_strides, axes);
+    StridedAxis axes[MAX_RANK];
+    uint32_t count = strided_axes(size, dims, to_strides, from_strides, axes);
+    bool transposes = axes_transpose(size, axes, count);
     int64_t index[MAX_RANK];
     memset(index, 0, count * sizeof *index);
     int64_t to_offset = 0;
     int64_t from_offset = 0;
     for (uint32_t at = 0; at < count;) {
-        copy_row(size, axes[0], (char *)to + to_offset, (const char *)from + from_offset);
-        for (at = 1; at < count; at++) {
+        char *target = (char *)to + to_offset;
+        const char *source = (const char *)from + from_offset;
+        if (transposes)
+            tiles_transpose(size, axes[0].length, axes[1].length, target, axes[1].to, source, axes[0].from);
+        else
+            copy_row(size, axes[0], target, source);
+        for (at = transposes ? 2 : 1; at < count; at++) {
             int64_t step = index[at] + 1 < axes[at].length ? 1 : -index[at];
             index[at] += step;
             to_offset += step * axes[at].to;

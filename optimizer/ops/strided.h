@@ -25,6 +25,15 @@ bool index_next(Ints dims, int64_t *index);
 /* The sum of each index times its stride. */
 int64_t index_offset(uint32_t rank, const int64_t *index, const int64_t *strides);
 
+/* One axis of a copy. Its strides count bytes. */
+typedef struct StridedAxis {
+    int64_t length, to, from;
+} StridedAxis;
+
+/* Lists the axes of a copy, innermost first, with contiguous ones merged and those of length 1 left
+ * out. Returns how many there are: at least one. */
+uint32_t strided_axes(size_t size, Ints dims, const int64_t *to, const int64_t *from, StridedAxis *axes);
+
 /* Copies a block of `dims` elements of `size` bytes. `to` and `from` point to its first element,
  * at any alignment. NULL strides are dense. */
 void strided_copy(size_t size, Ints dims, void *to, const int64_t *to_strides, const void *from,

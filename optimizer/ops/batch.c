@@ -1,0 +1,151 @@
+/* Batches of elementwise work.
+ *
+ * An operand with the result's shape is read in place. One that broadcasts is spread into a buffer
+ * first, a run at a time, so that every op's loop sees plain arrays. */
+#include "optimizer/ops/batch.h"
+
+#include <math.h>
+
+#include "optimizer/ops/broadcast.h"
+#include "optimizer/ops/strided.h"
+
+struct BatchOperand {
+    const char *data;
+    size_t size;       /* of an element */
+    uint32_t rank;     /* 0 if nothing repeats */
+    StridedAxis *axes; /* of a copy that spreads it over the result */
+};
+
+static inline void fill_each(size_t size, char *to, const char *from, size_t count)
+{
+    uint64_t element;
+    memcpy(&element, from, size);
+    for (size_t index = 0; index < count; index++)
+        memcpy(to + index * size, &element, size);
+}
+
+static void fill(size_t size, char *to, const char *from, size_t count)
+{
+    if (size == 1) /* a constant size lets the loop vectorize */
+        fill_each(1, to, from, count);
+    else if (size == 2)
+        fill_each(2, to, from, count);
+    else if (size == 4)
+        fill_each(4, to, from, count);
+    else
+        fill_each(8, to, from, count);
+}
+
+/* Spreads the run that starts at element `first` of the result, and returns its length. */
+static size_t spread_run(const BatchOperand *operand, size_t first, size_t limit, char *to)
+{
+    const StridedAxis *axes = operand->axes;
+    size_t length = (size_t)axes[0].length - first % (size_t)axes[0].length;
+    length = length < limit ? length : limit;
+    const char *from = operand->data;
+    for (uint32_t at = 0; at < operand->rank; first /= (size_t)axes[at++].length)
+        from += first % (size_t)axes[at].length * (size_t)axes[at].from;
+    if (axes[0].from == 0)
+        fill(operand->size, to, from, length);
+    else
+        memcpy(to, from, length * operand->size);
+    return length;
+}
+
+const void *batch_elements(const Batch *batch, uint32_t position, void *buffer)
+{
+    const BatchOperand *operand = &batch->operands[position];
+    if (operand->rank == 0)
+        return operand->data + (batch->first - batch->origin) * operand->size;
+    for (size_t done = 0; done < batch->count;)
+        done += spread_run(operand, batch->first + done, batch->count - done,
+                           (char *)buffer + done * operand->size);
+    return buffer;
+}
+
+const UnalignedFloat *batch_floats(const Batch *batch, uint32_t position, float *buffer)
+{
+    uint16_t narrow[BATCH];
+    Dtype dtype = batch->inputs[position]->dtype;
+    void *spread = dtype == DTYPE_FLOAT ? (void *)buffer : narrow;
+    return floats_load(dtype, batch_elements(batch, position, spread), batch->count, buffer);
+}
+
+void batch_doubles(const Batch *batch, uint32_t position, double *numbers)
+{
+    uint64_t spread[BATCH];
+    const void *data = batch_elements(batch, position, spread);
+    doubles_load(batch->inputs[position]->dtype, data, batch->count, numbers);
+}
+
+void batch_ints(const Batch *batch, uint32_t position, int64_t *numbers)
+{
+    uint64_t spread[BATCH];
+    const void *data = batch_elements(batch, position, spread);
+    ints_load(batch->inputs[position]->dtype, data, batch->count, numbers);
+}
+
+bool batch_store_truncated(const Batch *batch, const double *numbers)
+{
+    const DtypeFacts *facts = dtype_facts(batch->dtype);
+    bool is_signed = facts->class_ == CLASS_SIGNED;
+    double end = ldexp(1, facts->bits - is_signed);
+    double least = is_signed ? -end : 0;
+    for (size_t index = 0; index < batch->count; index++)
+        if (!(trunc(numbers[index]) >= least && numbers[index] < end))
+            return false;
+    doubles_store(batch->dtype, numbers, batch->count, batch->into);
+    return true;
+}
+
+bool batches_accept(const Tensor *const *inputs, uint32_t count, const Tensor *result)
+{
+    int64_t strides[MAX_RANK];
+    for (uint32_t position = 0; position < count; position++) {
+        const Tensor *input = inputs[position];
+        if (input && (dtype_facts(input->dtype)->class_ == CLASS_OTHER ||
+                      !broadcast_strides(tensor_dims(input), tensor_dims(result), strides)))
+            return false;
+    }
+    return dtype_facts(result->dtype)->class_ != CLASS_OTHER;
+}
+
+static BatchOperand operand_of(Worker *worker, const Tensor *input, const Tensor *result)
+{
+    BatchOperand operand = {input->data, dtype_size(input->dtype)};
+    if (tensor_count(input) != tensor_count(result)) {
+        int64_t strides[MAX_RANK];
+        broadcast_strides(tensor_dims(input), tensor_dims(result), strides);
+        operand.axes = SCRATCH(worker, StridedAxis, result->rank + 1);
+        operand.rank = strided_axes(operand.size, tensor_dims(result), NULL, strides, operand.axes);
+    }
+    return operand;
+}
+
+bool batches_compute(Worker *worker, const Call *call, const Tensor *const *inputs, uint32_t count,
+                     const Tensor *result, size_t first, size_t length, void *into)
+{
+    BatchOperand *operands = SCRATCH(worker, BatchOperand, count);
+    for (uint32_t position = 0; position < count; position++)
+        if (inputs[position])
+            operands[position] = operand_of(worker, inputs[position], result);
+    Batch batch = {call, inputs, count, result->dtype, .operands = operands, .origin = first};
+    size_t size = dtype_size(result->dtype);
+    for (size_t done = 0; done < length; done += batch.count) {
+        batch.first = first + done;
+        batch.count = length - done < BATCH ? length - done : BATCH;
+        batch.into = (char *)into + done * size;
+        if (!call->op->compute_batch(&batch))
+            return false;
+    }
+    return true;
+}
+
+bool evaluate_batches(Evaluation *evaluation)
+{
+    void *data = evaluation_output(evaluation, 0);
+    const Tensor *result = &evaluation->outputs[0];
+    return data && batches_accept(evaluation->inputs, evaluation->input_count, result) &&
+           batches_compute(evaluation->worker, evaluation->call, evaluation->inputs,
+                           evaluation->input_count, result, 0, tensor_count(result), data);
+}

@@ -1,0 +1,142 @@
+/* Folding: a result shares its operand's bytes, gets a recipe, or is computed at once.
+ *
+ * A constant with bytes is interned by them. One with a recipe is interned by its call and its
+ * operands, since its bytes are not known yet. */
+#include "optimizer/ops/fold.h"
+
+#include "optimizer/model/interned.h"
+#include "optimizer/ops/evaluate.h"
+#include "optimizer/ops/infer.h"
+#include "optimizer/ops/recipe.h"
+
+/* Results up to this size are computed at once, so that equal ones merge and rules can read them. */
+enum { LARGEST_EAGER = 16 << 10 };
+
+/* One output of a fold, and the constant that stands for it. */
+typedef struct Folded {
+    Fold fold;
+    uint32_t position;
+    Hash hash;
+    const Constant *constant;
+} Folded;
+
+static bool folded_matches(const void *key, Entry entry)
+{
+    const Folded *a = key;
+    const Folded *b = entry_pointer(entry);
+    return a->position == b->position && a->fold.input_count == b->fold.input_count &&
+           !memcmp(a->fold.inputs, b->fold.inputs, a->fold.input_count * sizeof(void *)) &&
+           call_same(a->fold.call, b->fold.call);
+}
+
+static Tensor lasting_result(Worker *worker, const Type *type)
+{
+    Tensor result;
+    tensor_for_type(worker, type, &result);
+    result.dims = lasting_copy(worker, result.dims, result.rank, sizeof *result.dims);
+    return result;
+}
+
+static const void *folded_build(Worker *worker, const void *key)
+{
+    Folded *folded = lasting_copy(worker, key, 1, sizeof(Folded));
+    Fold *fold = &folded->fold;
+    Tensor result = lasting_result(worker, fold->types[folded->position]);
+    result.recipe = call_has(fold->call, OP_RESHAPES)
+                        ? fold->inputs[0]->recipe
+                        : recipe_new(worker, fold, folded->position, &result);
+    folded->constant = constant_deferred(worker, &result, folded->hash);
+    fold->inputs = lasting_copy(worker, fold->inputs, fold->input_count, sizeof(void *));
+    fold->types = NULL;
+    return folded;
+}
+
+static const Constant *fold_later(Worker *worker, const Fold *fold, const Constant *const *inputs,
+                                  uint32_t position)
+{
+    Folded key = {*fold, position, hash_join_number(fold->call->hash, position)};
+    for (uint32_t operand = 0; operand < fold->input_count; operand++)
+        key.hash = hash_join(key.hash, inputs[operand] ? inputs[operand]->hash : (Hash){0});
+    const Folded *folded = table_intern(worker, job_table(worker, INTERNED_RECIPES), key.hash.low,
+                                        folded_matches, &key, folded_build);
+    return folded->constant;
+}
+
+static bool fold_now(Worker *worker, const Fold *fold, size_t size_limit, const Constant **results)
+{
+    Tensor *outputs = SCRATCH(worker, Tensor, fold->call->output_count);
+    if (!evaluate_inferred(worker, fold->call, fold->inputs, fold->input_count, fold->types,
+                           size_limit, outputs))
+        return false;
+    for (uint32_t position = 0; position < fold->call->output_count; position++)
+        results[position] = constant_copy(worker, &outputs[position]);
+    return true;
+}
+
+static bool shares_bytes(const Fold *fold, size_t size_limit)
+{
+    size_t size;
+    return call_has(fold->call, OP_RESHAPES) && type_size(fold->types[0], &size) &&
+           size == fold->inputs[0]->size && size <= size_limit;
+}
+
+static const Constant *fold_reshaped(Worker *worker, const Fold *fold,
+                                     const Constant *const *inputs)
+{
+    if (fold->types[0] == inputs[0]->type)
+        return inputs[0];
+    if (fold->inputs[0]->recipe)
+        return fold_later(worker, fold, inputs, 0);
+    Tensor result = lasting_result(worker, fold->types[0]);
+    result.data = fold->inputs[0]->data;
+    result.file = fold->inputs[0]->file;
+    return constant_borrow(worker, &result);
+}
+
+static bool can_wait(Worker *worker, const Fold *fold, size_t size_limit)
+{
+    for (uint32_t position = 0; position < fold->call->output_count; position++) {
+        Tensor result;
+        if (!tensor_for_type(worker, fold->types[position], &result) ||
+            result.size <= LARGEST_EAGER || result.size > size_limit ||
+            !recipe_suits(fold, &result))
+            return false;
+        size_limit -= result.size;
+    }
+    return true;
+}
+
+static bool fold_in_scratch(Worker *worker, const Call *call, const Constant *const *inputs,
+                            uint32_t count, size_t size_limit, const Constant **results)
+{
+    const Type **operands = SCRATCH(worker, const Type *, count);
+    const Tensor **tensors = SCRATCH(worker, const Tensor *, count);
+    for (uint32_t position = 0; position < count; position++) {
+        operands[position] = inputs[position] ? inputs[position]->type : NULL;
+        tensors[position] = inputs[position] ? &inputs[position]->tensor : NULL;
+    }
+    if (!call_accepts(call, operands, count))
+        return false;
+    const Type *type = infer_call(worker, call, operands, count);
+    Fold fold = {call, tensors, count, type->kind == TYPE_TUPLE ? type->items : &type};
+    if (shares_bytes(&fold, size_limit)) {
+        results[0] = fold_reshaped(worker, &fold, inputs);
+        return true;
+    }
+    if (!can_wait(worker, &fold, size_limit))
+        return fold_now(worker, &fold, size_limit, results);
+    for (uint32_t position = 0; position < call->output_count; position++)
+        results[position] = fold_later(worker, &fold, inputs, position);
+    return true;
+}
+
+bool fold_call(Worker *worker, const Call *call, const Constant *const *inputs, uint32_t count,
+               size_t size_limit, const Constant **results)
+{
+    if (!call->op || !call->op->evaluate)
+        return false;
+    ScratchMark mark = scratch_mark(worker);
+    bool folded = fold_in_scratch(worker, call, inputs, count, size_limit, results);
+    scratch_reset(worker, mark);
+    return folded;
+}

@@ -1,0 +1,133 @@
+/* Matrix transposition.
+ *
+ * A tile is a square of 16-byte vectors, which every 64-bit processor has; wider ones gain nothing,
+ * since memory is the limit. A block is a square of cache lines. It passes through a buffer, so
+ * each line is visited once on either side even if a pitch maps all rows to one cache set. */
+#include "optimizer/ops/tiles.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Each element size gets its own copy of the code, in which all loops have constant bounds. */
+#define SPECIALIZED static inline __attribute__((always_inline))
+
+enum { VECTOR = 16, LINE = 64, ROWS_AHEAD = 32 };
+
+typedef uint8_t Vector __attribute__((vector_size(VECTOR)));
+typedef uint16_t Vector16 __attribute__((vector_size(VECTOR)));
+typedef uint32_t Vector32 __attribute__((vector_size(VECTOR)));
+typedef uint64_t Vector64 __attribute__((vector_size(VECTOR)));
+
+/* Alternates the elements of `a` and `b`, from their low halves or their high ones. */
+SPECIALIZED Vector interleave(size_t size, Vector a, Vector b, bool high)
+{
+    if (size == 8) {
+        Vector64 x = (Vector64)a;
+        Vector64 y = (Vector64)b;
+        return (Vector)(Vector64){x[high], y[high]};
+    }
+    if (size == 4) {
+        Vector32 x = (Vector32)a;
+        Vector32 y = (Vector32)b;
+        int i = high * 2;
+        return (Vector)(Vector32){x[i], y[i], x[i + 1], y[i + 1]};
+    }
+    if (size == 2) {
+        Vector16 x = (Vector16)a;
+        Vector16 y = (Vector16)b;
+        int i = high * 4;
+        return (Vector)(Vector16){x[i],     y[i],     x[i + 1], y[i + 1],
+                                  x[i + 2], y[i + 2], x[i + 3], y[i + 3]};
+    }
+    int i = high * 8;
+    return (Vector){a[i],     b[i],     a[i + 1], b[i + 1], a[i + 2], b[i + 2], a[i + 3], b[i + 3],
+                    a[i + 4], b[i + 4], a[i + 5], b[i + 5], a[i + 6], b[i + 6], a[i + 7], b[i + 7]};
+}
+
+/* Shuffling the rows like a deck of cards, once for each bit of an index, transposes them. */
+SPECIALIZED void transpose_tile(size_t size, char *to, ptrdiff_t to_pitch, const char *from,
+                                ptrdiff_t from_pitch)
+{
+    const int side = VECTOR / (int)size;
+    Vector rows[VECTOR];
+#pragma GCC unroll 16
+    for (int row = 0; row < side; row++)
+        memcpy(&rows[row], from + row * from_pitch, VECTOR);
+#pragma GCC unroll 4
+    for (int bit = 0; bit < __builtin_ctz((unsigned)side); bit++) {
+        Vector next[VECTOR];
+#pragma GCC unroll 16
+        for (int row = 0; row < side; row++)
+            next[row] = interleave(size, rows[row / 2], rows[(row + side) / 2], row % 2);
+#pragma GCC unroll 16
+        for (int row = 0; row < side; row++)
+            rows[row] = next[row];
+    }
+#pragma GCC unroll 16
+    for (int row = 0; row < side; row++)
+        memcpy(to + row * to_pitch, &rows[row], VECTOR);
+}
+
+SPECIALIZED void transpose_tiles(size_t size, ptrdiff_t rows, ptrdiff_t columns, char *to,
+                                 ptrdiff_t to_pitch, const char *from, ptrdiff_t from_pitch)
+{
+    const ptrdiff_t step = (ptrdiff_t)size;
+    const ptrdiff_t side = VECTOR / step;
+    const ptrdiff_t tiled_rows = rows - rows % side;
+    const ptrdiff_t tiled_columns = columns - columns % side;
+    for (ptrdiff_t row = 0; row < tiled_rows; row += side)
+        for (ptrdiff_t column = 0; column < tiled_columns; column += side)
+            transpose_tile(size, to + column * to_pitch + row * step, to_pitch,
+                           from + row * from_pitch + column * step, from_pitch);
+    for (ptrdiff_t row = tiled_columns < columns ? 0 : tiled_rows; row < rows; row++)
+        for (ptrdiff_t column = row < tiled_rows ? tiled_columns : 0; column < columns; column++)
+            memcpy(to + column * to_pitch + row * step, from + row * from_pitch + column * step,
+                   size);
+}
+
+SPECIALIZED void transpose_block(size_t size, char *to, ptrdiff_t to_pitch, const char *from,
+                                 ptrdiff_t from_pitch)
+{
+    const ptrdiff_t side = LINE / (ptrdiff_t)size;
+    _Alignas(LINE) char buffer[LINE * LINE];
+    transpose_tiles(size, side, side, buffer, LINE, from, from_pitch);
+    for (ptrdiff_t row = 0; row < side; row++) {
+        memcpy(to + row * to_pitch, buffer + row * LINE, LINE);
+        /* The processor does not foresee strides of a page or more. */
+        uintptr_t ahead = (uintptr_t)from + (uintptr_t)((row + ROWS_AHEAD) * from_pitch);
+        __builtin_prefetch((const void *)(ahead + LINE - 1), 0, 2); /* NOLINT(*-int-to-ptr) */
+    }
+}
+
+SPECIALIZED void transpose_blocks(size_t size, ptrdiff_t rows, ptrdiff_t columns, char *to,
+                                  ptrdiff_t to_pitch, const char *from, ptrdiff_t from_pitch)
+{
+    const ptrdiff_t step = (ptrdiff_t)size;
+    const ptrdiff_t side = LINE / step;
+    for (ptrdiff_t row = 0; row < rows; row += side) {
+        for (ptrdiff_t column = 0; column < columns; column += side) {
+            char *block_to = to + column * to_pitch + row * step;
+            const char *block_from = from + row * from_pitch + column * step;
+            ptrdiff_t height = rows - row < side ? rows - row : side;
+            ptrdiff_t width = columns - column < side ? columns - column : side;
+            if (height == side && width == side)
+                transpose_block(size, block_to, to_pitch, block_from, from_pitch);
+            else
+                transpose_tiles(size, height, width, block_to, to_pitch, block_from, from_pitch);
+        }
+    }
+}
+
+void tiles_transpose(size_t size, ptrdiff_t rows, ptrdiff_t columns, char *to, ptrdiff_t to_pitch,
+                     const char *from, ptrdiff_t from_pitch)
+{
+    if (size == 1)
+        transpose_blocks(1, rows, columns, to, to_pitch, from, from_pitch);
+    else if (size == 2)
+        transpose_blocks(2, rows, columns, to, to_pitch, from, from_pitch);
+    else if (size == 4)
+        transpose_blocks(4, rows, columns, to, to_pitch, from, from_pitch);
+    else
+        transpose_blocks(8, rows, columns, to, to_pitch, from, from_pitch);
+}
