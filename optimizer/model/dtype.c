@@ -49,7 +49,12 @@ typedef union FloatBits {
 } FloatBits;
 
 /* A NaN is made quiet and keeps its leading bits, as in the processors that convert half floats. */
-enum { QUIET_NAN = 0x400000, FLOAT_INFINITY = 0x7F800000, HALF_INFINITY = 0x7C00, EXPONENT_GAP = (127 - 15) << 23 };
+enum {
+    QUIET_NAN = 0x400000,
+    FLOAT_INFINITY = 0x7F800000,
+    HALF_INFINITY = 0x7C00,
+    EXPONENT_GAP = (127 - 15) << 23
+};
 
 float float_from_half(uint16_t half)
 {

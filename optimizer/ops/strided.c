@@ -37,7 +37,8 @@ int64_t index_offset(uint32_t rank, const int64_t *index, const int64_t *strides
     return offset;
 }
 
-uint32_t strided_axes(size_t size, Ints dims, const int64_t *to, const int64_t *from, StridedAxis *axes)
+uint32_t strided_axes(size_t size, Ints dims, const int64_t *to, const int64_t *from,
+                      StridedAxis *axes)
 {
     const int64_t step = (int64_t)size;
     uint32_t count = 0;
@@ -46,7 +47,8 @@ uint32_t strided_axes(size_t size, Ints dims, const int64_t *to, const int64_t *
     for (uint32_t at = dims.count; at-- > 0; dense *= dims.at[at]) {
         if (dims.at[at] == 1)
             continue;
-        StridedAxis axis = {dims.at[at], step * (to ? to[at] : dense), step * (from ? from[at] : dense)};
+        StridedAxis axis = {dims.at[at], step * (to ? to[at] : dense),
+                            step * (from ? from[at] : dense)};
         StridedAxis *inner = count ? &axes[count - 1] : NULL;
         if (inner && axis.to == inner->to * inner->length &&
             axis.from == inner->from * inner->length)
@@ -77,8 +79,8 @@ static void copy_row(size_t size, StridedAxis axis, char *to, const char *from)
         copy_each(size, axis, to, from);
 }
 
-/* Whether the copy transposes matrices. If so, the axis along which `from` is contiguous becomes the
- * second. */
+/* Whether the copy transposes matrices. If so, the axis along which `from` is contiguous becomes
+ * the second. */
 static bool axes_transpose(size_t size, StridedAxis *axes, uint32_t count)
 {
     if (size > 8 || (size & (size - 1)) != 0 || axes[0].to != (int64_t)size ||
@@ -111,7 +113,8 @@ void strided_copy(size_t size, Ints dims, void *to, const int64_t *to_strides, c
         char *target = (char *)to + to_offset;
         const char *source = (const char *)from + from_offset;
         if (transposes)
-            tiles_transpose(size, axes[0].length, axes[1].length, target, axes[1].to, source, axes[0].from);
+            tiles_transpose(size, axes[0].length, axes[1].length, target, axes[1].to, source,
+                            axes[0].from);
         else
             copy_row(size, axes[0], target, source);
         for (at = transposes ? 2 : 1; at < count; at++) {

@@ -32,7 +32,8 @@ typedef struct StridedAxis {
 
 /* Lists the axes of a copy, innermost first, with contiguous ones merged and those of length 1 left
  * out. Returns how many there are: at least one. */
-uint32_t strided_axes(size_t size, Ints dims, const int64_t *to, const int64_t *from, StridedAxis *axes);
+uint32_t strided_axes(size_t size, Ints dims, const int64_t *to, const int64_t *from,
+                      StridedAxis *axes);
 
 /* Copies a block of `dims` elements of `size` bytes. `to` and `from` point to its first element,
  * at any alignment. NULL strides are dense. */
