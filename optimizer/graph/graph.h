@@ -74,6 +74,7 @@ typedef struct GraphOptions {
     bool literal;       /* one node for each that the file has: none is merged or dropped */
     bool fold;          /* a value whose type is a constant's becomes that constant */
     bool merge_values;  /* values whose types prove them equal become one */
+    bool exact;         /* only what all runtimes compute alike is folded */
     bool freeze_inputs; /* an input that has an initializer is a constant */
     bool verify;        /* check each merge from scratch */
     bool reshaped;      /* the user changed input dims, so the outputs get the dims inferred */

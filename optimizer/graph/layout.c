@@ -130,6 +130,7 @@ Layout layout_scopes(Worker *worker, Graph *graph)
     Dialect *dialect = NEW(worker, Dialect, 1);
     *dialect =
         (Dialect){model->opsets, graph->options.declarations, graph->options.declaration_count};
+    dialect->exact = graph->options.exact;
     graph->functions = functions_index(worker, model, dialect);
 
     Survey survey = {.worker = worker};

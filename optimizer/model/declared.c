@@ -1,7 +1,6 @@
 #include "optimizer/model/declared.h"
 
-/* Exporters write these where they have no name, so two of them need not be the same dim. */
-static bool is_placeholder(Str name)
+bool dim_name_is_placeholder(Str name)
 {
     static const char *const placeholders[] = {"", "?", "*", "-1", "None", "unk", "unknown"};
     for (size_t index = 0; index < COUNT_OF(placeholders); index++)
@@ -14,7 +13,7 @@ static Dim dim_from_record(Worker *worker, const DimRecord *record)
 {
     if (record->has_value)
         return dim_of(record->value);
-    return is_placeholder(record->name) ? DIM_UNKNOWN : dim_named(worker, record->name);
+    return dim_name_is_placeholder(record->name) ? DIM_UNKNOWN : dim_named(worker, record->name);
 }
 
 const Type *type_from_record(Worker *worker, const TypeRecord *record, Trust trust)

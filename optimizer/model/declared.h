@@ -13,6 +13,9 @@ const Type *type_from_record(Worker *worker, const TypeRecord *record, Trust tru
 /* NULL if too little is known to declare. */
 const TypeRecord *type_to_record(Worker *worker, const Type *type);
 
+/* Exporters write names such as "?" where they have none, so two of them need not be one dim. */
+bool dim_name_is_placeholder(Str name);
+
 /* Makes a declared dim a number. Its denotation stays. */
 static inline void dim_record_set(DimRecord *dim, int64_t number)
 {

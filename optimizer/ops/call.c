@@ -181,6 +181,7 @@ static const void *build(Worker *worker, const void *context)
     call->pure = key->function ? key->function->pure : op_is_pure(key->dialect, record);
     call->commutative =
         call_has(call, OP_COMMUTATIVE) || declared_facts(key->dialect, record).commutative;
+    call->may_round = !key->dialect->exact;
     call->hash = stable_hash(worker, call);
     return call;
 }

@@ -16,6 +16,7 @@ typedef struct Dialect {
     Opsets opsets;
     const OpDeclaration *declarations;
     uint32_t declaration_count;
+    bool exact;             /* see `call_folds` */
     const Table *functions; /* the model's own; see function.h */
 } Dialect;
 
@@ -32,6 +33,7 @@ struct Call {
     const LocalFunction *function; /* if it calls one of the model's own */
     uint32_t first_implied; /* if not 0: its opset spells operands from here on as attributes */
     bool pure, commutative;
+    bool may_round;     /* a fold may round otherwise than a runtime would */
     uint64_t name_hash; /* `op_name_hash` of its domain and type */
     Hash hash;          /* stable; blind to the order of attributes and to spelled-out defaults */
 };

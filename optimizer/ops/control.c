@@ -3,12 +3,15 @@
 #include "optimizer/model/declared.h"
 #include "optimizer/ops/infer.h"
 
-/* The types of the results of the body that attribute `name` holds, or NULL. */
-static const Type *body_results(const Inference *inference, const char *name)
+/* The types of the results of body number `body`; NULL if that is -1. */
+static const Type *results_of(const Inference *inference, int32_t body)
 {
-    const Call *call = inference->call;
-    int32_t body = call_body_position(call, name);
     return body < 0 ? NULL : inference->inputs[inference->input_count + (uint32_t)body];
+}
+
+static const Type *body_results(const Inference *inference, const char *attribute)
+{
+    return results_of(inference, call_body_position(inference->call, attribute));
 }
 
 static const Type *result_at(const Type *results, uint32_t position)
@@ -26,13 +29,21 @@ static const Type *shapeless(Worker *worker, const Type *type)
     return type->kind == TYPE_TENSOR ? type_tensor(worker, type->dtype, UNKNOWN_RANK, NULL) : type;
 }
 
+static int32_t chosen_branch(const Call *call, const Type *condition)
+{
+    if (!condition->constant || condition->element_count != 1)
+        return -1;
+    return call_body_position(call, condition->elements[0].number ? "then_branch" : "else_branch");
+}
+
 static void infer_if(const Inference *inference)
 {
-    const Type *condition = inference->inputs[0];
+    const Type *chosen =
+        results_of(inference, chosen_branch(inference->call, inference->inputs[0]));
     const Type *then = body_results(inference, "then_branch");
     const Type *otherwise = body_results(inference, "else_branch");
-    if (condition->constant && condition->element_count == 1)
-        then = otherwise = condition->elements[0].number ? then : otherwise;
+    if (chosen)
+        then = otherwise = chosen;
     for (uint32_t index = 0; index < inference->call->output_count; index++)
         inference->outputs[index] =
             type_either(inference->worker, result_at(then, index), result_at(otherwise, index));
@@ -143,7 +154,8 @@ static const AttributeSpec scan_attributes[] = {{"body", ATTRIBUTE_GRAPH},
                                                 {0}};
 
 static const Op ops[] = {
-    {"If", NULL, 1, 1, 1, ANY_COUNT, .attributes = branches, .infer = infer_if},
+    {"If", NULL, 1, 1, 1, ANY_COUNT, .attributes = branches, .infer = infer_if,
+     .chosen_body = chosen_branch},
     {"Loop", NULL, 1, 0, ANY_COUNT, ANY_COUNT, .attributes = one_body, .infer = infer_loop,
      .infer_parameter = infer_loop_parameter},
     {"Scan", NULL, 9, 1, ANY_COUNT, ANY_COUNT, .attributes = scan_attributes, .infer = infer_scan,

@@ -40,6 +40,16 @@ void infer_outputs(Worker *worker, const Call *call, const Type *const *inputs, 
     scratch_reset(worker, mark);
 }
 
+bool call_folds(const Call *call, const Type *result)
+{
+    if (!call->op || !call->op->evaluate || !call->pure || call->body_count > 0 ||
+        call_has(call, OP_QUANTIZES))
+        return false;
+    Dtype dtype = (result->kind == TYPE_TUPLE ? result->items[0] : result)->dtype;
+    return call->may_round || call_has(call, OP_EXACT | OP_MOVES | OP_RESHAPES) ||
+           dtype_is_integer(dtype) || dtype == DTYPE_BOOL;
+}
+
 static bool is_small(const Tensor *tensor)
 {
     return tensor_count(tensor) <= SMALL_ELEMENTS;
@@ -49,8 +59,7 @@ static bool is_small(const Tensor *tensor)
 static void evaluate_small(Worker *worker, const Memo *question, const Type **outputs)
 {
     const Call *call = question->call;
-    if (!call->op || !call->op->evaluate || !call->pure || call->body_count > 0 ||
-        call_has(call, OP_QUANTIZES))
+    if (call->output_count == 0 || !call_folds(call, outputs[0]))
         return;
     bool wanted = false;
     for (uint32_t index = 0; index < call->output_count; index++) {

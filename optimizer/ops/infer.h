@@ -16,6 +16,9 @@ void infer_outputs(Worker *worker, const Call *call, const Type *const *inputs, 
 /* Whether the row allows this many operands, with those omitted that are NULL. */
 bool call_accepts(const Call *call, const Type *const *inputs, uint32_t count);
 
+/* Whether the call may be replaced by its value, which has this type. */
+bool call_folds(const Call *call, const Type *result);
+
 /* For `Op.infer`: operand `position`, or NULL if it is omitted. */
 static inline const Type *input_type(const Inference *inference, uint32_t position)
 {

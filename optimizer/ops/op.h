@@ -29,6 +29,9 @@ typedef enum OpFlag {
      * every operand that is not small are of CLASS_FLOAT or, under OP_MOVES, of whole bytes. Such a
      * fold can wait until the model is written. */
     OP_NEVER_REFUSES = 1 << 9,
+
+    /* IEEE 754 fixes each bit of its result, as it does under OP_MOVES and OP_RESHAPES. */
+    OP_EXACT = 1 << 15,
 } OpFlag;
 
 typedef struct AttributeSpec {
@@ -88,6 +91,10 @@ typedef struct Op {
                                    uint32_t parameter_count, const Type *operand,
                                    const TypeRecord *declared);
     const void *detail; /* for functions that several rows share */
+
+    /* The body whose results are the call's, if the type of its first operand settles that; or -1.
+     */
+    int32_t (*chosen_body)(const Call *call, const Type *first);
 
     /* For an elementwise op: computes a run of its result. False refuses. */
     bool (*compute_batch)(const Batch *batch);

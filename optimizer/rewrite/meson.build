@@ -1,2 +1,11 @@
 sources += files(
+  'cascade.c',
+  'census.c',
+  'firing.c',
+  'growth.c',
+  'interface.c',
+  'optimize.c',
+  'rounds.c',
+  'selection.c',
+  'steps.c',
 )

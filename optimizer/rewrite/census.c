@@ -1,0 +1,164 @@
+#include "optimizer/rewrite/census.h"
+
+#include <stdlib.h>
+
+#include "optimizer/ops/call.h"
+#include "parallel/regions.h"
+#include "parallel/table.h"
+
+enum { CENSUS_REGION = 32768, CACHED_OPS = 128 };
+
+typedef struct Tally {
+    Str domain, type;
+    _Atomic(uint64_t) counts[2];
+    struct Tally *next;
+} Tally;
+
+struct Census {
+    Table *table;
+    _Atomic(Tally *) tallies;
+    atomic_size_t tally_count;
+    _Atomic(uint64_t) bytes;
+    bool after;
+};
+
+/* Nodes of one record that a thread has seen and not yet added to the census. */
+typedef struct Unbooked {
+    const OpRecord *op;
+    uint64_t count;
+    bool has_graphs;
+} Unbooked;
+
+typedef struct Counting {
+    Census *census;
+    const NodeRecord *nodes;
+} Counting;
+
+Census *census_new(Worker *worker)
+{
+    Census *census = NEW(worker, Census, 1);
+    census->table = table_new(worker, CACHED_OPS);
+    return census;
+}
+
+static bool is_tally_of(const void *key, Entry entry)
+{
+    const OpRecord *op = key;
+    const Tally *tally = entry_pointer(entry);
+    return str_equal(op->type, tally->type) && domain_equal(op->domain, tally->domain);
+}
+
+static Tally *tally_of(Worker *worker, Census *census, const OpRecord *op)
+{
+    uint64_t hash = op_name_hash(op->domain, op->type);
+    Entry entry = table_find(census->table, hash, is_tally_of, op);
+    if (entry)
+        return (Tally *)entry_pointer(entry);
+    Tally *tally = NEW(worker, Tally, 1);
+    tally->domain = op->domain;
+    tally->type = op->type;
+    entry = table_add(worker, census->table, hash, is_tally_of, op, (Entry)tally);
+    if (entry == (Entry)tally) {
+        tally->next = atomic_exchange(&census->tallies, tally);
+        census->tally_count++;
+    }
+    return (Tally *)entry_pointer(entry);
+}
+
+static void book(Worker *worker, Census *census, const Unbooked *seen)
+{
+    if (seen->count == 0)
+        return;
+    tally_of(worker, census, seen->op)->counts[census->after] += seen->count;
+    for (uint32_t index = 0; index < seen->op->attribute_count; index++) {
+        const Attribute *attribute = &seen->op->attributes[index];
+        if (attribute->kind == ATTRIBUTE_TENSOR && attribute->count > 0)
+            census->bytes += seen->count * attribute->tensors->tensor.size;
+    }
+}
+
+static void count_tensors(Census *census, const GraphRecord *graph)
+{
+    uint64_t bytes = 0;
+    for (uint32_t index = 0; index < graph->tensor_count; index++)
+        bytes += graph->tensors[index].tensor.size;
+    if (bytes > 0)
+        census->bytes += bytes;
+}
+
+static void count_nodes(Worker *worker, Census *census, Unbooked *cache, const NodeRecord *nodes,
+                        size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        const OpRecord *op = nodes[index].op;
+        Unbooked *seen = &cache[hash_stir(0, (uintptr_t)op) % CACHED_OPS];
+        bool is_new = seen->op != op;
+        if (is_new) {
+            book(worker, census, seen);
+            *seen = (Unbooked){op};
+        }
+        seen->count++;
+        for (uint32_t at = 0; (is_new || seen->has_graphs) && at < op->attribute_count; at++)
+            seen->has_graphs |= attribute_holds_graphs(&op->attributes[at]);
+        for (uint32_t at = 0, end = seen->has_graphs ? op->attribute_count : 0; at < end; at++) {
+            const Attribute *attribute = &op->attributes[at];
+            for (uint32_t item = 0; attribute_holds_graphs(attribute) && item < attribute->count;
+                 item++) {
+                const GraphRecord *body = &attribute->graphs[item];
+                count_tensors(census, body);
+                count_nodes(worker, census, cache, body->nodes, body->node_count);
+            }
+        }
+    }
+}
+
+static void book_all(Worker *worker, Census *census, const Unbooked *cache)
+{
+    for (size_t index = 0; index < CACHED_OPS; index++)
+        book(worker, census, &cache[index]);
+}
+
+static void count_region(Worker *worker, void *context, Region region)
+{
+    const Counting *counting = context;
+    Unbooked cache[CACHED_OPS] = {0};
+    count_nodes(worker, counting->census, cache, counting->nodes + region.begin,
+                region.end - region.begin);
+    book_all(worker, counting->census, cache);
+}
+
+uint64_t census_take(Worker *worker, Census *census, const Model *model, bool after)
+{
+    census->after = after;
+    census->bytes = 0;
+    count_tensors(census, &model->graph);
+    for_each_region(worker, model->graph.node_count, CENSUS_REGION, count_region,
+                    &(Counting){census, model->graph.nodes});
+    Unbooked cache[CACHED_OPS] = {0};
+    for (uint32_t index = 0; index < model->function_count; index++) {
+        const GraphRecord *body = &model->functions[index].body;
+        count_nodes(worker, census, cache, body->nodes, body->node_count);
+    }
+    book_all(worker, census, cache);
+    return census->bytes;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(((const regraft_op_count *)a)->op, ((const regraft_op_count *)b)->op);
+}
+
+void census_report(Worker *worker, const Census *census, regraft_report *report)
+{
+    regraft_op_count *ops = NEW(worker, regraft_op_count, census->tally_count);
+    for (const Tally *tally = census->tallies; tally; tally = tally->next) {
+        const char *name = str_shown(worker, tally->type);
+        if (!domain_is_standard(tally->domain))
+            name = str_format(worker, "%s.%s", str_shown(worker, tally->domain), name).at;
+        ops[report->op_count++] = (regraft_op_count){name, tally->counts[0], tally->counts[1]};
+        report->nodes_before += tally->counts[0];
+        report->nodes_after += tally->counts[1];
+    }
+    qsort(ops, report->op_count, sizeof *ops, by_name);
+    report->ops = ops;
+}

@@ -1,0 +1,76 @@
+/* What the files of this folder share: the state of one optimization. */
+#ifndef REGRAFT_REWRITE_DRIVER_H
+#define REGRAFT_REWRITE_DRIVER_H
+
+#include "optimizer/graph/edit.h"
+#include "optimizer/pattern/matcher.h"
+#include "regraft/optimize.h"
+
+typedef enum Phase {
+    PHASE_PREPARE,
+    PHASE_LINK,
+    PHASE_MATCH,
+    PHASE_APPLY,
+    PHASE_MERGE,
+    PHASE_EMIT,
+    PHASE_COUNT
+} Phase;
+
+/* The rewrites that are not written as rules. They come first among a driver's rules. */
+enum { STEP_FOLD, STEP_CONSTANT_IF, STEP_EQUAL_VALUES, STEP_COUNT };
+
+typedef struct DriverRule {
+    const Rule *rule; /* NULL for a step */
+    const RuleFacts *facts;
+    bool enabled;
+    uint64_t fired;
+    uint32_t last_round; /* in which it fired */
+} DriverRule;
+
+/* The enabled rules of one kind, compiled. */
+typedef struct Pass {
+    const Matcher *matcher;
+    const uint32_t *rules; /* from the matcher's indexes to the driver's */
+    uint32_t count;
+    bool once;
+    bool needs_readers;
+} Pass;
+
+typedef struct Driver {
+    const regraft_options *options;
+    Graph *graph;
+    DriverRule *rules;
+    uint32_t rule_count;
+    Pass pass;
+    uint32_t round;
+    uint64_t fired;        /* by all rules */
+    uint64_t input_bytes;  /* of the input's constants */
+    uint64_t folded_bytes; /* that folds have put in memory */
+    Phase phase;
+    double phase_start, seconds[PHASE_COUNT];
+} Driver;
+
+/* Books the time so far to the phase that ends, and starts `phase`. */
+void driver_enter(Worker *worker, Driver *driver, Phase phase);
+
+/* Gathers the steps, the user's rules and the built-in ones, and disables what the options skip. */
+void select_rules(Worker *worker, Driver *driver);
+Pass compile_pass(Worker *worker, const Driver *driver, bool once);
+
+/* The first step or rule that fires at `root`, or NULL. Any thread may call it. */
+Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Value root);
+
+/* Checks the patch's types, carries it out and counts it. False if it was dropped. */
+bool carry_out(Worker *worker, Driver *driver, const Patch *patch);
+
+/* Follows up on the edits since the last merge, in order, on this thread. */
+void cascade(Worker *worker, Driver *driver);
+
+/* Makes the folds that grow the model, if they fit its budget. Returns whether it made any. */
+bool fold_growing(Worker *worker, Driver *driver);
+
+/* Runs `driver->pass`, which holds the once rules, and then the others until nothing changes.
+ * Fails if the user's rules never end. */
+void run_rounds(Worker *worker, Driver *driver);
+
+#endif

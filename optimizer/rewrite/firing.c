@@ -1,0 +1,98 @@
+/* One rewrite: finding it, checking it and booking it. */
+#include "optimizer/model/declared.h"
+#include "optimizer/rewrite/steps.h"
+
+Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Value root)
+{
+    const Graph *graph = driver->graph;
+    ScratchMark mark = scratch_mark(worker);
+    Builder builder = {.worker = worker, .graph = graph, .scope = graph->nodes[root].scope};
+    Value replacement = REFUSED;
+    Rewrite rewrite = {.count = 1, .roots = &root, .replacements = &replacement};
+    if (!driver->pass.once)
+        replacement = step_at(driver, &builder, root, &rewrite);
+
+    Patch *patch = NULL;
+    if (replacement != REFUSED) {
+        patch = patch_new(&builder, &rewrite);
+    } else {
+        rewrite = (Rewrite){0};
+        if (matcher_rewrite(driver->pass.matcher, &builder, readers, root, &rewrite)) {
+            rewrite.rule = driver->pass.rules[rewrite.rule];
+            patch = patch_new(&builder, &rewrite);
+        }
+    }
+    if (worker->scratch.next != mark.next)
+        scratch_reset(worker, mark);
+    return patch;
+}
+
+static bool is_number_or_name(Worker *worker, Dim dim)
+{
+    if (dim_is_number(dim))
+        return true;
+    Str text = dim_text(worker, dim);
+    return text.at && dim_equal(dim, dim_named(worker, text));
+}
+
+/* [N,4] and [4,N] are the same shape only by chance. Longer expressions may be equal in disguise.
+ */
+static bool changes_dims(Worker *worker, const Type *a, const Type *b)
+{
+    for (int32_t axis = 0; axis < a->rank && axis < b->rank; axis++)
+        if (!dim_equal(a->dims[axis], b->dims[axis]) && is_number_or_name(worker, a->dims[axis]) &&
+            is_number_or_name(worker, b->dims[axis]))
+            return true;
+    return false;
+}
+
+/* A built-in rule or step can meet a clash of types only in a model that cannot run, such as an If
+ * whose branch gives less than it declares. That is left as it is. */
+static bool keeps_types(Worker *worker, const Driver *driver, const Patch *patch)
+{
+    const Graph *graph = driver->graph;
+    const RuleFacts *facts = driver->rules[patch->rewrite.rule].facts;
+    for (uint32_t index = 0; index < patch->rewrite.count; index++) {
+        const Node *root = &graph->nodes[patch->rewrite.roots[index]];
+        const Type *type = patch_type(graph, patch, index);
+        bool is_tuple = root->type->kind == TYPE_TUPLE;
+        if (!type_conflicts(type, root->type) && (type->kind == TYPE_TUPLE) == is_tuple &&
+            (facts->builtin || !changes_dims(worker, type, root->type)))
+            continue;
+        if (facts->builtin && !driver->options->verify)
+            return false;
+        fail(worker, facts->builtin ? REGRAFT_ERROR_INTERNAL : REGRAFT_ERROR_RULE,
+             "rule '%s' would change the type of %s from %s to %s", str_shown(worker, facts->name),
+             graph_describe(worker, graph, root), type_shown(worker, root->type),
+             type_shown(worker, type));
+    }
+    return true;
+}
+
+static void trace(Worker *worker, const Driver *driver, const Rewrite *rewrite)
+{
+    const Node *root = &driver->graph->nodes[rewrite->roots[0]];
+    Str name = graph_value_name(driver->graph, root);
+    driver->options->trace(driver->options->trace_user, driver->round,
+                           str_shown(worker, driver->rules[rewrite->rule].facts->name),
+                           name.size ? str_shown(worker, name)
+                                     : graph_describe(worker, driver->graph, root));
+}
+
+bool carry_out(Worker *worker, Driver *driver, const Patch *patch)
+{
+    if (!keeps_types(worker, driver, patch))
+        return false;
+    if (driver->options->trace)
+        trace(worker, driver, &patch->rewrite);
+    DriverRule *rule = &driver->rules[patch->rewrite.rule];
+    rule->fired++;
+    rule->last_round = driver->round;
+    driver->fired++;
+    for (const Node *draft = patch->drafts; draft < patch->drafts + patch->draft_count; draft++)
+        if (draft->kind == NODE_CONSTANT && !draft->constant->tensor.recipe &&
+            !draft->constant->tensor.file)
+            driver->folded_bytes += draft->constant->tensor.size;
+    graph_apply(worker, driver->graph, patch);
+    return true;
+}

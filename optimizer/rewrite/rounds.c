@@ -1,0 +1,168 @@
+/* Rounds: regions match at once on a graph that stands still, their rewrites are carried out in
+ * order, and a merge makes the next graph. A region sees the same graph wherever the seams are, so
+ * the result depends neither on the number of threads nor on the size of regions. */
+#include "optimizer/graph/merge.h"
+#include "optimizer/rewrite/steps.h"
+#include "parallel/regions.h"
+
+enum {
+    DEFAULT_REGION_SIZE = 2048,
+    BUSY_SHARE = 16,        /* a round is busy if it rewrites more than one node in so many */
+    MOST_BUSY_ROUNDS = 2,   /* after which even a busy round is finished in order */
+    REWRITES_PER_NODE = 32, /* with the next: when rules are taken never to end */
+    LEAST_REWRITES = 100000,
+};
+
+typedef struct Matching {
+    const Driver *driver;
+    const Readers *readers;
+    Patch **patches; /* a list for each region */
+} Matching;
+
+static void match_region(Worker *worker, void *context, Region region)
+{
+    const Matching *matching = context;
+    const Node *nodes = matching->driver->graph->nodes;
+    Patch **tail = &matching->patches[region.index];
+    for (Value root = (Value)region.begin; root < region.end; root++) {
+        Patch *patch = nodes[root].uses > 0
+                           ? propose(worker, matching->driver, matching->readers, root)
+                           : NULL;
+        if (patch) {
+            *tail = patch;
+            tail = &patch->next;
+        }
+    }
+}
+
+/* Matches everywhere and carries out what does not clash. Returns how many rewrites that was. */
+static uint64_t rewrite_regions(Worker *worker, Driver *driver)
+{
+    Graph *graph = driver->graph;
+    driver_enter(worker, driver, PHASE_MATCH);
+    size_t size = driver->options->region_size ? driver->options->region_size : DEFAULT_REGION_SIZE;
+    size_t regions = region_count(graph->count, size);
+    Readers readers = driver->pass.needs_readers ? readers_new(worker, graph) : (Readers){0};
+    Matching matching = {driver, readers.at ? &readers : NULL, BLOCK(worker, Patch *, regions)};
+    for_each_region(worker, graph->count, size, match_region, &matching);
+    readers_free(readers);
+
+    driver_enter(worker, driver, PHASE_APPLY);
+    uint64_t fired = driver->fired;
+    for (size_t region = 0; region < regions; region++)
+        for (const Patch *patch = matching.patches[region]; patch; patch = patch->next) {
+            Node *root = &graph->nodes[patch->rewrite.roots[0]];
+            if (driver->pass.once || patch_is_current(graph, patch))
+                carry_out(worker, driver, patch);
+            else
+                root->touched = true;
+        }
+    block_free(matching.patches);
+    return driver->fired - fired;
+}
+
+static void merge(Worker *worker, Driver *driver)
+{
+    driver_enter(worker, driver, PHASE_MERGE);
+    graph_merge(worker, driver->graph);
+}
+
+static const char *rules_fired_since(Worker *worker, const Driver *driver, uint32_t round)
+{
+    const char *names = "";
+    for (const DriverRule *rule = driver->rules; rule < driver->rules + driver->rule_count; rule++)
+        if (rule->fired > 0 && rule->last_round > round)
+            names = str_format(worker, "%s%s'%s'", names, *names ? ", " : "",
+                               str_shown(worker, rule->facts->name))
+                        .at;
+    return names;
+}
+
+/* The graph is as it was after `round`, so the rules that have fired since undo each other. Where
+ * built-in ones undo the user's, they give way. Returns whether there is a point in going on. */
+static bool break_cycle(Worker *worker, Driver *driver, uint32_t round)
+{
+    bool own = false, builtin = false;
+    for (DriverRule *rule = driver->rules; rule < driver->rules + driver->rule_count; rule++) {
+        if (rule->fired == 0 || rule->last_round <= round || !rule->rule)
+            continue;
+        own |= !rule->facts->builtin;
+        builtin |= rule->facts->builtin;
+        rule->enabled = !rule->facts->builtin;
+    }
+    if (own ? !builtin : driver->options->verify)
+        fail(worker, own ? REGRAFT_ERROR_RULE : REGRAFT_ERROR_INTERNAL,
+             "a cycle of rules that undo each other: %s; mark one `once`, or give one a guard",
+             rules_fired_since(worker, driver, round));
+    driver->pass = compile_pass(worker, driver, false);
+    return builtin;
+}
+
+/* Names the user's rule that fired most in the last round. The model is right at every step, so if
+ * only built-in rules ran on, there is nothing to refuse. */
+static void give_up(Worker *worker, const Driver *driver)
+{
+    const DriverRule *busiest = NULL;
+    for (const DriverRule *rule = driver->rules; rule < driver->rules + driver->rule_count; rule++)
+        if (rule->last_round == driver->round && (!busiest || rule->fired > busiest->fired) &&
+            !rule->facts->builtin)
+            busiest = rule;
+    if (busiest)
+        fail(
+            worker, REGRAFT_ERROR_RULE,
+            "rule '%s' keeps matching what it builds, and has fired %llu times; mark it `once`, or "
+            "give it a guard that stops it (if it does end, raise --max-rewrites)",
+            str_shown(worker, busiest->facts->name), (unsigned long long)busiest->fired);
+    if (driver->options->verify && !driver->options->max_rewrites)
+        fail(worker, REGRAFT_ERROR_INTERNAL, "built-in rules do not end: %s",
+             rules_fired_since(worker, driver, driver->round - 1));
+}
+
+/* The graph's fingerprint after a round. Comparing with one earlier state, which moves up whenever
+ * its age doubles, finds a cycle of any length (Brent's method). */
+typedef struct Landmark {
+    Hash fingerprint;
+    uint32_t round, patience;
+} Landmark;
+
+static void rewrite_to_fixpoint(Worker *worker, Driver *driver)
+{
+    Graph *graph = driver->graph;
+    uint64_t limit = driver->options->max_rewrites;
+    if (limit == 0)
+        limit = driver->fired + LEAST_REWRITES + REWRITES_PER_NODE * (uint64_t)graph->count;
+    Landmark landmark = {graph_fingerprint(graph), driver->round, 1};
+    driver->pass = compile_pass(worker, driver, false);
+    for (uint32_t rounds = 0;; rounds++) {
+        driver->round++;
+        uint64_t fired = rewrite_regions(worker, driver);
+        if (fired == 0 && !(may_fold(driver) && fold_growing(worker, driver)))
+            return;
+        if (fired * BUSY_SHARE <= graph->count || rounds >= MOST_BUSY_ROUNDS)
+            cascade(worker, driver);
+        merge(worker, driver);
+
+        Hash fingerprint = graph_fingerprint(graph);
+        bool repeats = hash_equal(fingerprint, landmark.fingerprint);
+        if (repeats && !break_cycle(worker, driver, landmark.round))
+            return;
+        if (repeats || driver->round - landmark.round == landmark.patience)
+            landmark = (Landmark){fingerprint, driver->round, repeats ? 1 : landmark.patience * 2};
+        if (driver->fired > limit) {
+            give_up(worker, driver);
+            return;
+        }
+    }
+}
+
+void run_rounds(Worker *worker, Driver *driver)
+{
+    if (driver->pass.count > 0) {
+        driver->round++;
+        rewrite_regions(worker, driver);
+        driver->graph->options.fold = driver->rules[STEP_FOLD].enabled;
+        driver->graph->options.merge_values = driver->rules[STEP_EQUAL_VALUES].enabled;
+        merge(worker, driver);
+    }
+    rewrite_to_fixpoint(worker, driver);
+}

@@ -1,0 +1,72 @@
+/* Which rules run. */
+#include "optimizer/rewrite/driver.h"
+#include "optimizer/rules/builtin.h"
+
+#define NAME(literal)                                                                              \
+    {                                                                                              \
+        literal, sizeof(literal) - 1                                                               \
+    }
+
+static const RuleFacts steps[STEP_COUNT] = {
+    [STEP_FOLD] = {NAME("fold_constants"), NAME("fold"), .exact = true, .builtin = true},
+    [STEP_CONSTANT_IF] = {NAME("constant_if"), NAME("fold"), .exact = true, .builtin = true},
+    [STEP_EQUAL_VALUES] = {NAME("equal_values"), NAME("fold"), .exact = true, .builtin = true},
+};
+
+static void add_rule(Driver *driver, const Rule *rule, const RuleFacts *facts)
+{
+    const regraft_options *options = driver->options;
+    bool enabled = !(facts->builtin && options->no_builtin) && (facts->exact || !options->exact);
+    driver->rules[driver->rule_count++] = (DriverRule){rule, facts, enabled};
+}
+
+static void skip(Worker *worker, Driver *driver, Str name)
+{
+    Suggestion suggestion = {.typed = name};
+    bool found = false;
+    for (DriverRule *rule = driver->rules; rule < driver->rules + driver->rule_count; rule++)
+        if (str_equal(name, rule->facts->name) || str_equal(name, rule->facts->topic)) {
+            rule->enabled = false;
+            found = true;
+        }
+    for (uint32_t index = 0; !found && index < driver->rule_count; index++) {
+        suggestion_offer(&suggestion, driver->rules[index].facts->name);
+        suggestion_offer(&suggestion, driver->rules[index].facts->topic);
+    }
+    if (!found)
+        fail(worker, REGRAFT_ERROR_ARGUMENT, "there is no rule or topic '%s' to skip%s",
+             str_shown(worker, name), suggestion_text(worker, &suggestion));
+}
+
+void select_rules(Worker *worker, Driver *driver)
+{
+    const regraft_options *options = driver->options;
+    RuleSet own = options->rules ? rules_of_handle(options->rules) : (RuleSet){0};
+    RuleSet builtin = builtin_rules(worker);
+    driver->rules = NEW(worker, DriverRule, STEP_COUNT + own.count + builtin.count);
+    for (uint32_t index = 0; index < STEP_COUNT; index++)
+        add_rule(driver, NULL, &steps[index]);
+    for (uint32_t index = 0; index < own.count; index++)
+        add_rule(driver, own.rules[index], rule_facts(own.rules[index]));
+    for (uint32_t index = 0; index < builtin.count; index++)
+        add_rule(driver, builtin.rules[index], rule_facts(builtin.rules[index]));
+    for (size_t index = 0; index < options->skip.count; index++)
+        skip(worker, driver, str_of(options->skip.at[index]));
+}
+
+Pass compile_pass(Worker *worker, const Driver *driver, bool once)
+{
+    const Rule **rules = NEW(worker, const Rule *, driver->rule_count);
+    uint32_t *indexes = NEW(worker, uint32_t, driver->rule_count);
+    Pass pass = {.rules = indexes, .once = once};
+    for (uint32_t index = STEP_COUNT; index < driver->rule_count; index++) {
+        const DriverRule *rule = &driver->rules[index];
+        if (!rule->enabled || rule->facts->once != once)
+            continue;
+        pass.needs_readers |= rule->facts->several_roots;
+        rules[pass.count] = rule->rule;
+        indexes[pass.count++] = index;
+    }
+    pass.matcher = matcher_compile(worker, rules, pass.count);
+    return pass;
+}

@@ -1,0 +1,19 @@
+/* The rewrites that are not written as rules: folding, and taking the branch of a constant If. */
+#ifndef REGRAFT_REWRITE_STEPS_H
+#define REGRAFT_REWRITE_STEPS_H
+
+#include "optimizer/rewrite/driver.h"
+
+/* The replacement that a step has for `root`, or REFUSED. Sets `rewrite->rule` and the rest. */
+Value step_at(const Driver *driver, Builder *builder, Value root, Rewrite *rewrite);
+
+/* Whether folds may still put results in memory. */
+bool may_fold(const Driver *driver);
+
+/* The bytes of a tensor, or of all tensors of a tuple. False unless that is known. */
+bool result_size(const Type *type, size_t *size);
+
+/* A draft that stands for a call's constant results. */
+Value build_results(Builder *builder, const Constant *const *results, uint32_t count);
+
+#endif
