@@ -72,6 +72,7 @@ typedef struct Scope {
 
 typedef struct GraphOptions {
     bool literal;       /* one node for each that the file has: none is merged or dropped */
+    bool untyped;       /* with `literal`: only constants get a type */
     bool fold;          /* a value whose type is a constant's becomes that constant */
     bool merge_values;  /* values whose types prove them equal become one */
     bool exact;         /* only what all runtimes compute alike is folded */

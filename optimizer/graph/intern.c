@@ -96,7 +96,8 @@ static void count_uses(Graph *graph, const uint32_t *twins)
         if (node->type->kind == TYPE_TUPLE)
             graph->state->output_total += (size_t)node->type->length;
         Hash hash = hashes[value];
-        if (node_is_unique(node)) /* its own hash is its identity, blind to what it reads */
+        if (node_is_unique(node) &&
+            !graph->options.literal) /* its own hash is its identity, blind to what it reads */
             hash = hash_join(hash, node_hash(node, hashes));
         sum = (Hash){sum.low + hash.low, sum.high + hash.high};
         for (uint32_t index = 0; index < node->operand_count; index++) {

@@ -165,7 +165,9 @@ static Value place_node(Merge *merge, Node *node, Hash hash, unsigned changes)
     if (node->kind == NODE_OUTPUT && graph->nodes[node->operands[0]].kind == NODE_TUPLE)
         return adopt(merge, graph->nodes[node->operands[0]].operands[node->position], node->origin);
 
-    if (node->stale || changes & NEW_TYPE) {
+    if (graph->options.untyped) {
+        node->type = &type_unknown;
+    } else if (node->stale || changes & NEW_TYPE) {
         if (merge->linking && node->kind == NODE_CALL && node->call->first_implied &&
             !graph->options.literal)
             settle_implied(merge, node);
@@ -187,7 +189,7 @@ static Value place_node(Merge *merge, Node *node, Hash hash, unsigned changes)
     bool hashed = hash.low || hash.high;
     if (node_is_unique(node) || graph->options.literal) {
         if (!hashed)
-            hash = hash_join_number((Hash){0}, ++graph->state->identities);
+            hash = (Hash){hash_stir(0, ++graph->state->identities), 0};
     } else if (!hashed || changes & NEW_HASH) {
         hash = node_hash(node, graph->state->hashes);
     }

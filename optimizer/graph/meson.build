@@ -1,7 +1,9 @@
 sources += files(
   'builder.c',
+  'digest.c',
   'edit.c',
   'emit.c',
+  'equal.c',
   'graph.c',
   'intern.c',
   'layout.c',

@@ -165,6 +165,24 @@ const Constant *constant_deferred(Worker *worker, const Tensor *tensor, Hash has
     return constant_new(worker, copy, hash);
 }
 
+const Constant *constant_computed(Worker *worker, const Constant *constant)
+{
+    if (!constant->tensor.recipe)
+        return constant;
+    ScratchMark mark = scratch_mark(worker);
+    Tensor loaded = tensor_loaded(worker, &constant->tensor);
+    constant = constant_copy(worker, &loaded);
+    scratch_reset(worker, mark);
+    return constant;
+}
+
+Hash constant_hash(Worker *worker, const Constant *constant)
+{
+    const Tensor *tensor = &constant->tensor;
+    return tensor->size <= SAMPLED_ABOVE && !tensor->recipe ? constant->hash
+                                                            : tensor_hash(worker, tensor);
+}
+
 const Constant *constant_of_ints(Worker *worker, Ints ints)
 {
     int64_t count = ints.count;

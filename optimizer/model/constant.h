@@ -30,6 +30,12 @@ const Constant *constant_of_ints(Worker *worker, Ints ints);                  /*
 const Constant *constant_of_int(Worker *worker, Dtype dtype, int64_t number); /* of rank 0 */
 const Constant *constant_of_double(Worker *worker, Dtype dtype, double number); /* of rank 0 */
 
+/* The constant itself or, if it has a recipe, the one that holds its bytes. */
+const Constant *constant_computed(Worker *worker, const Constant *constant);
+
+/* The same as its `tensor_hash`. */
+Hash constant_hash(Worker *worker, const Constant *constant);
+
 /* Whether inference sees its values: SMALL_ELEMENTS at most, or a somewhat longer int64 list. */
 bool tensor_is_small(const Tensor *tensor);
 

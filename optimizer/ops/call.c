@@ -227,18 +227,26 @@ bool call_same(const Call *a, const Call *b)
                       attributes_within(a, b) && attributes_within(b, a));
 }
 
-int32_t call_body_position(const Call *call, const char *name)
+int32_t call_body_position(const Call *call, Str name)
 {
     uint32_t position = 0;
     for (uint32_t index = 0; index < call->record.attribute_count; index++) {
         const Attribute *attribute = &call->record.attributes[index];
         if (!attribute_holds_graphs(attribute))
             continue;
-        if (str_is(attribute->name, name) && attribute->count > 0)
+        if (str_equal(attribute->name, name) && attribute->count > 0)
             return (int32_t)position;
         position += attribute->count;
     }
     return -1;
+}
+
+const Attribute *call_body_attribute(const Call *call, uint32_t body, uint32_t *item)
+{
+    const Attribute *attribute = call->record.attributes;
+    for (*item = body; !attribute_holds_graphs(attribute) || *item >= attribute->count; attribute++)
+        *item -= attribute_holds_graphs(attribute) ? attribute->count : 0;
+    return attribute;
 }
 
 const Attribute *call_attribute(const Call *call, const char *name)

@@ -65,7 +65,10 @@ static inline bool call_has(const Call *call, unsigned flags)
 }
 
 /* Which of the call's bodies the attribute holds, or -1. */
-int32_t call_body_position(const Call *call, const char *name);
+int32_t call_body_position(const Call *call, Str name);
+
+/* The attribute that holds one of the call's bodies, and which of its graphs that is. */
+const Attribute *call_body_attribute(const Call *call, uint32_t body, uint32_t *item);
 
 /* The attribute as written, or NULL. */
 const Attribute *call_attribute(const Call *call, const char *name);

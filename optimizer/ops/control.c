@@ -11,7 +11,7 @@ static const Type *results_of(const Inference *inference, int32_t body)
 
 static const Type *body_results(const Inference *inference, const char *attribute)
 {
-    return results_of(inference, call_body_position(inference->call, attribute));
+    return results_of(inference, call_body_position(inference->call, str_of(attribute)));
 }
 
 static const Type *result_at(const Type *results, uint32_t position)
@@ -33,7 +33,8 @@ static int32_t chosen_branch(const Call *call, const Type *condition)
 {
     if (!condition->constant || condition->element_count != 1)
         return -1;
-    return call_body_position(call, condition->elements[0].number ? "then_branch" : "else_branch");
+    return call_body_position(call, condition->elements[0].number ? STR("then_branch")
+                                                                  : STR("else_branch"));
 }
 
 static void infer_if(const Inference *inference)
