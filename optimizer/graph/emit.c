@@ -3,7 +3,6 @@
 #include "optimizer/graph/state.h"
 #include "optimizer/model/declared.h"
 #include "optimizer/ops/form.h"
-#include "optimizer/ops/function.h"
 #include "parallel/regions.h"
 
 enum { CACHED_TYPES = 256, FIRST_FUNCTION_INFO_IR = 10 };
@@ -265,65 +264,17 @@ static void make_room(Worker *worker, const Emission *emission, uint32_t index)
     record->value_infos = NEW(worker, ValueRecord, record->value_info_count = plan->info_count);
 }
 
-typedef LIST(Opset) OpsetList;
-
-static void import_domain(Worker *worker, OpsetList *list, Str domain, int64_t version)
-{
-    if (!opsets_version((Opsets){list->at, list->count}, domain))
-        LIST_PUSH(worker, *list, (Opset){domain, version > 0 ? version : 1});
-}
-
-/* The imports that live nodes need, in their old order; then any that a user's rule brought in. */
-static Opsets model_opsets(Worker *worker, const Emission *emission)
+static const FunctionRecord *emit_functions(Worker *worker, const Emission *emission)
 {
     const Model *model = emission->graph->model;
-    OpsetList used = {0}, kept = {0};
-    for (uint32_t index = 0; index < emission->plan.imports.count; index++) {
-        Import import = emission->plan.imports.at[index];
-        if (emission->plan.scopes[import.root].live)
-            import_domain(worker, &used, import.call->record.domain, import.call->opset);
-    }
-    bool has_unread_parts = model->pinned_count > 0;
-    for (uint32_t index = 0; index < model->opsets.count; index++) {
-        Opset opset = model->opsets.at[index];
-        if (domain_is_standard(opset.domain) || has_unread_parts ||
-            opsets_version((Opsets){used.at, used.count}, opset.domain))
-            LIST_PUSH(worker, kept, opset);
-    }
-    for (uint32_t index = 0; index < emission->plan.imports.count; index++) {
-        Import import = emission->plan.imports.at[index];
-        if (import.call->opset == 0 && emission->plan.scopes[import.root].live)
-            import_domain(worker, &kept, import.call->record.domain, 0);
-    }
-    return (Opsets){kept.at, kept.count};
-}
-
-static void emit_functions(Worker *worker, const Emission *emission, Model *model)
-{
     FunctionRecord *functions =
         lasting_copy(worker, model->functions, model->function_count, sizeof *functions);
-    for (uint32_t index = 0; index < emission->plan.imports.count; index++) {
-        Import import = emission->plan.imports.at[index];
-        if (import.root == 0 || import.call->opset != 0)
-            continue;
-        Opsets *opsets = &functions[import.root - 1].opsets;
-        OpsetList list = {(Opset *)opsets->at, opsets->count, opsets->count};
-        Str domain = import.call->record.domain;
-        import_domain(worker, &list, domain, opsets_version(model->opsets, domain));
-        *opsets = (Opsets){list.at, list.count};
-    }
-    uint32_t kept = 0;
     for (uint32_t index = 0; index < model->function_count; index++) {
-        if (!emission->plan.scopes[index + 1].live)
-            continue;
-        functions[kept] = functions[index];
-        functions[kept].body = emission->records[index + 1];
+        functions[index].body = emission->records[index + 1];
         if (model->ir_version < FIRST_FUNCTION_INFO_IR)
-            functions[kept].body.value_info_count = 0;
-        kept++;
+            functions[index].body.value_info_count = 0;
     }
-    model->functions = functions;
-    model->function_count = kept;
+    return functions;
 }
 
 const Model *graph_emit(Worker *worker, const Graph *graph)
@@ -350,8 +301,8 @@ const Model *graph_emit(Worker *worker, const Graph *graph)
 
     Model *model = lasting_copy(worker, graph->model, 1, sizeof *model);
     model->graph = emission.records[0];
-    model->opsets = model_opsets(worker, &emission);
-    emit_functions(worker, &emission, model);
+    model->functions = emit_functions(worker, &emission);
+    settle_imports(worker, model, plan->imports.at, plan->imports.count);
     plan_free(&emission.plan);
     return model;
 }

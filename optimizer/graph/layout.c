@@ -131,7 +131,7 @@ Layout layout_scopes(Worker *worker, Graph *graph)
     *dialect =
         (Dialect){model->opsets, graph->options.declarations, graph->options.declaration_count};
     dialect->exact = graph->options.exact;
-    graph->functions = functions_index(worker, model, dialect);
+    graph->functions = functions_survey(worker, model, dialect);
 
     Survey survey = {.worker = worker};
     add_scope(&survey, (Scope){.record = &model->graph, .dialect = dialect, .parent = NO_SCOPE});

@@ -5,6 +5,7 @@ sources += files(
   'emit.c',
   'equal.c',
   'graph.c',
+  'imports.c',
   'intern.c',
   'layout.c',
   'link.c',

@@ -1,7 +1,6 @@
 #include "optimizer/graph/plan.h"
 
 #include "optimizer/graph/state.h"
-#include "optimizer/ops/function.h"
 #include "parallel/regions.h"
 
 static Wish wish_for(Str name, Str stem, uint32_t space)
@@ -141,7 +140,7 @@ static void plan_call(Worker *worker, Plan *plan, Value value)
     plan->places[value].position = plan->scopes[node->scope].node_count++;
     if (node->call->output_count != 1)
         plan_outputs(worker, plan, value);
-    if (!node->call->function && node->call->record.domain.size == 0)
+    if (node->call->record.domain.size == 0)
         return;
     Import import = {plan->graph->scopes[node->scope].root, node->call};
     const Import *last = plan->imports.count ? &plan->imports.at[plan->imports.count - 1] : NULL;
@@ -176,28 +175,6 @@ static void plan_node(Worker *worker, Plan *plan, Value value)
     } else if (node->kind == NODE_STORED) {
         place->position =
             graph_origin_sparse(plan->graph, node) ? scope->sparse_count++ : scope->tensor_count++;
-    }
-}
-
-/* A function is live if a live one calls it. Calls nest MAX_NESTING deep, which bounds the passes.
- */
-static void drop_unused_functions(Plan *plan)
-{
-    const Graph *graph = plan->graph;
-    if (graph->model->pinned_count > 0 || graph->model->function_count == 0)
-        return; /* training info, which is not read, may call any of them */
-    for (uint32_t index = 1; index <= graph->model->function_count; index++)
-        plan->scopes[index].live = false;
-    for (bool more = true; more;) {
-        more = false;
-        for (uint32_t index = 0; index < plan->imports.count; index++) {
-            Import import = plan->imports.at[index];
-            if (!import.call->function || !plan->scopes[import.root].live)
-                continue;
-            bool *live = &plan->scopes[import.call->function->index + 1].live;
-            more |= !*live;
-            *live = true;
-        }
     }
 }
 
@@ -252,7 +229,6 @@ Plan plan_new(Worker *worker, const Graph *graph)
         plan_node(worker, &plan, value);
     for (uint32_t index = 0; index < plan.copies.count; index++)
         plan.copies.at[index].position = plan.scopes[plan.copies.at[index].scope].node_count++;
-    drop_unused_functions(&plan);
     grant_names(worker, plan.wishes, plan.wish_count);
     plan_node_names(worker, &plan);
     return plan;

@@ -3,6 +3,7 @@
 #define REGRAFT_GRAPH_PLAN_H
 
 #include "optimizer/graph/graph.h"
+#include "optimizer/graph/imports.h"
 #include "optimizer/graph/naming.h"
 
 /* A result that its own node cannot give under the result's name, so a last node copies it. */
@@ -26,12 +27,6 @@ typedef struct Place {
         uint32_t first_output; /* of a call that has several: into `Plan.outputs` */
     };
 } Place;
-
-/* A call of a function, or of an op outside the standard domain. */
-typedef struct Import {
-    uint32_t root; /* the scope that it is made from */
-    const Call *call;
-} Import;
 
 typedef struct Plan {
     const Graph *graph;

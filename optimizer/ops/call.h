@@ -16,8 +16,8 @@ typedef struct Dialect {
     Opsets opsets;
     const OpDeclaration *declarations;
     uint32_t declaration_count;
-    bool exact;             /* see `call_folds` */
-    const Table *functions; /* the model's own; see function.h */
+    bool exact;                          /* see `call_folds` */
+    const struct FunctionSet *functions; /* the model's own, if it has any; see function.h */
 } Dialect;
 
 typedef struct LocalFunction LocalFunction;

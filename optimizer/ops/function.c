@@ -1,34 +1,19 @@
 #include "optimizer/ops/function.h"
 
 #include "optimizer/model/attribute.h"
+#include "optimizer/model/functions.h"
 #include "optimizer/ops/form.h"
 #include "optimizer/ops/infer.h"
-#include "parallel/table.h"
 
 /* Functions that call each other twice over double their weight at each level. Inference gives up
  * on a call that is heavier than this. */
 enum { HEAVIEST_CALL = 1 << 16 };
 
-static uint64_t name_hash(const OpRecord *record)
-{
-    return hash_bytes64(record->overload.at, record->overload.size,
-                        op_name_hash(record->domain, record->type));
-}
-
-static bool is_called_by(const void *key, Entry entry)
-{
-    const OpRecord *call = key;
-    const FunctionRecord *function = ((const LocalFunction *)entry_pointer(entry))->record;
-    return str_equal(call->type, function->body.name) &&
-           domain_equal(call->domain, function->domain) &&
-           str_equal(call->overload, function->overload);
-}
-
 const LocalFunction *function_find(const Dialect *dialect, const OpRecord *record)
 {
-    if (!dialect->functions)
-        return NULL;
-    return entry_pointer(table_find(dialect->functions, name_hash(record), is_called_by, record));
+    const FunctionSet *set = dialect->functions;
+    const FunctionRecord *function = set ? function_called(set->index, record) : NULL;
+    return function ? &set->functions[function - set->records] : NULL;
 }
 
 static void survey(Worker *worker, LocalFunction *function, uint32_t depth);
@@ -75,20 +60,19 @@ static void survey(Worker *worker, LocalFunction *function, uint32_t depth)
              str_shown(worker, function->record->body.name), MAX_NESTING);
 }
 
-const LocalFunction *functions_index(Worker *worker, const Model *model, Dialect *dialect)
+const LocalFunction *functions_survey(Worker *worker, const Model *model, Dialect *dialect)
 {
     if (model->function_count == 0)
         return NULL;
-    Table *table = table_new(worker, model->function_count);
-    dialect->functions = table;
     LocalFunction *functions = NEW(worker, LocalFunction, model->function_count);
+    FunctionSet set = {functions_index(worker, model), model->functions, functions};
+    dialect->functions = lasting_copy(worker, &set, 1, sizeof set);
     for (uint32_t index = 0; index < model->function_count; index++) {
         const FunctionRecord *record = &model->functions[index];
         functions[index] = (LocalFunction){record, index, *dialect, .pure = true};
         functions[index].dialect.opsets = record->opsets;
-        OpRecord key = {record->body.name, record->domain, record->overload};
-        Entry entry = (Entry)&functions[index];
-        if (table_add(worker, table, name_hash(&key), is_called_by, &key, entry) != entry)
+        OpRecord call = {record->body.name, record->domain, record->overload};
+        if (function_called(set.index, &call) != record)
             fail(worker, REGRAFT_ERROR_MODEL, "function '%s' is defined twice",
                  str_shown(worker, record->body.name));
     }

@@ -13,9 +13,15 @@ struct LocalFunction {
     uint64_t weight; /* nodes that inferring one call of it visits, at most */
 };
 
-/* Indexes the model's functions, and makes `dialect`, which is the main graph's, know them. Fails
+typedef struct FunctionSet {
+    const Table *index;
+    const FunctionRecord *records;
+    LocalFunction *functions;
+} FunctionSet;
+
+/* Surveys the model's functions, and makes `dialect`, which is the main graph's, know them. Fails
  * if one is defined twice, or calls itself. */
-const LocalFunction *functions_index(Worker *worker, const Model *model, Dialect *dialect);
+const LocalFunction *functions_survey(Worker *worker, const Model *model, Dialect *dialect);
 
 /* The function that a node calls, or NULL. */
 const LocalFunction *function_find(const Dialect *dialect, const OpRecord *record);
