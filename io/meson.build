@@ -1,3 +1,14 @@
 sources += files(
+  'file.c',
+  'flush.c',
+  'foreign.c',
+  'format.c',
+  'load.c',
+  'output.c',
+  'reader.c',
+  'runs.c',
+  'save.c',
+  'stream.c',
 )
+subdir('onnx')
 subdir('text')

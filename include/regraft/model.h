@@ -10,6 +10,9 @@ typedef enum regraft_format {
     REGRAFT_FORMAT_TEXT     /* .onnxtxt */
 } regraft_format;
 
+/* The format that the extension names, in any letter case. False if it names none. */
+REGRAFT_API bool regraft_format_of_path(regraft_format *format, const char *path);
+
 /* Maps the file, whose extension gives the format. Weights stay on disk. */
 REGRAFT_API regraft_status regraft_model_load(regraft_model **model, const char *path,
                                               const regraft_runtime *runtime, regraft_error *error);

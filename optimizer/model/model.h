@@ -13,6 +13,7 @@ typedef struct TypeRecord TypeRecord;
 
 typedef struct Property {
     Str key, value;
+    Str unknown; /* as in Extras */
 } Property;
 
 /* What few records have, kept aside so that the rest stay small. */
@@ -20,7 +21,8 @@ typedef struct Extras {
     Str doc;
     const Property *metadata;
     uint32_t metadata_count;
-    Str unknown; /* fields that have no place here, in protobuf's encoding */
+    uint32_t omitted; /* bit n: the file left out ONNX's field n, which is otherwise written */
+    Str unknown;      /* fields that have no place here, in protobuf's encoding */
 } Extras;
 
 typedef struct TensorRecord {
@@ -28,7 +30,12 @@ typedef struct TensorRecord {
     Tensor tensor;
     bool typed;    /* ONNX held it in float_data or its like, not in raw_data */
     bool external; /* ONNX held it in a file of its own */
-    bool opaque;   /* the bytes are not the whole tensor (a segment): never read them as values */
+    bool embedded; /* the file that it was read from held it inline */
+    bool located;  /* ONNX spelled out the default data_location */
+
+    /* Never read the bytes as values, nor trust their size: they are a segment, or of an unknown
+     * dtype. If it is also `typed`, they are the typed fields in protobuf's encoding. */
+    bool opaque;
     const Extras *extras;
 } TensorRecord;
 
@@ -64,6 +71,7 @@ struct TypeRecord {
     const TypeRecord *element; /* of a sequence, an optional or a map's values */
     Str denotation;
     const Extras *extras;
+    const Extras *kind_extras, *shape_extras; /* of the messages that ONNX nests in a type */
 };
 
 typedef struct ValueRecord {
@@ -149,6 +157,7 @@ struct GraphRecord {
 typedef struct Opset {
     Str domain;
     int64_t version;
+    const Extras *extras;
 } Opset;
 
 typedef struct Opsets {
@@ -165,6 +174,12 @@ typedef struct FunctionRecord {
     uint32_t attribute_name_count, default_count;
 } FunctionRecord;
 
+/* A file on disk, under whatever name. */
+typedef struct SourceFile {
+    uint64_t device, inode;
+    const struct SourceFile *next;
+} SourceFile;
+
 typedef struct Model {
     int64_t ir_version;
     Opsets opsets;
@@ -175,6 +190,9 @@ typedef struct Model {
     bool has_model_version;
     int64_t model_version;
     bool external_data; /* the input kept weights in files of their own */
+
+    /* What it was read from, so that saving it destroys no weights that the input still needs. */
+    const SourceFile *source, *weight_sources;
 
     /* Values that the parts which pass through unread (quantization annotations, training info,
      * sharding specs) refer to by name. They keep their names, and are never taken as constants. */

@@ -1,0 +1,33 @@
+/* Files to read from, and the parts of a path. */
+#ifndef REGRAFT_IO_FILE_H
+#define REGRAFT_IO_FILE_H
+
+#include <sys/stat.h>
+
+#include "optimizer/model/model.h"
+
+/* The bytes of a regular file, which last as long as the job. */
+typedef struct File {
+    Str bytes;
+    const MappedFile *mapped; /* NULL if the file was small enough to copy */
+    SourceFile identity;
+} File;
+
+/* Failures start with `what`, such as "weights file 'w.bin': ". A mapped file stays open for
+ * file-to-file copies if `keep_open` is set. */
+File *file_open(Worker *worker, const char *path, const char *what, bool keep_open);
+
+/* Whether `status` describes one of the listed files. */
+bool file_is_among(const struct stat *status, const SourceFile *files);
+
+/* Fails with "WHAT: " and the text of errno. */
+_Noreturn void fail_system(Worker *worker, const char *what);
+
+/* The last part of a path, and what comes before it ("." if nothing does). */
+const char *path_name(const char *path);
+const char *path_folder(Worker *worker, const char *path);
+
+/* The absolute path without links, or NULL with errno set. */
+const char *path_resolved(Worker *worker, const char *path);
+
+#endif

@@ -1,0 +1,89 @@
+/* The public calls that read a model. */
+#include "io/file.h"
+#include "io/foreign.h"
+#include "io/format.h"
+#include "io/onnx/onnx.h"
+#include "io/onnx/read.h"
+#include "io/text/text.h"
+#include "optimizer/model/handle.h"
+
+typedef struct Loading {
+    Source source;
+    regraft_format format;
+    Model *model;
+} Loading;
+
+static void locate_data(Worker *worker, void *context, TensorRecord *record,
+                        const Property *entries, uint32_t entry_count)
+{
+    Reader reader = *(const Reader *)context;
+    reader.worker = worker;
+    external_data_load(&reader, record, entries, entry_count);
+    reader_finish_tensor(&reader, record);
+}
+
+static void decode(Worker *worker, void *context)
+{
+    Loading *loading = context;
+    Reader reader = reader_open(worker, &loading->source);
+    Model *model;
+    if (loading->format == REGRAFT_FORMAT_ONNX)
+        model = onnx_read(&reader);
+    else
+        model = text_parse(worker, loading->source.bytes, locate_data, &reader);
+    model->weight_sources = reader.input->weight_sources;
+    model->external_data |= model->weight_sources != NULL;
+    onnx_find_pinned(&reader, model);
+    loading->model = model;
+}
+
+/* What a file is says more than where a parser gave up on it. */
+static void refuse_foreign(Worker *worker, Str bytes)
+{
+    const char *kind = foreign_kind(bytes);
+    if (kind)
+        fail(worker, REGRAFT_ERROR_FORMAT, "is not a model: it is %s", kind);
+}
+
+static const Model *parse(Worker *worker, const Model *from, void *context)
+{
+    (void)from;
+    Loading *loading = context;
+    format_check(worker, loading->format);
+    worker->job->phase = "read";
+    if (loading->source.bytes.size == 0)
+        refuse_foreign(worker, loading->source.bytes);
+    if (job_try(worker, decode, loading))
+        return loading->model;
+    if (worker->error.status == REGRAFT_ERROR_FORMAT)
+        refuse_foreign(worker, loading->source.bytes);
+    fail_again(worker, &worker->error);
+}
+
+static const Model *load(Worker *worker, const Model *from, void *context)
+{
+    Loading *loading = context;
+    const char *path = loading->source.path;
+    const File *file = file_open(worker, path, "", true);
+    if (!regraft_format_of_path(&loading->format, path))
+        refuse_foreign(worker, file->bytes);
+    loading->format = format_of_path(worker, path);
+    loading->source = (Source){file->bytes, file->mapped, path, path_folder(worker, path)};
+    parse(worker, from, loading);
+    loading->model->source = &file->identity;
+    return loading->model;
+}
+
+regraft_status regraft_model_load(regraft_model **model, const char *path,
+                                  const regraft_runtime *runtime, regraft_error *error)
+{
+    return handle_create(model, path, load, &(Loading){.source.path = path}, runtime, error);
+}
+
+regraft_status regraft_model_parse(regraft_model **model, const void *bytes, size_t size,
+                                   regraft_format format, const char *folder,
+                                   const regraft_runtime *runtime, regraft_error *error)
+{
+    Source source = {{bytes, size}, .folder = folder && !*folder ? "." : folder};
+    return handle_create(model, NULL, parse, &(Loading){source, format}, runtime, error);
+}

@@ -1,0 +1,19 @@
+/* ONNX's protobuf encoding, both ways. */
+#ifndef REGRAFT_IO_ONNX_ONNX_H
+#define REGRAFT_IO_ONNX_ONNX_H
+
+#include "io/reader.h"
+#include "io/stream.h"
+#include "regraft/model.h"
+
+Model *onnx_read(Reader *reader);
+
+/* Fills `model->pinned` from the unknown fields of its records. */
+void onnx_find_pinned(Reader *reader, Model *model);
+
+/* The model in one piece. Fails if that is more than protobuf can read. */
+Stream *onnx_encode(Worker *worker, const Model *model);
+
+void onnx_save(Worker *worker, const Model *model, const char *path, regraft_weights weights);
+
+#endif

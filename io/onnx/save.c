@@ -1,0 +1,208 @@
+/* Saves an ONNX model and its weights file so that one rename commits both.
+ *
+ * The weights of OUT go to OUT.data. If the input or the earlier OUT still needs that file, they go
+ * to OUT.1.data, and so on: the new weights appear under a name that nothing uses, then the model
+ * takes its name, and only then are the earlier OUT's weights removed. When the model file would
+ * not change, the weights are replaced under their old name, so a run can be repeated. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "io/file.h"
+#include "io/flush.h"
+#include "io/onnx/onnx.h"
+#include "io/onnx/write.h"
+
+/* Of the names for weights, so many are looked at whether or not the earlier ones are taken. */
+enum { USUAL_NAMES = 3 };
+
+typedef struct WeightsName {
+    const char *path;
+    bool of_earlier; /* the model that is about to be replaced uses it */
+    bool of_input;   /* the input uses it, and will outlive the save */
+} WeightsName;
+
+typedef struct Saving {
+    Worker *worker;
+    const Model *model;
+    const char *path;   /* as given; the weights are named after it */
+    const char *target; /* the file to replace */
+    const File *earlier;
+    LIST(WeightsName) names;
+} Saving;
+
+static bool fits_protobuf(const Stream *stream)
+{
+    return stream_size(stream) <= INT32_MAX;
+}
+
+static Stream *encoded(Worker *worker, const Model *model, ExternalData *external)
+{
+    Stream *stream = stream_new(worker, external);
+    encode_model(stream, model);
+    return stream;
+}
+
+static Stream *checked(Stream *stream)
+{
+    if (!fits_protobuf(stream))
+        fail(stream->worker, REGRAFT_ERROR_LIMIT,
+             "the model takes %zu bytes, and one ONNX file holds at most 2 GiB; save it %s",
+             stream_size(stream), stream->format ? "as .msgpack" : "with external weights");
+    return stream;
+}
+
+Stream *onnx_encode(Worker *worker, const Model *model)
+{
+    return checked(encoded(worker, model, NULL));
+}
+
+static Stream *encoded_apart(const Saving *saving, const WeightsName *name, bool keeps_embedded)
+{
+    Worker *worker = saving->worker;
+    ExternalData *external = NEW(worker, ExternalData, 1);
+    *external =
+        (ExternalData){stream_new(worker, NULL), str_of(path_name(name->path)), keeps_embedded};
+    Stream *stream = encoded(worker, saving->model, external);
+    return keeps_embedded && !fits_protobuf(stream) ? encoded_apart(saving, name, false)
+                                                    : checked(stream);
+}
+
+/* Looks for the encoded location, so it works on any earlier file, and never misses a use. */
+static bool earlier_uses(Saving *saving, const char *path)
+{
+    Worker *worker = saving->worker;
+    struct stat status;
+    if (!saving->earlier && stat(saving->target, &status) == 0 && S_ISREG(status.st_mode))
+        saving->earlier = file_open(worker, saving->target, "", false);
+    if (!saving->earlier)
+        return false;
+    Str bytes = saving->earlier->bytes;
+    const char *name = path_name(path);
+    return memmem(bytes.at, bytes.size, name, strlen(name));
+}
+
+/* Whether the save replaces the input under its only name. */
+static bool is_in_place(const Saving *saving)
+{
+    struct stat status;
+    return lstat(saving->target, &status) == 0 && status.st_nlink == 1 &&
+           file_is_among(&status, saving->model->source);
+}
+
+/* Lists the names up to the first that is free, and returns that one. */
+static WeightsName survey_names(Saving *saving)
+{
+    Worker *worker = saving->worker;
+    WeightsName unused = {0};
+    for (unsigned number = 0; !unused.path || number < USUAL_NAMES; number++) {
+        WeightsName name = {number ? str_format(worker, "%s.%u.data", saving->path, number).at
+                                   : str_format(worker, "%s.data", saving->path).at};
+        struct stat status;
+        bool is_read = false;
+        if (stat(name.path, &status) == 0) {
+            is_read = file_is_among(&status, saving->model->weight_sources);
+            name.of_earlier = earlier_uses(saving, name.path);
+            name.of_input = is_read && !is_in_place(saving);
+        }
+        if (!unused.path && !name.of_earlier && !is_read)
+            unused = name;
+        LIST_PUSH(worker, saving->names, name);
+    }
+    return unused;
+}
+
+static bool is_obsolete(const WeightsName *name)
+{
+    return name->of_earlier && !name->of_input;
+}
+
+static void remove_earlier_weights(const Saving *saving)
+{
+    for (uint32_t index = 0; index < saving->names.count; index++)
+        if (is_obsolete(&saving->names.at[index]))
+            unlink(saving->names.at[index].path);
+}
+
+static Output *written(const Saving *saving, const Stream *stream, const char *path)
+{
+    Output *output = output_open(saving->worker, path, saving->target);
+    flush_to_file(stream, output);
+    return output;
+}
+
+static const Stream *weights_of(const Stream *stream)
+{
+    return ((const ExternalData *)stream->format)->weights;
+}
+
+static bool equals_earlier(const Saving *saving, const Stream *stream)
+{
+    Str earlier = saving->earlier->bytes;
+    if (stream_size(stream) != earlier.size)
+        return false;
+    char *bytes = BLOCK(saving->worker, char, earlier.size);
+    flush_to_memory(stream, bytes);
+    bool equal = memcmp(bytes, earlier.at, earlier.size) == 0;
+    block_free(bytes);
+    return equal;
+}
+
+static bool save_weights_alone(const Saving *saving, bool keeps_embedded)
+{
+    for (uint32_t index = 0; index < saving->names.count; index++) {
+        const WeightsName *name = &saving->names.at[index];
+        const Stream *stream =
+            is_obsolete(name) ? encoded_apart(saving, name, keeps_embedded) : NULL;
+        if (stream && stream_size(weights_of(stream)) > 0 && equals_earlier(saving, stream)) {
+            output_commit(saving->worker, written(saving, weights_of(stream), name->path));
+            utimensat(AT_FDCWD, saving->target, NULL, 0); /* for make and its like */
+            return true;
+        }
+    }
+    return false;
+}
+
+static void save_apart(Saving *saving, bool keeps_embedded)
+{
+    Worker *worker = saving->worker;
+
+    /* Through a link to another folder, no place for the weights would suit both names. */
+    const char *folder = path_resolved(worker, path_folder(worker, saving->path));
+    const char *real_folder = path_resolved(worker, path_folder(worker, saving->target));
+    if (!folder || !real_folder || strcmp(folder, real_folder) != 0)
+        saving->target = saving->path;
+
+    WeightsName name = survey_names(saving);
+    if (save_weights_alone(saving, keeps_embedded))
+        return;
+    const Stream *stream = encoded_apart(saving, &name, keeps_embedded);
+    Output *model = written(saving, stream, saving->target);
+    if (stream_size(weights_of(stream)) == 0) {
+        output_commit(worker, model);
+    } else {
+        Output *weights = written(saving, weights_of(stream), name.path);
+        output_commit(worker, weights);
+        weights->temporary = name.path; /* until the model is committed */
+        output_commit(worker, model);
+        weights->temporary = NULL;
+    }
+    remove_earlier_weights(saving);
+}
+
+void onnx_save(Worker *worker, const Model *model, const char *path, regraft_weights weights)
+{
+    Saving saving = {worker, model, path, output_target(worker, path)};
+    bool is_auto = weights == REGRAFT_WEIGHTS_AUTO;
+    if (weights == REGRAFT_WEIGHTS_EXTERNAL || (is_auto && model->external_data)) {
+        save_apart(&saving, is_auto);
+        return;
+    }
+    Stream *stream = encoded(worker, model, NULL);
+    if (is_auto && !fits_protobuf(stream)) {
+        save_apart(&saving, false);
+        return;
+    }
+    survey_names(&saving);
+    output_commit(worker, written(&saving, checked(stream), saving.target));
+    remove_earlier_weights(&saving);
+}

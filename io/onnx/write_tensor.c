@@ -1,0 +1,114 @@
+/* TensorRecord to TensorProto: the data goes where the input had it, or into the weights file. */
+#include <stdio.h>
+
+#include "io/onnx/write.h"
+
+/* A runtime can map a tensor that starts on a page. For a small one the padding would not pay. */
+enum { PAGE = 4096, WORTH_A_PAGE = 64 << 10, CACHE_LINE = 64 };
+
+static bool goes_external(const ExternalData *external, const TensorRecord *record)
+{
+    const Tensor *tensor = &record->tensor;
+    if (!external || tensor->size == 0 || tensor->dtype == DTYPE_STRING ||
+        (record->opaque && record->typed))
+        return false;
+
+    /* Shape inference cannot read shapes and axes from another file. */
+    if (tensor->size < LARGE_TENSOR)
+        return record->external && tensor->dtype != DTYPE_INT64 && tensor->dtype != DTYPE_INT32;
+    return !(record->embedded && external->keeps_embedded);
+}
+
+static void put_key(Stream *stream, const char *key, Str value)
+{
+    put_message(stream, TENSOR_EXTERNAL, encode_property, &(Property){str_of(key), value});
+}
+
+static void put_number_key(Stream *stream, const char *key, size_t number)
+{
+    char digits[24];
+    put_key(stream, key, (Str){digits, (size_t)snprintf(digits, sizeof digits, "%zu", number)});
+}
+
+static void put_external(Stream *stream, const Tensor *tensor)
+{
+    if (!stream_claim_place(stream))
+        return;
+    const ExternalData *external = stream->format;
+    Stream *weights = external->weights;
+    size_t alignment = tensor->size >= WORTH_A_PAGE ? PAGE : CACHE_LINE;
+    stream_put_zeros(weights, -stream_size(weights) % alignment);
+    put_key(stream, "location", external->location);
+    put_number_key(stream, "offset", stream_size(weights));
+    put_number_key(stream, "length", tensor->size);
+    put_int(stream, TENSOR_LOCATION, LOCATION_EXTERNAL);
+    stream_put_tensor(weights, tensor, 0, tensor->size);
+}
+
+static void put_data(Stream *stream, uint32_t field, const Tensor *tensor)
+{
+    put_head(stream, TAG(field, WIRE_BYTES), tensor->size);
+    stream_put_tensor(stream, tensor, 0, tensor->size);
+}
+
+static void encode_varints(Stream *stream, const void *record)
+{
+    const Tensor *tensor = record;
+    NumberField field = typed_field(tensor->dtype);
+    for (size_t offset = 0; offset < tensor->size; offset += field.width) {
+        uint64_t number = number_widened((const char *)tensor->data + offset, field);
+        char *into = stream_extend(stream, varint_size(number));
+        if (into)
+            varint_store(into, number);
+    }
+}
+
+static void put_typed(Stream *stream, const TensorRecord *record)
+{
+    const Tensor *tensor = &record->tensor;
+    NumberField field = typed_field(tensor->dtype);
+    if (tensor->size == 0)
+        return;
+    if (record->opaque)
+        stream_put_tensor(stream, tensor, 0, tensor->size);
+    else if (tensor->dtype == DTYPE_STRING)
+        put_strings(stream, TENSOR_STRINGS, tensor->data, tensor->size / sizeof(Str));
+    else if (field.wire_type != WIRE_VARINT)
+        put_data(stream, field.number, tensor);
+    else if (!tensor->recipe)
+        put_message(stream, field.number, encode_varints, tensor);
+    else
+        put_data(stream, TENSOR_RAW, tensor);
+}
+
+void encode_tensor(Stream *stream, const void *record)
+{
+    const TensorRecord *stored = record;
+    const Tensor *tensor = &stored->tensor;
+    bool external = goes_external(stream->format, stored);
+    bool typed = stored->typed || tensor->dtype == DTYPE_STRING;
+    put_ints(stream, TENSOR_DIMS, tensor_dims(tensor));
+    put_expected(stream, TENSOR_DTYPE, tensor->dtype, stored->extras);
+    if (!external && typed)
+        put_typed(stream, stored);
+    put_string(stream, TENSOR_NAME, stored->name);
+    if (!external && !typed)
+        put_data(stream, TENSOR_RAW, tensor);
+    put_doc(stream, TENSOR_DOC, stored->extras);
+    if (external)
+        put_external(stream, tensor);
+    else if (stored->located || stored->external) /* as onnx.load leaves an external tensor */
+        put_int(stream, TENSOR_LOCATION, LOCATION_DEFAULT);
+    put_rest(stream, TENSOR_METADATA, stored->extras);
+}
+
+void encode_sparse(Stream *stream, const void *record)
+{
+    const SparseRecord *sparse = record;
+    if (!is_omitted(sparse->extras, SPARSE_VALUES))
+        put_message(stream, SPARSE_VALUES, encode_tensor, &sparse->values);
+    if (!is_omitted(sparse->extras, SPARSE_INDICES))
+        put_message(stream, SPARSE_INDICES, encode_tensor, &sparse->indices);
+    put_ints(stream, SPARSE_DIMS, sparse->dims);
+    put_rest(stream, NO_FIELD, sparse->extras);
+}

@@ -1,0 +1,156 @@
+#include "io/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "io/file.h"
+
+enum { MOST_LINKS = 40, NEW_FILE_MODE = 0666 };
+
+static _Noreturn void fail_writing(Worker *worker)
+{
+    fail_system(worker, "cannot be written");
+}
+
+const char *output_target(Worker *worker, const char *path)
+{
+    char link[PATH_MAX];
+    for (int links = 0; links < MOST_LINKS; links++) {
+        int size = (int)readlink(path, link, sizeof link);
+        if (size <= 0)
+            return path;
+        int folder_size = link[0] == '/' ? 0 : (int)(path_name(path) - path);
+        path = str_format(worker, "%.*s%.*s", folder_size, path, size, link).at;
+    }
+    errno = ELOOP;
+    fail_writing(worker);
+}
+
+static void discard(void *resource)
+{
+    const Output *output = resource;
+    if (output->descriptor >= 0)
+        close(output->descriptor);
+    if (output->temporary)
+        unlink(output->temporary);
+}
+
+/* Links the nameless file to `path`, which must be free. */
+static bool link_nameless(const Output *output, const char *path)
+{
+    char own[32];
+    (void)snprintf(own, sizeof own, "/proc/self/fd/%d", output->descriptor);
+    return linkat(AT_FDCWD, own, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+/* Gives the nameless file a hidden name, or creates the file under one. */
+static void take_hidden_name(Worker *worker, Output *output)
+{
+    const char *folder = path_folder(worker, output->path);
+    for (unsigned attempt = 0; !output->temporary; attempt++) {
+        const char *name = str_format(worker, "%s/.regraft-%d-%u", folder, getpid(), attempt).at;
+        bool taken;
+        if (output->descriptor >= 0) {
+            taken = link_nameless(output, name);
+        } else {
+            output->descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, NEW_FILE_MODE);
+            taken = output->descriptor >= 0;
+        }
+        if (taken)
+            output->temporary = name;
+        else if (errno != EEXIST)
+            fail_writing(worker);
+    }
+}
+
+/* A rename would replace what an ordinary write could not. */
+static void check_replaceable(Worker *worker, const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0 || S_ISLNK(status.st_mode))
+        return;
+    if (!S_ISREG(status.st_mode))
+        fail(worker, REGRAFT_ERROR_IO, "cannot be written: '%s' is %s",
+             str_shown(worker, str_of(path)),
+             S_ISDIR(status.st_mode) ? "a folder (directory)" : "not a regular file");
+    if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0)
+        fail_writing(worker);
+}
+
+/* Only root may give a file away, and some file systems have no modes, so failure is no error. */
+static void take_over_access(const Output *output, const char *like)
+{
+    struct stat status;
+    if (stat(like, &status) != 0)
+        return;
+    if (fchown(output->descriptor, status.st_uid, status.st_gid) != 0 &&
+        fchown(output->descriptor, (uid_t)-1, status.st_gid) != 0)
+        status.st_mode &= ~(mode_t)S_IRWXG | status.st_mode << 3; /* another group gains nothing */
+    fchmod(output->descriptor, status.st_mode & ACCESSPERMS);
+}
+
+Output *output_open(Worker *worker, const char *path, const char *like)
+{
+    check_replaceable(worker, path);
+    Output *output = NEW(worker, Output, 1);
+    *output = (Output){path, NULL, -1};
+    job_defer(worker, discard, output);
+    if (access("/proc/self/fd", F_OK) == 0)
+        output->descriptor =
+            open(path_folder(worker, path), O_TMPFILE | O_WRONLY | O_CLOEXEC, NEW_FILE_MODE);
+    if (output->descriptor < 0)
+        take_hidden_name(worker, output);
+    take_over_access(output, like);
+    return output;
+}
+
+/* This also spares the stall with which ext4 allocates a file's blocks when it replaces another. */
+void output_reserve(Worker *worker, const Output *output, size_t size)
+{
+    if (fallocate(output->descriptor, 0, 0, (off_t)size) != 0 &&
+        (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
+        fail_writing(worker);
+}
+
+void output_write(Worker *worker, const Output *output, Str bytes, size_t offset)
+{
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t written =
+            pwrite(output->descriptor, bytes.at + done, bytes.size - done, (off_t)(offset + done));
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno != EINTR)
+            fail_writing(worker);
+    }
+}
+
+bool output_copy(const Output *output, const Tensor *tensor, size_t offset)
+{
+    off_t from = (const char *)tensor->data - tensor->file->at;
+    off_t to = (off_t)offset;
+    for (size_t left = tensor->size; left > 0;) {
+        ssize_t copied =
+            copy_file_range(tensor->file->descriptor, &from, output->descriptor, &to, left, 0);
+        if (copied <= 0)
+            return false;
+        left -= (size_t)copied;
+    }
+    return true;
+}
+
+void output_commit(Worker *worker, Output *output)
+{
+    if (!output->temporary && link_nameless(output, output->path))
+        return;
+    take_hidden_name(worker, output);
+
+    /* A network file system may report a failed write as late as this. */
+    int descriptor = output->descriptor;
+    output->descriptor = -1;
+    if (close(descriptor) != 0 || rename(output->temporary, output->path) != 0)
+        fail_writing(worker);
+    output->temporary = NULL;
+}

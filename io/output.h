@@ -1,0 +1,35 @@
+/* A file that appears whole or not at all.
+ *
+ * It is written without a name where the file system allows, so that even a killed process leaves
+ * nothing behind, and otherwise under a hidden one. Unless it is committed, it goes with the job.
+ */
+#ifndef REGRAFT_IO_OUTPUT_H
+#define REGRAFT_IO_OUTPUT_H
+
+#include "optimizer/model/tensor.h"
+
+typedef struct Output {
+    const char *path;      /* the name that it takes when committed */
+    const char *temporary; /* a name to remove when the job ends, or NULL */
+    int descriptor;
+} Output;
+
+/* What writing to `path` should replace: the file at the end of any symbolic links. */
+const char *output_target(Worker *worker, const char *path);
+
+/* Starts the file that will replace `path`, with the owner and mode of the file at `like`, if any.
+ * A link at `path` is itself replaced. */
+Output *output_open(Worker *worker, const char *path, const char *like);
+
+/* Sets room aside, so that a full disk shows at once. */
+void output_reserve(Worker *worker, const Output *output, size_t size);
+
+/* These two may run on any thread. `output_copy` copies a tensor that lies in a file without
+ * reading it, and returns false if the system would not. */
+void output_write(Worker *worker, const Output *output, Str bytes, size_t offset);
+bool output_copy(const Output *output, const Tensor *tensor, size_t offset);
+
+/* Gives the file its name, in one step. */
+void output_commit(Worker *worker, Output *output);
+
+#endif

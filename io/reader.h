@@ -1,0 +1,82 @@
+/* What the readers of both binary formats share. */
+#ifndef REGRAFT_IO_READER_H
+#define REGRAFT_IO_READER_H
+
+#include "io/runs.h"
+#include "optimizer/model/model.h"
+#include "parallel/table.h"
+
+/* The bytes of a model, and where they came from. */
+typedef struct Source {
+    Str bytes;
+    const MappedFile *mapped; /* NULL unless the bytes are a mapped file */
+    const char *path;         /* NULL for bytes from memory */
+    const char *folder;       /* where external data lies, or NULL */
+} Source;
+
+/* What all threads share while they read one model. */
+typedef struct Input {
+    Source source;
+    Table *spellings;    /* records that are shared, by their encoding */
+    Table *weight_files; /* by location */
+    _Atomic(const SourceFile *) weight_sources;
+    atomic_uint weight_file_count;
+    atomic_bool has_unknown; /* some record has unknown fields */
+} Input;
+
+/* One thread's view. `at` and `end` bound the bytes that it has yet to read. */
+typedef struct Reader {
+    Worker *worker;
+    Input *input;
+    const char *at, *end;
+    uint32_t graph_depth, type_depth;
+} Reader;
+
+/* Reads one record into zeroed memory. */
+typedef void (*Decode)(Reader *reader, void *record);
+
+Reader reader_open(Worker *worker, const Source *source);
+
+/* A list of `count` records, of `size` bytes each. */
+typedef struct Records {
+    void *at;
+    size_t count, size;
+} Records;
+
+/* Allocates the list, or fails if it is past the limit. */
+Records records_new(Reader *reader, size_t count, size_t size);
+
+/* Calls `next` for each record in parallel, with a reader that starts at the record's run. */
+void reader_decode_runs(Reader *reader, Runs runs, Records records,
+                        void (*next)(Reader *reader, void *record, const void *context),
+                        const void *context);
+
+/* The op or type that `spelling` encodes: one record for all that are spelled alike. `decode` gets
+ * a reader of just those bytes. */
+const OpRecord *reader_shared_op(Reader *reader, Str spelling, Decode decode);
+const TypeRecord *reader_shared_type(Reader *reader, Str spelling, Decode decode);
+
+/* Steps one level deeper into graphs or types. */
+void reader_descend(Reader *reader, uint32_t *depth);
+
+/* A lasting copy, or NULL if `extras` is empty. */
+const Extras *reader_keep_extras(Reader *reader, const Extras *extras);
+
+void reader_check_rank(Reader *reader, size_t rank);
+
+/* The bytes that the tensor's dtype and dims call for. Fails if they make no sense. */
+size_t reader_tensor_size(Reader *reader, const TensorRecord *record);
+
+/* Checks the tensor's size against its dims, and notes the file that its data lies in. */
+void reader_finish_tensor(Reader *reader, TensorRecord *record);
+
+/* Fails unless the attribute has as many items as its kind calls for. */
+void reader_check_attribute(Reader *reader, const Attribute *attribute);
+
+static inline bool attribute_kind_is_list(AttributeKind kind)
+{
+    return (kind >= ATTRIBUTE_FLOATS && kind <= ATTRIBUTE_GRAPHS) || kind == ATTRIBUTE_SPARSES ||
+           kind == ATTRIBUTE_TYPES;
+}
+
+#endif

@@ -1,0 +1,105 @@
+/* The public calls that write a model. */
+#include <stdlib.h>
+
+#include "io/file.h"
+#include "io/flush.h"
+#include "io/format.h"
+#include "io/onnx/onnx.h"
+#include "io/text/text.h"
+#include "optimizer/model/handle.h"
+
+typedef struct SaveRequest {
+    const char *path;
+    regraft_weights weights;
+} SaveRequest;
+
+typedef struct TextFile {
+    const Output *output;
+    size_t size;
+} TextFile;
+
+static void append_to_file(Worker *worker, void *context, Str piece)
+{
+    TextFile *file = context;
+    output_write(worker, file->output, piece, file->size);
+    file->size += piece.size;
+}
+
+static void append_to_stream(Worker *worker, void *context, Str piece)
+{
+    (void)worker;
+    stream_put(context, piece);
+}
+
+static Stream *encoded(Worker *worker, const Model *model, regraft_format format)
+{
+    if (format == REGRAFT_FORMAT_ONNX)
+        return onnx_encode(worker, model);
+    Stream *stream = stream_new(worker, NULL);
+    text_print(worker, model, append_to_stream, stream);
+    return stream;
+}
+
+static void save(Worker *worker, const Model *model, void *context)
+{
+    const SaveRequest *request = context;
+    worker->job->subject = request->path;
+    worker->job->phase = "write";
+    regraft_format format = format_of_path(worker, request->path);
+    struct stat status;
+    if (stat(request->path, &status) == 0 && file_is_among(&status, model->weight_sources))
+        fail(worker, REGRAFT_ERROR_ARGUMENT, "cannot be written: it holds the input's weights");
+    if (format == REGRAFT_FORMAT_ONNX) {
+        onnx_save(worker, model, request->path, request->weights);
+        return;
+    }
+    const char *target = output_target(worker, request->path);
+    Output *output = output_open(worker, target, target);
+    if (format == REGRAFT_FORMAT_TEXT)
+        text_print(worker, model, append_to_file, &(TextFile){output});
+    else
+        flush_to_file(encoded(worker, model, format), output);
+    output_commit(worker, output);
+}
+
+regraft_status regraft_model_save(const regraft_model *model, const char *path,
+                                  regraft_weights weights, const regraft_runtime *runtime,
+                                  regraft_error *error)
+{
+    return handle_read(model, save, &(SaveRequest){path, weights}, runtime, error);
+}
+
+typedef struct Serialized {
+    regraft_format format;
+    char *bytes; /* the caller's to free, whether or not the job fails */
+    size_t size;
+} Serialized;
+
+static void serialize(Worker *worker, const Model *model, void *context)
+{
+    Serialized *result = context;
+    format_check(worker, result->format);
+    worker->job->phase = "write";
+    const Stream *stream = encoded(worker, model, result->format);
+    result->size = stream_size(stream);
+    result->bytes = malloc(result->size + 1);
+    if (!result->bytes)
+        fail(worker, REGRAFT_ERROR_MEMORY, "out of memory");
+    flush_to_memory(stream, result->bytes);
+    result->bytes[result->size] = '\0';
+}
+
+regraft_status regraft_model_serialize(void **bytes, size_t *size, const regraft_model *model,
+                                       regraft_format format, const regraft_runtime *runtime,
+                                       regraft_error *error)
+{
+    Serialized result = {format};
+    regraft_status status = handle_read(model, serialize, &result, runtime, error);
+    if (status != REGRAFT_OK) {
+        free(result.bytes);
+        result = (Serialized){0};
+    }
+    *bytes = result.bytes;
+    *size = result.size;
+    return status;
+}
