@@ -2,6 +2,7 @@
 #include "io/file.h"
 #include "io/foreign.h"
 #include "io/format.h"
+#include "io/msgpack/native.h"
 #include "io/onnx/onnx.h"
 #include "io/onnx/read.h"
 #include "io/text/text.h"
@@ -29,6 +30,8 @@ static void decode(Worker *worker, void *context)
     Model *model;
     if (loading->format == REGRAFT_FORMAT_ONNX)
         model = onnx_read(&reader);
+    else if (loading->format == REGRAFT_FORMAT_MSGPACK)
+        model = native_read(&reader);
     else
         model = text_parse(worker, loading->source.bytes, locate_data, &reader);
     model->weight_sources = reader.input->weight_sources;

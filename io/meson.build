@@ -10,5 +10,6 @@ sources += files(
   'save.c',
   'stream.c',
 )
+subdir('msgpack')
 subdir('onnx')
 subdir('text')

@@ -57,35 +57,57 @@ void reader_decode_runs(Reader *reader, Runs runs, Records records,
 typedef struct Spelling {
     Str bytes;
     Decode decode;
+    const OpRecord *head;
     const void *record;
 } Spelling;
+
+static bool str_same(Str a, Str b)
+{
+    return !a.at == !b.at && str_equal(a, b);
+}
 
 static bool spelling_matches(const void *key, Entry entry)
 {
     const Spelling *a = key;
     const Spelling *b = entry_pointer(entry);
-    return a->decode == b->decode && str_equal(a->bytes, b->bytes);
+    if (a->decode != b->decode || !str_equal(a->bytes, b->bytes))
+        return false;
+    const OpRecord *op = b->record;
+    return !a->head ||
+           (str_same(a->head->type, op->type) && str_same(a->head->domain, op->domain) &&
+            str_same(a->head->overload, op->overload));
+}
+
+static uint64_t str_hash(Str string, uint64_t seed)
+{
+    return string.size ? hash_bytes64(string.at, string.size, seed) : seed;
+}
+
+static uint64_t spelling_hash(const Spelling *spelling)
+{
+    const OpRecord *head = spelling->head;
+    uint64_t seed =
+        head ? str_hash(head->type, str_hash(head->domain, str_hash(head->overload, 0))) : 0;
+    return str_hash(spelling->bytes, seed);
 }
 
 static const void *shared_record(Reader *reader, Spelling spelling, size_t size,
                                  bool (*may_share)(const void *record))
 {
     Table *table = reader->input->spellings;
-    Str bytes = spelling.bytes;
-    bool is_short = bytes.size <= LONGEST_SHARED;
-    uint64_t hash = is_short ? hash_bytes64(bytes.at, bytes.size, 0) : 0;
+    bool is_short = spelling.bytes.size <= LONGEST_SHARED;
+    uint64_t hash = is_short ? spelling_hash(&spelling) : 0;
     Entry entry = is_short ? table_find(table, hash, spelling_matches, &spelling) : 0;
     if (!entry) {
-        Reader inner = *reader;
-        inner.at = bytes.at;
-        inner.end = bytes.at + bytes.size;
-        void *record = lasting_new(reader->worker, 1, size);
+        Reader inner = reader_within(reader, spelling.bytes);
+        void *record = spelling.head ? lasting_copy(reader->worker, spelling.head, 1, size)
+                                     : lasting_new(reader->worker, 1, size);
         spelling.decode(&inner, record);
         if (!is_short || (may_share && !may_share(record)))
             return record;
         spelling.record = record;
-        Spelling *kept = lasting_copy(reader->worker, &spelling, 1, sizeof spelling);
-        entry = table_add(reader->worker, table, hash, spelling_matches, kept, (Entry)kept);
+        Entry kept = (Entry)lasting_copy(reader->worker, &spelling, 1, sizeof spelling);
+        entry = table_add(reader->worker, table, hash, spelling_matches, &spelling, kept);
     }
     return ((const Spelling *)entry_pointer(entry))->record;
 }
@@ -100,9 +122,10 @@ static bool has_no_graphs(const void *record)
     return true;
 }
 
-const OpRecord *reader_shared_op(Reader *reader, Str spelling, Decode decode)
+const OpRecord *reader_shared_op(Reader *reader, const OpRecord *head, Str spelling, Decode decode)
 {
-    return shared_record(reader, (Spelling){spelling, decode}, sizeof(OpRecord), has_no_graphs);
+    return shared_record(reader, (Spelling){spelling, decode, head}, sizeof(OpRecord),
+                         has_no_graphs);
 }
 
 const TypeRecord *reader_shared_type(Reader *reader, Str spelling, Decode decode)
@@ -165,8 +188,9 @@ void reader_finish_tensor(Reader *reader, TensorRecord *record)
 void reader_check_attribute(Reader *reader, const Attribute *attribute)
 {
     bool valueless = attribute->reference.size > 0 || attribute->kind == ATTRIBUTE_UNDEFINED;
-    if (valueless ? attribute->count > 0
-                  : attribute->count != 1 && !attribute_kind_is_list(attribute->kind))
+    if (valueless
+            ? attribute->count > 0
+            : attribute->count != 1 && attribute_item_kind(attribute->kind) == attribute->kind)
         fail(reader->worker, REGRAFT_ERROR_FORMAT, "attribute '%s' %s",
              str_shown(reader->worker, attribute->name),
              valueless ? "can have no value" : "lacks its value");

@@ -37,6 +37,15 @@ typedef void (*Decode)(Reader *reader, void *record);
 
 Reader reader_open(Worker *worker, const Source *source);
 
+/* A reader of `bytes` alone. */
+static inline Reader reader_within(const Reader *reader, Str bytes)
+{
+    Reader inner = *reader;
+    inner.at = bytes.at;
+    inner.end = bytes.size ? bytes.at + bytes.size : bytes.at;
+    return inner;
+}
+
 /* A list of `count` records, of `size` bytes each. */
 typedef struct Records {
     void *at;
@@ -52,8 +61,8 @@ void reader_decode_runs(Reader *reader, Runs runs, Records records,
                         const void *context);
 
 /* The op or type that `spelling` encodes: one record for all that are spelled alike. `decode` gets
- * a reader of just those bytes. */
-const OpRecord *reader_shared_op(Reader *reader, Str spelling, Decode decode);
+ * a reader of just those bytes. An op starts as `head`, if that is not NULL. */
+const OpRecord *reader_shared_op(Reader *reader, const OpRecord *head, Str spelling, Decode decode);
 const TypeRecord *reader_shared_type(Reader *reader, Str spelling, Decode decode);
 
 /* Steps one level deeper into graphs or types. */
@@ -72,11 +81,5 @@ void reader_finish_tensor(Reader *reader, TensorRecord *record);
 
 /* Fails unless the attribute has as many items as its kind calls for. */
 void reader_check_attribute(Reader *reader, const Attribute *attribute);
-
-static inline bool attribute_kind_is_list(AttributeKind kind)
-{
-    return (kind >= ATTRIBUTE_FLOATS && kind <= ATTRIBUTE_GRAPHS) || kind == ATTRIBUTE_SPARSES ||
-           kind == ATTRIBUTE_TYPES;
-}
 
 #endif

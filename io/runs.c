@@ -1,7 +1,7 @@
 /* A record's start is known only from the one before it, which would make this scan serial. So
  * threads guess: each takes a window of the bytes, looks for a place where several well-formed
- * records follow one another, and counts on from there. A guess is used only if the scan of the
- * window before ends exactly on it; any other window is scanned again. */
+ * records follow one another, and counts on from there. A guess is used only if the true records
+ * lead exactly to it; any other window is scanned again. */
 #include "io/runs.h"
 
 #include "parallel/regions.h"
@@ -49,19 +49,21 @@ static Window scan(const Sequence *sequence, const char *at, const char *stop)
     return window;
 }
 
-/* The first likely start of a record from `at` on, or NULL. Records tend to start alike. */
+/* A likely start of a record soon after `at`, or NULL. Records tend to start alike, and a chain
+ * that starts inside one tends to fall into step with them, so the guess is where the chain ends.
+ */
 static const char *guess_start(const Sequence *sequence, const char *at)
 {
     const char *end = advanced(at, GUESS_SPAN, sequence->end);
     for (int tries = 0; at < end && tries < GUESS_TRIES; at++) {
-        if (((unsigned char)*at ^ (unsigned char)*sequence->at) > 7)
-            continue;
-        tries++;
         const char *next = at;
-        for (int link = 0; next && link < GUESS_CHAIN; link++)
+        int links = 0;
+        for (; next && next < end && (unsigned char)(*next ^ *sequence->at) < 8; links++) {
+            if (links == GUESS_CHAIN)
+                return next;
             next = sequence->skip(next, end, sequence->kind);
-        if (next)
-            return at;
+        }
+        tries += links > 0;
     }
     return NULL;
 }
@@ -77,6 +79,18 @@ static void guess_window(Worker *worker, void *context, Region region)
         wave->windows[region.index] = scan(sequence, at, sequence->at + region.end);
 }
 
+/* The next records up to `stop`: those before the guess and the guess, if it was right. */
+static Window confirmed(const Sequence *sequence, Window guess, const char *stop)
+{
+    if (guess.begin) {
+        Window lead = scan(sequence, sequence->at, guess.begin);
+        size_t count = lead.count + guess.count;
+        if (lead.end == guess.begin && count <= sequence->limit - sequence->count)
+            return (Window){lead.begin, guess.end, count};
+    }
+    return scan(sequence, sequence->at, stop);
+}
+
 /* Takes the records that start in the next `windows` windows. False if the sequence ended. */
 static bool take_wave(Worker *worker, Sequence *sequence, Runs *runs, size_t windows)
 {
@@ -90,9 +104,7 @@ static bool take_wave(Worker *worker, Sequence *sequence, Runs *runs, size_t win
     bool more = size > 0;
     for (size_t index = 0; more && index < region_count(size, WINDOW); index++) {
         const char *stop = advanced(begin, (index + 1) * WINDOW, sequence->end);
-        Window window = wave->windows[index];
-        if (window.begin != sequence->at || window.count > sequence->limit - sequence->count)
-            window = scan(sequence, sequence->at, stop);
+        Window window = confirmed(sequence, wave->windows[index], stop);
         if (window.count > 0)
             LIST_PUSH(worker, *runs, (Run){window.begin, sequence->count});
         sequence->at = window.end;

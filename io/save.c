@@ -4,6 +4,7 @@
 #include "io/file.h"
 #include "io/flush.h"
 #include "io/format.h"
+#include "io/msgpack/native.h"
 #include "io/onnx/onnx.h"
 #include "io/text/text.h"
 #include "optimizer/model/handle.h"
@@ -35,6 +36,8 @@ static Stream *encoded(Worker *worker, const Model *model, regraft_format format
 {
     if (format == REGRAFT_FORMAT_ONNX)
         return onnx_encode(worker, model);
+    if (format == REGRAFT_FORMAT_MSGPACK)
+        return native_encode(worker, model);
     Stream *stream = stream_new(worker, NULL);
     text_print(worker, model, append_to_stream, stream);
     return stream;

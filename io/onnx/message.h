@@ -28,15 +28,6 @@ static inline Field field_next(Reader *reader)
     return (Field){at[0], 0, {(const char *)at + 2, at[1]}};
 }
 
-/* A reader of `bytes` alone. */
-static inline Reader reader_within(const Reader *reader, Str bytes)
-{
-    Reader inner = *reader;
-    inner.at = bytes.at;
-    inner.end = bytes.size ? bytes.at + bytes.size : bytes.at;
-    return inner;
-}
-
 /* Where the fields of one number and wire type lie, as offsets into the message. */
 typedef struct Slot {
     uint32_t first, last, count;

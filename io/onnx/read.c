@@ -103,14 +103,22 @@ static AttributeKind take_attribute_kind(Message *message)
     return ATTRIBUTE_UNDEFINED;
 }
 
-static void *take_records(Message *message, Attribute *attribute, Decode decode, size_t size)
+static void take_records(Message *message, Attribute *attribute)
 {
+    static const Decode decoders[] = {[ATTRIBUTE_TENSOR] = decode_tensor,
+                                      [ATTRIBUTE_GRAPH] = decode_graph,
+                                      [ATTRIBUTE_SPARSE] = decode_sparse,
+                                      [ATTRIBUTE_TYPE] = decode_type};
     uint32_t number = attribute_value_field(attribute->kind);
-    if (attribute_kind_is_list(attribute->kind))
-        return message_list(message, number, decode, size, &attribute->count);
+    AttributeKind item = attribute_item_kind(attribute->kind);
+    size_t size = attribute_item_size(item);
+    if (item != attribute->kind) {
+        attribute->items = message_list(message, number, decoders[item], size, &attribute->count);
+        return;
+    }
     void *record = lasting_new(message->reader.worker, 1, size);
-    attribute->count = message_record(message, number, decode, record);
-    return record;
+    attribute->count = message_record(message, number, decoders[item], record);
+    attribute->items = record;
 }
 
 static void take_attribute_value(Message *message, Attribute *attribute)
@@ -152,22 +160,8 @@ static void take_attribute_value(Message *message, Attribute *attribute)
     case ATTRIBUTE_STRINGS:
         attribute->strings = message_strings(message, number, &attribute->count);
         break;
-    case ATTRIBUTE_TENSOR:
-    case ATTRIBUTE_TENSORS:
-        attribute->tensors = take_records(message, attribute, decode_tensor, sizeof(TensorRecord));
-        break;
-    case ATTRIBUTE_GRAPH:
-    case ATTRIBUTE_GRAPHS:
-        attribute->graphs = take_records(message, attribute, decode_graph, sizeof(GraphRecord));
-        break;
-    case ATTRIBUTE_SPARSE:
-    case ATTRIBUTE_SPARSES:
-        attribute->sparses = take_records(message, attribute, decode_sparse, sizeof(SparseRecord));
-        break;
-    case ATTRIBUTE_TYPE:
-    case ATTRIBUTE_TYPES:
-        attribute->types = take_records(message, attribute, decode_type, sizeof(TypeRecord));
-        break;
+    default:
+        take_records(message, attribute);
     }
 }
 
@@ -258,7 +252,7 @@ static void decode_node(Reader *reader, void *record)
     }
     Str op = op_begin ? (Str){op_begin, (size_t)(op_end - op_begin)} : STR("");
     node.values = node_values(*reader, &node);
-    node.op = reader_shared_op(reader, op, decode_op);
+    node.op = reader_shared_op(reader, NULL, op, decode_op);
     node.extras = has_extras ? node_extras(reader) : NULL;
     *(NodeRecord *)record = node;
 }

@@ -9,7 +9,7 @@ enum {
 static Str take_typed_data(Message *message, TensorRecord *record)
 {
     Dtype dtype = record->tensor.dtype;
-    if (!record->opaque && dtype == DTYPE_STRING) {
+    if (dtype == DTYPE_STRING) {
         uint32_t count;
         const Str *strings = message_strings(message, TENSOR_STRINGS, &count);
         return (Str){(const char *)strings, count * sizeof(Str)};

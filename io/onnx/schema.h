@@ -18,6 +18,11 @@ typedef enum WireType {
 /* No message has a field 0, so it stands for a field that a message lacks. */
 enum { NO_FIELD = 0, FIELD_LIMIT = 27 };
 
+static inline bool is_omitted(const Extras *extras, uint32_t field)
+{
+    return extras && extras->omitted >> field & 1;
+}
+
 enum {
     MODEL_IR_VERSION = 1,
     MODEL_PRODUCER_NAME = 2,

@@ -71,6 +71,10 @@ static void put_floats(Stream *stream, uint32_t field, const Attribute *attribut
 
 static void put_attribute_value(Stream *stream, const Attribute *attribute)
 {
+    static const Encode encoders[] = {[ATTRIBUTE_TENSOR] = encode_tensor,
+                                      [ATTRIBUTE_GRAPH] = encode_graph,
+                                      [ATTRIBUTE_SPARSE] = encode_sparse,
+                                      [ATTRIBUTE_TYPE] = encode_type};
     uint32_t field = attribute_value_field(attribute->kind);
     uint32_t count = attribute->count;
     switch (attribute->kind) {
@@ -91,22 +95,9 @@ static void put_attribute_value(Stream *stream, const Attribute *attribute)
         if (!is_omitted(attribute->extras, field) || attribute->strings[0].size > 0)
             put_strings(stream, field, attribute->strings, count);
         break;
-    case ATTRIBUTE_TENSOR:
-    case ATTRIBUTE_TENSORS:
-        put_messages(stream, field, encode_tensor, attribute->tensors, count, sizeof(TensorRecord));
-        break;
-    case ATTRIBUTE_GRAPH:
-    case ATTRIBUTE_GRAPHS:
-        put_messages(stream, field, encode_graph, attribute->graphs, count, sizeof(GraphRecord));
-        break;
-    case ATTRIBUTE_SPARSE:
-    case ATTRIBUTE_SPARSES:
-        put_messages(stream, field, encode_sparse, attribute->sparses, count, sizeof(SparseRecord));
-        break;
-    case ATTRIBUTE_TYPE:
-    case ATTRIBUTE_TYPES:
-        put_messages(stream, field, encode_type, attribute->types, count, sizeof(TypeRecord));
-        break;
+    default:
+        put_messages(stream, field, encoders[attribute_item_kind(attribute->kind)],
+                     attribute->items, count, attribute_item_size(attribute->kind));
     }
 }
 

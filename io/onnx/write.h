@@ -62,11 +62,6 @@ static inline void put_strings(Stream *stream, uint32_t field, const Str *string
         put_bytes(stream, field, strings[index]);
 }
 
-static inline bool is_omitted(const Extras *extras, uint32_t field)
-{
-    return extras && extras->omitted >> field & 1;
-}
-
 /* Writes the field, unless it is zero and the input left it out. */
 void put_expected(Stream *stream, uint32_t field, int64_t number, const Extras *extras);
 void put_ints(Stream *stream, uint32_t field, Ints ints);

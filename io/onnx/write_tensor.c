@@ -69,10 +69,10 @@ static void put_typed(Stream *stream, const TensorRecord *record)
     NumberField field = typed_field(tensor->dtype);
     if (tensor->size == 0)
         return;
-    if (record->opaque)
-        stream_put_tensor(stream, tensor, 0, tensor->size);
-    else if (tensor->dtype == DTYPE_STRING)
+    if (tensor->dtype == DTYPE_STRING)
         put_strings(stream, TENSOR_STRINGS, tensor->data, tensor->size / sizeof(Str));
+    else if (record->opaque)
+        stream_put_tensor(stream, tensor, 0, tensor->size);
     else if (field.wire_type != WIRE_VARINT)
         put_data(stream, field.number, tensor);
     else if (!tensor->recipe)

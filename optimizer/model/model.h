@@ -34,7 +34,7 @@ typedef struct TensorRecord {
     bool located;  /* ONNX spelled out the default data_location */
 
     /* Never read the bytes as values, nor trust their size: they are a segment, or of an unknown
-     * dtype. If it is also `typed`, they are the typed fields in protobuf's encoding. */
+     * dtype. If it is also `typed`, numbers stay as the typed fields in protobuf's encoding. */
     bool opaque;
     const Extras *extras;
 } TensorRecord;
@@ -113,6 +113,7 @@ typedef struct Attribute {
         const GraphRecord *graphs;
         const SparseRecord *sparses;
         const TypeRecord *types;
+        const void *items; /* whichever of these the kind calls for */
     };
     Str reference; /* in a function: the caller's attribute that gives the value */
     const Extras *extras;
@@ -153,6 +154,24 @@ struct GraphRecord {
     uint32_t node_count, tensor_count, sparse_count, input_count, output_count, value_info_count;
     const Extras *extras;
 };
+
+/* The kind of each item: ATTRIBUTE_INT for both ATTRIBUTE_INT and ATTRIBUTE_INTS. */
+static inline AttributeKind attribute_item_kind(AttributeKind kind)
+{
+    if (kind >= ATTRIBUTE_FLOATS && kind <= ATTRIBUTE_GRAPHS)
+        return kind - ATTRIBUTE_FLOATS + ATTRIBUTE_FLOAT;
+    return kind == ATTRIBUTE_SPARSES || kind == ATTRIBUTE_TYPES ? kind - 1 : kind;
+}
+
+static inline size_t attribute_item_size(AttributeKind kind)
+{
+    static const size_t sizes[] = {
+        [ATTRIBUTE_FLOAT] = sizeof(float),       [ATTRIBUTE_INT] = sizeof(int64_t),
+        [ATTRIBUTE_STRING] = sizeof(Str),        [ATTRIBUTE_TENSOR] = sizeof(TensorRecord),
+        [ATTRIBUTE_GRAPH] = sizeof(GraphRecord), [ATTRIBUTE_SPARSE] = sizeof(SparseRecord),
+        [ATTRIBUTE_TYPE] = sizeof(TypeRecord)};
+    return sizes[attribute_item_kind(kind)];
+}
 
 typedef struct Opset {
     Str domain;

@@ -23,12 +23,13 @@ Str str_format(Worker *worker, const char *format, ...)
     return (Str){text, size};
 }
 
-size_t printable_length(const char *text, size_t size)
+/* The length of the UTF-8 character that `text` starts with, or 0. */
+static size_t character_length(const char *text, size_t size)
 {
     const unsigned char *bytes = (const unsigned char *)text;
-    static const uint32_t least[] = {0, 0, 0xA0, 0x800, 0x10000};
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     if (bytes[0] < 0x80)
-        return bytes[0] >= ' ' && bytes[0] != 0x7F;
+        return 1;
     size_t length = (size_t)__builtin_clz(~((uint32_t)bytes[0] << 24));
     if (length < 2 || length > 4 || length > size)
         return 0;
@@ -40,6 +41,40 @@ size_t printable_length(const char *text, size_t size)
     }
     bool surrogate = code >= 0xD800 && code <= 0xDFFF;
     return code >= least[length] && code <= 0x10FFFF && !surrogate ? length : 0;
+}
+
+size_t printable_length(const char *text, size_t size)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    size_t length = character_length(text, size);
+    bool is_control =
+        bytes[0] < ' ' || bytes[0] == 0x7F || (length == 2 && bytes[0] == 0xC2 && bytes[1] < 0xA0);
+    return is_control ? 0 : length;
+}
+
+static bool is_ascii(Str text)
+{
+    uint64_t bits = 0;
+    uint64_t word = 0;
+    for (size_t at = 0; text.size < sizeof word && at < text.size; at++)
+        bits |= (unsigned char)text.at[at];
+    for (size_t at = 0; text.size >= sizeof word && at < text.size; at += sizeof word) {
+        size_t last = text.size - sizeof word;
+        memcpy(&word, text.at + (at < last ? at : last), sizeof word);
+        bits |= word;
+    }
+    return !(bits & 0x8080808080808080U);
+}
+
+bool str_is_utf8(Str text)
+{
+    for (size_t at = is_ascii(text) ? text.size : 0; at < text.size;) {
+        size_t length = character_length(text.at + at, text.size - at);
+        if (length == 0)
+            return false;
+        at += length;
+    }
+    return true;
 }
 
 const char *str_shown(Worker *worker, Str name)

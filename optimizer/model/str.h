@@ -32,6 +32,8 @@ static inline bool str_is(Str a, const char *text)
 /* Byte order, as strcmp gives it. */
 int str_compare(Str a, Str b);
 
+bool str_is_utf8(Str text);
+
 /* Formats into lasting memory. A NUL follows the result. */
 Str str_format(Worker *worker, const char *format, ...) PRINTF_LIKE(2);
 
