@@ -1,0 +1,150 @@
+/* Helpers of clamp.rules, which see every clamp as a range of doubles.
+ *
+ * An omitted bound of Clip is the largest finite number, unlike the missing side of Relu, Min and
+ * Max, which lets an infinity through. */
+#include <float.h>
+#include <math.h>
+
+#include "optimizer/pattern/helper.h"
+
+typedef struct Range {
+    double least, most;
+} Range;
+
+static const Range everything = {-INFINITY, INFINITY};
+
+/* What stands for an omitted bound of Clip. */
+static double largest(Dtype dtype)
+{
+    if (dtype == DTYPE_DOUBLE)
+        return DBL_MAX;
+    return dtype == DTYPE_FLOAT ? FLT_MAX : INFINITY;
+}
+
+/* Reads a constant of one element that adds no axis to `clamped`, if a double holds it. */
+static bool read_bound(const Builder *builder, Value value, const Type *clamped, double *bound)
+{
+    if (value == NO_VALUE)
+        return true;
+    const Type *type = builder_node(builder, value)->type;
+    if (!type->constant || tensor_count(&type->constant->tensor) != 1 ||
+        (type->rank > 0 && type->rank > clamped->rank) ||
+        dtype_facts(type->dtype)->class_ == CLASS_OTHER)
+        return false;
+    *bound = tensor_double_at(&type->constant->tensor, 0);
+    return dtype_is_float(type->dtype) ? !isnan(*bound) : fabs(*bound) < 0x1p53;
+}
+
+/* The bounds that `node` puts on its operand `x`. False if it is no clamp. */
+static bool read_clamp(const Builder *builder, const Node *node, Value x, Range *range)
+{
+    const Type *type = builder_node(builder, x)->type;
+    *range = everything;
+    if (node_is(node, "Relu")) {
+        range->least = 0;
+        return true;
+    }
+    if (node_is(node, "Clip")) {
+        *range = (Range){-largest(type->dtype), largest(type->dtype)};
+        bool open = node_input(node, 1) == NO_VALUE || node_input(node, 2) == NO_VALUE;
+        return !(open && dtype_size(type->dtype) == 2) && /* runtimes differ on what is largest */
+               read_bound(builder, node_input(node, 1), type, &range->least) &&
+               read_bound(builder, node_input(node, 2), type, &range->most) &&
+               range->least <= range->most;
+    }
+    bool is_min = node_is(node, "Min");
+    return (is_min || node_is(node, "Max")) && node->operand_count == 2 &&
+           read_bound(builder, node->operands[node->operands[0] == x], type,
+                      is_min ? &range->most : &range->least);
+}
+
+/* Where the node's values lie, NaN aside, judging by its op alone. */
+static Range range_of(const Builder *builder, const Node *node)
+{
+    Range range;
+    if (node->kind != NODE_CALL || node->operand_count == 0)
+        return everything;
+    if (read_clamp(builder, node, node->operands[0], &range))
+        return range;
+    if (node_is(node, "Sigmoid") || node_is(node, "HardSigmoid") || node_is(node, "Softmax"))
+        return (Range){0, 1};
+    if (node_is(node, "Exp") || node_is(node, "Softplus") || node_is(node, "Sqrt") ||
+        (node_is(node, "Abs") && dtype_is_float(node->type->dtype)))
+        return (Range){0, INFINITY};
+    return everything;
+}
+
+/* never_negative(x) */
+static Datum never_negative(Builder *builder, const Argument *arguments)
+{
+    return datum_bool(dtype_facts(arguments[0].type->dtype)->class_ == CLASS_UNSIGNED ||
+                      range_of(builder, arguments[0].node).least >= 0);
+}
+
+/* within_bounds(clamp, x) */
+static Datum within_bounds(Builder *builder, const Argument *arguments)
+{
+    Range bounds;
+    Range values = range_of(builder, arguments[1].node);
+    return datum_bool(arguments[1].type->dtype != DTYPE_UNKNOWN &&
+                      read_clamp(builder, arguments[0].node, arguments[1].value, &bounds) &&
+                      bounds.least <= values.least && values.most <= bounds.most);
+}
+
+/* Whether runtimes have a Clip for the dtype. */
+static bool can_clip(const Builder *builder, Dtype dtype)
+{
+    if (dtype == DTYPE_FLOAT || dtype == DTYPE_FLOAT16)
+        return true;
+    return opsets_version(builder_dialect(builder)->opsets, STR("")) >= 12 &&
+           (dtype == DTYPE_DOUBLE || (dtype_is_integer(dtype) && dtype_size(dtype) != 2));
+}
+
+static Value build_bound(Builder *builder, Dtype dtype, double bound)
+{
+    return build_constant(builder, constant_of_double(builder->worker, dtype, bound));
+}
+
+static Value build_clamp(Builder *builder, Value x, Dtype dtype, Range range)
+{
+    if (!can_clip(builder, dtype))
+        return REFUSED;
+    bool is_float = dtype_is_float(dtype);
+    double omitted = largest(dtype);
+    Value operands[] = {x, NO_VALUE, NO_VALUE};
+    if (range.least != -omitted || (is_float && isinf(omitted)))
+        operands[1] = build_bound(builder, dtype, range.least);
+    if (range.most != omitted || (is_float && isinf(omitted)))
+        operands[2] = build_bound(builder, dtype, range.most);
+    return build_op(builder, "Clip", operands, operands[2] == NO_VALUE ? 2 : 3, NULL, 0);
+}
+
+/* clamped_once(outer, inner, x): one op that does what both clamps do to `x`. */
+static Datum clamped_once(Builder *builder, const Argument *arguments)
+{
+    Range outer;
+    Range inner;
+    Value x = arguments[2].value;
+    if (!read_clamp(builder, arguments[0].node, arguments[1].value, &outer) ||
+        !read_clamp(builder, arguments[1].node, x, &inner))
+        return UNDEFINED;
+    Range both = {fmin(fmax(inner.least, outer.least), outer.most),
+                  fmin(fmax(inner.most, outer.least), outer.most)};
+    if (both.least == inner.least && both.most == inner.most)
+        return datum_value(arguments[1].value);
+    if (both.least != outer.least || both.most != outer.most)
+        return datum_value(build_clamp(builder, x, arguments[2].type->dtype, both));
+    const Node *node = arguments[0].node;
+    Value operands[3];
+    for (uint32_t position = 0; position < node->operand_count; position++)
+        operands[position] =
+            node->operands[position] == arguments[1].value ? x : node->operands[position];
+    return datum_value(build_call(builder, node->call, operands, node->operand_count));
+}
+
+const Helper clamp_helpers[] = {
+    {"clamped_once", clamped_once, {AS_VALUE, AS_VALUE, AS_VALUE}},
+    {"never_negative", never_negative, {AS_VALUE}},
+    {"within_bounds", within_bounds, {AS_VALUE, AS_VALUE}},
+    {0},
+};

@@ -1,0 +1,233 @@
+/* The helper of scale.rules: a value times a scalar, at no cost in nodes.
+ *
+ * It looks for a cone: nodes beneath the value that are linear in some constants, and that nothing
+ * else reads. A copy of the cone with those constants scaled then replaces it. A cone has a bounded
+ * size, and so has the search. */
+#include <math.h>
+
+#include "optimizer/pattern/helper.h"
+#include "optimizer/rules/arithmetic.h"
+
+enum { MOST_EDGES = 32, MOST_STEPS = 64, MOST_USES = 4 };
+
+/* Sets of operands, a bit each. */
+enum { FIRST = 1, SECOND = 2, THIRD = 4, EVERY = (1 << 16) - 1 };
+
+/* Scaling the operands of either set scales the op's result. */
+typedef struct Linearity {
+    const char *op;
+    unsigned sets[2];
+    bool positive; /* by a positive factor */
+} Linearity;
+
+static const Linearity linearities[] = {
+    {"Mul", {FIRST, SECOND}},
+    {"MatMul", {FIRST, SECOND}},
+    {"Add", {EVERY}},
+    {"Sub", {EVERY}},
+    {"Concat", {EVERY}},
+    {"Div", {FIRST, SECOND}},
+    {"Gemm", {SECOND | THIRD, FIRST | THIRD}},
+    {"Conv", {SECOND | THIRD}},
+    {"ConvTranspose", {SECOND | THIRD}},
+    {"LayerNormalization", {SECOND | THIRD}},
+    {"InstanceNormalization", {SECOND | THIRD}},
+    {"BatchNormalization", {SECOND | THIRD}},
+    {"RMSNormalization", {SECOND}},
+    {"Transpose", {FIRST}},
+    {"Slice", {FIRST}},
+    {"Gather", {FIRST}},
+    {"Expand", {FIRST}},
+    {"Neg", {FIRST}},
+    {"AveragePool", {FIRST}},
+    {"GlobalAveragePool", {FIRST}},
+    {"ReduceMean", {FIRST}},
+    {"ReduceSum", {FIRST}},
+    {"Relu", {FIRST}, true},
+    {"LeakyRelu", {FIRST}, true},
+};
+
+static const Linearity reshaping = {NULL, {FIRST}};
+
+/* One reading of a value from within the cone. The first of them speaks for the value. */
+typedef struct Edge {
+    Value value;
+    unsigned scaled_operands;
+    Value copy;
+} Edge;
+
+typedef struct Cone {
+    Builder *builder;
+    Dtype dtype;
+    double number; /* the scalar */
+    bool divides;  /* by it, rather than multiplies */
+    Edge edges[MOST_EDGES];
+    uint32_t count, steps;
+} Cone;
+
+static const Linearity *linearity_of(const Call *call)
+{
+    if (call_has(call, OP_RESHAPES))
+        return &reshaping;
+    for (size_t index = 0; index < COUNT_OF(linearities); index++)
+        if (call_is(call, linearities[index].op))
+            return &linearities[index];
+    return NULL;
+}
+
+/* Whether scaling by this much is far from overflow and underflow. A float16 has little room, and
+ * exporters place its factors with care, so there it may only shrink values sooner. */
+static bool is_moderate(Dtype dtype, double factor)
+{
+    factor = fabs(factor);
+    return dtype == DTYPE_FLOAT16 ? factor >= 0x1p-7 && factor <= 1
+                                  : factor >= 0x1p-14 && factor <= 0x1p14;
+}
+
+/* Weights are taken to be moderate. A small constant may be a mask's fill or an epsilon. */
+static bool can_scale(const Cone *cone, const Node *node, bool is_divisor)
+{
+    if (!constant_is_spare(node) || node->type->dtype != cone->dtype)
+        return false;
+    if (!node->type->constant)
+        return !is_divisor;
+    double magnitude = constant_magnitude(node->constant);
+    return is_divisor ? is_moderate(cone->dtype, 1 / magnitude)
+                      : magnitude == 0 || is_moderate(cone->dtype, magnitude);
+}
+
+static Edge *edge_find(Cone *cone, Value value)
+{
+    for (uint32_t index = 0; index < cone->count; index++)
+        if (cone->edges[index].value == value)
+            return &cone->edges[index];
+    return NULL;
+}
+
+static bool is_divisor(const Node *node, uint32_t position)
+{
+    return position == 1 && node_is(node, "Div");
+}
+
+static bool cone_extend(Cone *cone, Value value);
+
+static bool extend_operands(Cone *cone, const Node *node, unsigned set)
+{
+    for (uint32_t position = 0; position < node->operand_count; position++) {
+        Value value = node->operands[position];
+        if (!(set >> position & 1) || value == NO_VALUE)
+            continue;
+        const Node *operand = builder_node(cone->builder, value);
+        if (operand->kind == NODE_CONSTANT
+                ? !can_scale(cone, operand, is_divisor(node, position))
+                : is_divisor(node, position) || !cone_extend(cone, value))
+            return false;
+    }
+    return true;
+}
+
+/* Of two operands, a constant is the better to try first, and else the one with fewer readers. */
+static bool prefers_second(const Cone *cone, const Node *node, const Linearity *linearity)
+{
+    if (linearity->sets[0] != FIRST || linearity->sets[1] != SECOND ||
+        node_input(node, 0) == NO_VALUE || node_input(node, 1) == NO_VALUE)
+        return false;
+    const Node *first = builder_node(cone->builder, node->operands[0]);
+    const Node *second = builder_node(cone->builder, node->operands[1]);
+    return second->kind == NODE_CONSTANT ||
+           (first->kind != NODE_CONSTANT && second->uses < first->uses);
+}
+
+/* A node on constants alone is left to be folded first, or to stay as small as it is. */
+static bool can_copy(const Cone *cone, const Node *node)
+{
+    if (node->kind != NODE_CALL || node->scope != cone->builder->scope || node->uses > MOST_USES ||
+        node->call->output_count != 1 || node->type->dtype != cone->dtype ||
+        node->operand_count > (uint32_t)__builtin_popcount(EVERY))
+        return false;
+    for (uint32_t position = 0; position < node->operand_count; position++)
+        if (node->operands[position] != NO_VALUE &&
+            builder_node(cone->builder, node->operands[position])->kind != NODE_CONSTANT)
+            return true;
+    return false;
+}
+
+/* Adds a value that is no constant. On failure, the caller takes back the edges. */
+static bool cone_extend(Cone *cone, Value value)
+{
+    const Node *node = builder_node(cone->builder, value);
+    if (cone->count == MOST_EDGES || ++cone->steps > MOST_STEPS || !can_copy(cone, node))
+        return false;
+    bool known = edge_find(cone, value) != NULL;
+    Edge *edge = &cone->edges[cone->count++];
+    *edge = (Edge){value, 0, NO_VALUE};
+    if (known)
+        return true;
+    const Linearity *linearity = linearity_of(node->call);
+    if (!linearity || (linearity->positive && cone->number < 0) ||
+        node->operand_count < node->call->op->least_operands)
+        return false;
+    uint32_t count = cone->count;
+    bool second = prefers_second(cone, node, linearity);
+    for (int attempt = 0; attempt < 2; attempt++, cone->count = count) {
+        edge->scaled_operands = linearity->sets[attempt != second];
+        if (edge->scaled_operands && extend_operands(cone, node, edge->scaled_operands))
+            return true;
+    }
+    return false;
+}
+
+static bool cone_is_closed(const Cone *cone)
+{
+    for (uint32_t index = 0; index < cone->count; index++) {
+        uint32_t readers = 0;
+        for (uint32_t other = 0; other < cone->count; other++)
+            readers += cone->edges[other].value == cone->edges[index].value;
+        if (readers != builder_node(cone->builder, cone->edges[index].value)->uses)
+            return false;
+    }
+    return true;
+}
+
+static Value copy_scaled(Cone *cone, Value value, bool inverse)
+{
+    Builder *builder = cone->builder;
+    const Node *node = builder_node(builder, value);
+    if (node->kind == NODE_CONSTANT) {
+        const Constant *scalar = constant_of_double(builder->worker, cone->dtype, cone->number);
+        Value operands[] = {value, build_constant(builder, scalar)};
+        return build_op(builder, cone->divides != inverse ? "Div" : "Mul", operands, 2, NULL, 0);
+    }
+    Edge *edge = edge_find(cone, value);
+    if (edge->copy != NO_VALUE)
+        return edge->copy;
+    Value *operands = SCRATCH(builder->worker, Value, node->operand_count);
+    for (uint32_t position = 0; position < node->operand_count; position++) {
+        operands[position] = node->operands[position];
+        if (edge->scaled_operands >> position & 1 && operands[position] != NO_VALUE)
+            operands[position] = copy_scaled(cone, operands[position], is_divisor(node, position));
+    }
+    edge->copy = build_call(builder, node->call, operands, node->operand_count);
+    return edge->copy;
+}
+
+/* scaled(x, by, factor): `x` times or over the one number in `factor`, as the node `by` is a Mul or
+ * a Div. */
+static Datum scaled(Builder *builder, const Argument *arguments)
+{
+    const Node *node = arguments[0].node;
+    const Type *factor = arguments[2].type;
+    if (!factor->constant || tensor_count(&factor->constant->tensor) != 1 ||
+        !dtype_is_float(factor->dtype))
+        return UNDEFINED;
+    Cone cone = {builder, factor->dtype, tensor_double_at(&factor->constant->tensor, 0),
+                 call_is(arguments[1].call, "Div")};
+    if (!is_moderate(cone.dtype, cone.divides ? 1 / cone.number : cone.number))
+        return UNDEFINED;
+    bool found = node->kind == NODE_CONSTANT
+                     ? can_scale(&cone, node, false)
+                     : cone_extend(&cone, arguments[0].value) && cone_is_closed(&cone);
+    return found ? datum_value(copy_scaled(&cone, arguments[0].value, false)) : UNDEFINED;
+}
+
+const Helper scale_helpers[] = {{"scaled", scaled, {AS_VALUE, AS_CALL, AS_VALUE}}, {0}};
