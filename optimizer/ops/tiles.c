@@ -12,37 +12,41 @@
 /* Each element size gets its own copy of the code, in which all loops have constant bounds. */
 #define SPECIALIZED static inline __attribute__((always_inline))
 
+#ifdef __clang__
+#define UNROLLED _Pragma("unroll")
+#define SHUFFLE __builtin_shufflevector
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (Vector){__VA_ARGS__})
+#endif
+
 enum { VECTOR = 16, LINE = 64, ROWS_AHEAD = 32 };
 
 typedef uint8_t Vector __attribute__((vector_size(VECTOR)));
-typedef uint16_t Vector16 __attribute__((vector_size(VECTOR)));
-typedef uint32_t Vector32 __attribute__((vector_size(VECTOR)));
-typedef uint64_t Vector64 __attribute__((vector_size(VECTOR)));
+
+/* Byte `i` of the interleaving of two vectors' elements, as an index into both, side by side. */
+#define SOURCE(size, from, i)                                                                      \
+    ((i) / (size) % 2 * VECTOR + (from) + (i) / (size) / 2 * (size) + (i) % (size))
+#define SOURCES(size, from, i)                                                                     \
+    SOURCE(size, from, i), SOURCE(size, from, (i) + 1), SOURCE(size, from, (i) + 2),               \
+        SOURCE(size, from, (i) + 3)
+#define INTERLEAVE(size, from, a, b)                                                               \
+    SHUFFLE(a, b, SOURCES(size, from, 0), SOURCES(size, from, 4), SOURCES(size, from, 8),          \
+            SOURCES(size, from, 12))
 
 /* Alternates the elements of `a` and `b`, from their low halves or their high ones. */
 SPECIALIZED Vector interleave(size_t size, Vector a, Vector b, bool high)
 {
-    if (size == 8) {
-        Vector64 x = (Vector64)a;
-        Vector64 y = (Vector64)b;
-        return (Vector)(Vector64){x[high], y[high]};
+    switch (size) {
+    case 1:
+        return high ? INTERLEAVE(1, 8, a, b) : INTERLEAVE(1, 0, a, b);
+    case 2:
+        return high ? INTERLEAVE(2, 8, a, b) : INTERLEAVE(2, 0, a, b);
+    case 4:
+        return high ? INTERLEAVE(4, 8, a, b) : INTERLEAVE(4, 0, a, b);
+    default:
+        return high ? INTERLEAVE(8, 8, a, b) : INTERLEAVE(8, 0, a, b);
     }
-    if (size == 4) {
-        Vector32 x = (Vector32)a;
-        Vector32 y = (Vector32)b;
-        int i = high * 2;
-        return (Vector)(Vector32){x[i], y[i], x[i + 1], y[i + 1]};
-    }
-    if (size == 2) {
-        Vector16 x = (Vector16)a;
-        Vector16 y = (Vector16)b;
-        int i = high * 4;
-        return (Vector)(Vector16){x[i],     y[i],     x[i + 1], y[i + 1],
-                                  x[i + 2], y[i + 2], x[i + 3], y[i + 3]};
-    }
-    int i = high * 8;
-    return (Vector){a[i],     b[i],     a[i + 1], b[i + 1], a[i + 2], b[i + 2], a[i + 3], b[i + 3],
-                    a[i + 4], b[i + 4], a[i + 5], b[i + 5], a[i + 6], b[i + 6], a[i + 7], b[i + 7]};
 }
 
 /* Shuffling the rows like a deck of cards, once for each bit of an index, transposes them. */
@@ -51,20 +55,20 @@ SPECIALIZED void transpose_tile(size_t size, char *to, ptrdiff_t to_pitch, const
 {
     const int side = VECTOR / (int)size;
     Vector rows[VECTOR];
-#pragma GCC unroll 16
+    UNROLLED
     for (int row = 0; row < side; row++)
         memcpy(&rows[row], from + row * from_pitch, VECTOR);
-#pragma GCC unroll 4
+    UNROLLED
     for (int bit = 0; bit < __builtin_ctz((unsigned)side); bit++) {
         Vector next[VECTOR];
-#pragma GCC unroll 16
+        UNROLLED
         for (int row = 0; row < side; row++)
             next[row] = interleave(size, rows[row / 2], rows[(row + side) / 2], row % 2);
-#pragma GCC unroll 16
+        UNROLLED
         for (int row = 0; row < side; row++)
             rows[row] = next[row];
     }
-#pragma GCC unroll 16
+    UNROLLED
     for (int row = 0; row < side; row++)
         memcpy(to + row * to_pitch, &rows[row], VECTOR);
 }

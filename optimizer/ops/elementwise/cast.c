@@ -104,10 +104,10 @@ static const AttributeSpec bit_cast_attributes[] = {{"to", ATTRIBUTE_INT}, {0}};
 
 /* CastLike needs no evaluator: a rule makes it a Cast as soon as the dtype is known. */
 static const Op ops[] = {
-    {"BitCast", NULL, 26, 1, 1, .flags = OP_UNARY, .attributes = bit_cast_attributes,
+    {"BitCast", NULL, 26, 1, 1, .flags = OP_UNARY | OP_EXACT, .attributes = bit_cast_attributes,
      .infer = infer_bit_cast, .evaluate = evaluate_bit_cast},
-    {"Cast", NULL, 6, 1, 1, .flags = OP_UNARY, .attributes = cast_attributes, .infer = infer_cast,
-     .evaluate = evaluate_batches, .compute_batch = compute_cast},
+    {"Cast", NULL, 6, 1, 1, .flags = OP_UNARY | OP_EXACT, .attributes = cast_attributes,
+     .infer = infer_cast, .evaluate = evaluate_batches, .compute_batch = compute_cast},
     {"CastLike", NULL, 15, 2, 2, .attributes = cast_attributes + 1, .infer = infer_cast_like},
 };
 

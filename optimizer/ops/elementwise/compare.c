@@ -211,10 +211,10 @@ static const Op ops[] = {
      .infer = infer_test, .evaluate = evaluate_batches, .compute_batch = compute_test},
     {"IsNaN", NULL, 9, 1, 1, .flags = OP_UNARY, .infer = infer_test, .evaluate = evaluate_batches,
      .compute_batch = compute_test},
-    {"Where", NULL, 9, 3, 3, .flags = OP_BROADCASTS, .infer = infer_where,
+    {"Where", NULL, 9, 3, 3, .flags = OP_BROADCASTS | OP_EXACT, .infer = infer_where,
      .evaluate = evaluate_batches, .compute_batch = compute_where},
-    {"Clip", NULL, 6, 1, 3, .flags = OP_UNARY, .attributes = clip_attributes, .infer = infer_clip,
-     .evaluate = evaluate_batches, .compute_batch = compute_clip},
+    {"Clip", NULL, 6, 1, 3, .flags = OP_UNARY | OP_EXACT, .attributes = clip_attributes,
+     .infer = infer_clip, .evaluate = evaluate_batches, .compute_batch = compute_clip},
 };
 
 const OpFamily compare_ops = {ops, COUNT_OF(ops)};

@@ -9,7 +9,7 @@
 #include "optimizer/ops/infer.h"
 #include "optimizer/ops/strided.h"
 
-enum { LEAST_BAND = 256 << 10, LEAST_RUN = 256 };
+enum { LEAST_BAND = 256 << 10, LEAST_RUN = 512 };
 
 /* The operand, seen in the result's order. */
 typedef struct View {

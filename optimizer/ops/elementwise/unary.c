@@ -101,39 +101,39 @@ static double real_round(double x)
 }
 
 /* clang-format off */
-#define UNARY(name, since, ...) \
-    {name, NULL, since, 1, 1, .flags = OP_UNARY, .infer = infer_unary, \
+#define UNARY(name, since, traits, ...) \
+    {name, NULL, since, 1, 1, .flags = OP_UNARY | (traits), .infer = infer_unary, \
      .evaluate = evaluate_batches, .compute_batch = compute_unary, \
      .detail = &(const Unary){__VA_ARGS__}}
 /* clang-format on */
 
 static const Op ops[] = {
-    UNARY("Abs", 6, fabs, integer_abs, symbolic_abs),
-    UNARY("Acos", 7, acos),
-    UNARY("Acosh", 9, acosh),
-    UNARY("Asin", 7, asin),
-    UNARY("Asinh", 9, asinh),
-    UNARY("Atan", 7, atan),
-    UNARY("Atanh", 9, atanh),
-    UNARY("Ceil", 6, ceil),
-    UNARY("Cos", 7, cos),
-    UNARY("Cosh", 9, cosh),
-    UNARY("Erf", 9, erf),
-    UNARY("Exp", 6, exp),
-    UNARY("Expm1", 29, expm1),
-    UNARY("Floor", 6, floor),
-    UNARY("Log", 6, log),
-    UNARY("Log1p", 29, log1p),
-    UNARY("Neg", 6, real_neg, integer_neg, symbolic_neg),
-    UNARY("Reciprocal", 6, real_reciprocal),
-    UNARY("Relu", 6, real_relu, integer_relu, symbolic_relu),
-    UNARY("Round", 11, real_round),
-    UNARY("Sign", 9, real_sign, integer_sign),
-    UNARY("Sin", 7, sin),
-    UNARY("Sinh", 9, sinh),
-    UNARY("Sqrt", 6, sqrt),
-    UNARY("Tan", 7, tan),
-    UNARY("Tanh", 6, tanh),
+    UNARY("Abs", 6, OP_EXACT, fabs, integer_abs, symbolic_abs),
+    UNARY("Acos", 7, 0, acos),
+    UNARY("Acosh", 9, 0, acosh),
+    UNARY("Asin", 7, 0, asin),
+    UNARY("Asinh", 9, 0, asinh),
+    UNARY("Atan", 7, 0, atan),
+    UNARY("Atanh", 9, 0, atanh),
+    UNARY("Ceil", 6, OP_EXACT, ceil),
+    UNARY("Cos", 7, 0, cos),
+    UNARY("Cosh", 9, 0, cosh),
+    UNARY("Erf", 9, 0, erf),
+    UNARY("Exp", 6, 0, exp),
+    UNARY("Expm1", 29, 0, expm1),
+    UNARY("Floor", 6, OP_EXACT, floor),
+    UNARY("Log", 6, 0, log),
+    UNARY("Log1p", 29, 0, log1p),
+    UNARY("Neg", 6, OP_EXACT, real_neg, integer_neg, symbolic_neg),
+    UNARY("Reciprocal", 6, OP_EXACT, real_reciprocal),
+    UNARY("Relu", 6, OP_EXACT, real_relu, integer_relu, symbolic_relu),
+    UNARY("Round", 11, OP_EXACT, real_round),
+    UNARY("Sign", 9, OP_EXACT, real_sign, integer_sign),
+    UNARY("Sin", 7, 0, sin),
+    UNARY("Sinh", 9, 0, sinh),
+    UNARY("Sqrt", 6, OP_EXACT, sqrt),
+    UNARY("Tan", 7, 0, tan),
+    UNARY("Tanh", 6, 0, tanh),
 };
 
 const OpFamily unary_ops = {ops, COUNT_OF(ops)};
