@@ -33,7 +33,7 @@ typedef struct Command {
     const char *examples; /* a line each, every one ending in a newline */
 
     /* Its lists of options. Every command also takes --threads, --quiet and --help. */
-    const Option *options[4];
+    const Option *options[6];
     int (*run)(Call *call); /* returns the exit status */
 } Command;
 
@@ -67,6 +67,7 @@ struct Call {
 
 /* Fills in the operands and options. `words[0]` is skipped. */
 void parse_arguments(Call *call, int count, char **words);
+void add_option(Call *call, const char *name, const char *value); /* in place of an operand */
 extern const Option common_options[];
 
 bool option_given(const Call *call, const char *name);
@@ -122,6 +123,10 @@ typedef struct ShortText {
 
 ShortText bytes_text(uint64_t bytes);   /* "12.3 MiB" */
 ShortText seconds_text(double seconds); /* "45 ms" */
+
+/* Prints the text, and then spaces up to `width` columns. */
+void print_padded(const char *text, int width);
+int text_width(const char *text);
 
 /* help.c */
 

@@ -3,13 +3,23 @@
 
 #include "cli/command.h"
 
+extern const Command batch_command;
+extern const Command check_command;
 extern const Command convert_command;
+extern const Command equal_command;
+extern const Command hash_command;
+extern const Command info_command;
 extern const Command optimize_command;
 
 /* In the order of the help. The first is also what `regraft IN OUT` runs. */
 static const Command *const commands[] = {
     &optimize_command,
+    &batch_command,
     &convert_command,
+    &equal_command,
+    &hash_command,
+    &check_command,
+    &info_command,
 };
 
 enum { COMMAND_COUNT = sizeof commands / sizeof commands[0] };

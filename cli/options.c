@@ -50,14 +50,19 @@ static _Noreturn void refuse_unknown(Call *call, const Known *known, const char 
     stop(call, "unknown option '--%s'; see 'regraft %s --help'", name, call->command->name);
 }
 
+void add_option(Call *call, const char *name, const char *value)
+{
+    call->given[call->given_count++] = (Given){name, value};
+}
+
 static void take_option(Call *call, const Option *option, int count, char **words)
 {
     if (option->refusal)
         stop(call, "--%s is not supported: %s", option->name, option->refusal);
     const char *name = option->means ? option->means : option->name;
-    call->given[call->given_count++] = (Given){name, option->value ? optarg : option->implies};
+    add_option(call, name, option->value ? optarg : option->implies);
     while (option->greedy && optind < count && words[optind][0] != '-')
-        call->given[call->given_count++] = (Given){name, words[optind++]};
+        add_option(call, name, words[optind++]);
 }
 
 static void check_operand_count(Call *call)
@@ -126,7 +131,7 @@ regraft_strings option_list(Call *call, const char *name)
     const char **values = allocate(call, (size_t)call->given_count, sizeof *values);
     size_t count = 0;
     for (int index = 0; index < call->given_count; index++)
-        if (strcmp(call->given[index].name, name) == 0)
+        if (strcmp(call->given[index].name, name) == 0 && call->given[index].value)
             values[count++] = call->given[index].value;
     return (regraft_strings){values, count};
 }

@@ -1,4 +1,7 @@
 /* The options that say how to optimize. */
+#include <inttypes.h>
+#include <string.h>
+
 #include "cli/settings.h"
 
 const Option optimizer_options[] = {
@@ -16,6 +19,8 @@ const Option optimizer_options[] = {
     {"max-rewrites", "N", "Give up after N rewrites (default: scales with the model)"},
     {"region-size", "N", "Give each thread N nodes at a time"},
     {"verify", NULL, "Recompute every hash after each merge, as a self-check"},
+    {"trace", NULL, "Print each rewrite on stderr"},
+    {"check", NULL, "Compare the result with the input in ONNX Runtime before writing it"},
     {0},
 };
 
@@ -37,9 +42,17 @@ regraft_rules *load_rules(Call *call)
     return rules;
 }
 
+static void print_rewrite(void *user, uint32_t round, const char *rule, const char *value)
+{
+    clear_progress(user);
+    char *name = regraft_printable(value, strlen(value));
+    fprintf(stderr, "round %" PRIu32 ": %s at %s\n", round, rule, name ? name : "?");
+    regraft_free(name);
+}
+
 regraft_options chosen_options(Call *call)
 {
-    return (regraft_options){
+    regraft_options options = {
         .version = REGRAFT_OPTIONS_VERSION,
         .region_size = (uint32_t)option_count(call, "region-size", UINT32_MAX),
         .rules = load_rules(call),
@@ -55,5 +68,9 @@ regraft_options chosen_options(Call *call)
         .verify = option_given(call, "verify"),
         .freeze_inputs = option_given(call, "freeze-inputs"),
         .inline_functions = option_given(call, "inline-functions"),
+        .trace = option_given(call, "trace") ? print_rewrite : NULL,
+        .trace_user = call,
     };
+    skip_peer_passes(call, &options);
+    return options;
 }

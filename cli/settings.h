@@ -12,7 +12,29 @@ regraft_weights chosen_weights(Call *call);
 extern const Option optimizer_options[];
 regraft_options chosen_options(Call *call);
 
+/* peers.c: the spellings of onnxsim and onnxslim. */
+extern const Option peer_options[];
+
+/* Leaves out what those tools' flags for skipping passes ask to. */
+void skip_peer_passes(Call *call, regraft_options *options);
+
+/* check.c: the numerical check. */
+extern const Option check_options[];
+
+/* With a check if any option asks for one. */
+regraft_saving chosen_saving(Call *call);
+
 /* The files of every --rules, in order, or NULL if there is none. The call holds them. */
 regraft_rules *load_rules(Call *call);
+
+/* report.c */
+
+extern const Option report_options[];
+
+/* Stops if the file of --report cannot be written, so that this is known before the work. */
+void probe_report(Call *call);
+
+/* Writes `json`, which the call then holds, to the file of --report. */
+void write_report(Call *call, char *json);
 
 #endif

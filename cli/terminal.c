@@ -135,3 +135,18 @@ ShortText seconds_text(double seconds)
         snprintf(result.text, sizeof result.text, "%.2f s", seconds);
     return result;
 }
+
+/* In characters of UTF-8, each taken to be one column. */
+int text_width(const char *text)
+{
+    int width = 0;
+    for (; *text; text++)
+        width += (*text & 0xC0) != 0x80;
+    return width;
+}
+
+void print_padded(const char *text, int width)
+{
+    int spaces = width - text_width(text);
+    printf("%s%*s", text, spaces > 0 ? spaces : 0, "");
+}

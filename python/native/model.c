@@ -1,0 +1,136 @@
+/* Loading, saving, comparing and describing models. */
+#include "python/native/bridge.h"
+
+/* A capsule's context is the bytes object that its model borrows from, if any. */
+static void free_model(PyObject *capsule)
+{
+    regraft_model_free(PyCapsule_GetPointer(capsule, "regraft.model"));
+    Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));
+}
+
+static PyObject *call_end_with_model(Call *call, regraft_status status, regraft_model *model,
+                                     PyObject *borrowed)
+{
+    PyObject *capsule =
+        call_end(call, status) ? PyCapsule_New(model, "regraft.model", free_model) : NULL;
+    if (capsule)
+        PyCapsule_SetContext(capsule, Py_XNewRef(borrowed));
+    else
+        regraft_model_free(model);
+    return capsule;
+}
+
+static PyObject *load(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *path;
+    unsigned threads;
+    if (!PyArg_ParseTuple(arguments, "yI", &path, &threads))
+        return NULL;
+    Call call = {0};
+    call_begin(&call, threads);
+    regraft_model *model;
+    regraft_status status = regraft_model_load(&model, path, &call.runtime, &call.error);
+    return call_end_with_model(&call, status, model, NULL);
+}
+
+static PyObject *parse(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *bytes;
+    unsigned threads;
+    if (!PyArg_ParseTuple(arguments, "SI", &bytes, &threads))
+        return NULL;
+    const char *data = PyBytes_AsString(bytes);
+    size_t size = (size_t)PyBytes_Size(bytes);
+    Call call = {0};
+    call_begin(&call, threads);
+    regraft_model *model;
+    regraft_status status = regraft_model_parse(&model, data, size, REGRAFT_FORMAT_ONNX, ".",
+                                                &call.runtime, &call.error);
+    return call_end_with_model(&call, status, model, bytes);
+}
+
+static PyObject *save(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    regraft_model *model;
+    const char *path;
+    unsigned weights, threads;
+    if (!PyArg_ParseTuple(arguments, "O&yII", as_model, &model, &path, &weights, &threads))
+        return NULL;
+    Call call = {0};
+    call_begin(&call, threads);
+    return call_end_with_none(&call,
+                              regraft_model_save(model, path, weights, &call.runtime, &call.error));
+}
+
+/* Lends the encoding to `consume` as a memoryview, which spares a copy of the weights. */
+static PyObject *serialize(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    regraft_model *model;
+    PyObject *consume;
+    unsigned threads;
+    if (!PyArg_ParseTuple(arguments, "O&OI", as_model, &model, &consume, &threads))
+        return NULL;
+    Call call = {0};
+    call_begin(&call, threads);
+    void *bytes = NULL;
+    size_t size = 0;
+    regraft_status status = regraft_model_serialize(&bytes, &size, model, REGRAFT_FORMAT_ONNX,
+                                                    &call.runtime, &call.error);
+    PyObject *result = NULL;
+    if (call_end(&call, status))
+        result = PyObject_CallFunction(
+            consume, "N", PyMemoryView_FromMemory(bytes, (Py_ssize_t)size, 0x100 /* PyBUF_READ */));
+    regraft_free(bytes);
+    return result;
+}
+
+static PyObject *hash(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    regraft_model *model;
+    unsigned threads;
+    if (!PyArg_ParseTuple(arguments, "O&I", as_model, &model, &threads))
+        return NULL;
+    Call call = {0};
+    call_begin(&call, threads);
+    char digest[33];
+    regraft_status status = regraft_hash(digest, model, &call.runtime, &call.error);
+    return call_end(&call, status) ? PyUnicode_FromString(digest) : NULL;
+}
+
+static PyObject *assert_equal(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    regraft_model *a, *b;
+    int ordered, ignore_names;
+    unsigned threads;
+    if (!PyArg_ParseTuple(arguments, "O&O&ppI", as_model, &a, as_model, &b, &ordered, &ignore_names,
+                          &threads))
+        return NULL;
+    unsigned flags =
+        (ordered ? REGRAFT_COMPARE_ORDERED : 0) | (ignore_names ? REGRAFT_COMPARE_IGNORE_NAMES : 0);
+    Call call = {0};
+    call_begin(&call, threads);
+    return call_end_with_none(&call, regraft_equal(a, b, flags, &call.runtime, &call.error));
+}
+
+static PyObject *info(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    regraft_model *model;
+    if (!as_model(capsule, &model))
+        return NULL;
+    Call call = {0};
+    call_begin(&call, 0);
+    char *json = NULL;
+    return call_end_with_text(&call, regraft_info_json(&json, model, &call.runtime, &call.error),
+                              &json);
+}
+
+PyMethodDef model_functions[] = {
+    {"load", load, METH_VARARGS},
+    {"parse", parse, METH_VARARGS},
+    {"save", save, METH_VARARGS},
+    {"serialize", serialize, METH_VARARGS},
+    {"hash", hash, METH_VARARGS},
+    {"assert_equal", assert_equal, METH_VARARGS},
+    {"info", info, METH_O},
+    {0},
+};

@@ -1,0 +1,166 @@
+/* Optimizing one model or many. */
+#include "python/native/bridge.h"
+
+/* Fills `options` from the package's `Encoded` tuple, whose strings it borrows. */
+static bool read_options(regraft_options *options, PyObject *encoded)
+{
+    PyObject *skip, *input_shapes, *dims, *keep, *outputs;
+    unsigned long long max_growth, max_rewrites;
+    int no_builtin, exact, verify, freeze_inputs, inline_functions;
+    if (!PyArg_ParseTuple(encoded, "O&OOOOOIKKppppp", as_rules, &options->rules, &skip,
+                          &input_shapes, &dims, &keep, &outputs, &options->region_size, &max_growth,
+                          &max_rewrites, &no_builtin, &exact, &verify, &freeze_inputs,
+                          &inline_functions))
+        return false;
+    options->max_growth = max_growth;
+    options->max_rewrites = max_rewrites;
+    options->no_builtin = no_builtin;
+    options->exact = exact;
+    options->verify = verify;
+    options->freeze_inputs = freeze_inputs;
+    options->inline_functions = inline_functions;
+    return borrow_strings(&options->skip, skip) &&
+           borrow_strings(&options->input_shapes, input_shapes) &&
+           borrow_strings(&options->dims, dims) && borrow_strings(&options->keep, keep) &&
+           borrow_strings(&options->outputs, outputs);
+}
+
+static void release_options(const regraft_options *options)
+{
+    PyMem_Free((void *)options->skip.at);
+    PyMem_Free((void *)options->input_shapes.at);
+    PyMem_Free((void *)options->dims.at);
+    PyMem_Free((void *)options->keep.at);
+    PyMem_Free((void *)options->outputs.at);
+}
+
+/* The callback raises to reject the result, and `call_end` passes that on. */
+static regraft_status check_result(void *user, const char *original, const char *optimized,
+                                   regraft_error *error)
+{
+    (void)original;
+    if (call_back(user, "(y)", optimized))
+        return REGRAFT_OK;
+    *error = (regraft_error){REGRAFT_ERROR_CANCELLED};
+    return error->status;
+}
+
+static PyObject *optimize(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    regraft_model *model;
+    PyObject *encoded, *result = NULL;
+    unsigned threads;
+    regraft_options options = REGRAFT_OPTIONS_INIT;
+    if (PyArg_ParseTuple(arguments, "O&OI", as_model, &model, &encoded, &threads) &&
+        read_options(&options, encoded)) {
+        Call call = {0};
+        call_begin(&call, threads);
+        result = call_end_with_none(
+            &call, regraft_optimize(NULL, model, &options, &call.runtime, &call.error));
+    }
+    release_options(&options);
+    return result;
+}
+
+static PyObject *optimize_and_save(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    regraft_model *model;
+    PyObject *encoded, *result = NULL;
+    const char *output;
+    unsigned weights, threads;
+    Call call = {0};
+    regraft_options options = REGRAFT_OPTIONS_INIT;
+    if (PyArg_ParseTuple(arguments, "O&yOIOI", as_model, &model, &output, &encoded, &weights,
+                         &call.callback, &threads) &&
+        read_options(&options, encoded)) {
+        regraft_saving saving = {weights, call.callback == Py_None ? NULL : check_result, &call};
+        call_begin(&call, threads);
+        regraft_outcome outcome;
+        char *json = NULL;
+        regraft_status status = regraft_optimize_and_save(&outcome, model, output, &saving,
+                                                          &options, &call.runtime, &call.error);
+        if (status == REGRAFT_OK)
+            status = regraft_outcome_json(&json, &outcome, &call.error);
+        result = call_end_with_text(&call, status, &json);
+    }
+    release_options(&options);
+    return result;
+}
+
+static PyObject *plan_batch(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *paths, *result = NULL;
+    const char *folder;
+    regraft_strings inputs = {0};
+    Call call = {0};
+    if (PyArg_ParseTuple(arguments, "OyO", &paths, &folder, &call.callback) &&
+        borrow_strings(&inputs, paths)) {
+        call_begin(&call, 0);
+        regraft_batch *batch;
+        regraft_status status =
+            regraft_batch_plan(&batch, inputs, folder, &call.runtime, &call.error);
+        for (size_t index = 0; batch && index < batch->count; index++)
+            call_back(&call, "(yy)", batch->outcomes[index].input, batch->outcomes[index].output);
+        regraft_batch_free(batch);
+        result = call_end_with_none(&call, status);
+    }
+    PyMem_Free((void *)inputs.at);
+    return result;
+}
+
+static PyObject *run_batch(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *paths, *encoded, *result = NULL;
+    const char *folder;
+    unsigned weights, threads;
+    regraft_strings inputs = {0};
+    regraft_options options = REGRAFT_OPTIONS_INIT;
+    if (PyArg_ParseTuple(arguments, "OyOII", &paths, &folder, &encoded, &weights, &threads) &&
+        borrow_strings(&inputs, paths) && read_options(&options, encoded)) {
+        Call call = {0};
+        call_begin(&call, threads);
+        regraft_batch *batch;
+        char *json = NULL;
+        regraft_status status =
+            regraft_batch_plan(&batch, inputs, folder, &call.runtime, &call.error);
+        if (status == REGRAFT_OK)
+            status = regraft_batch_run(batch, &(regraft_saving){weights}, &options, &call.runtime,
+                                       &call.error);
+        if (status == REGRAFT_OK)
+            status = regraft_batch_json(&json, batch, &call.error);
+        regraft_batch_free(batch);
+        result = call_end_with_text(&call, status, &json);
+    }
+    release_options(&options);
+    PyMem_Free((void *)inputs.at);
+    return result;
+}
+
+static PyObject *parse_size(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *text;
+    uint64_t bytes;
+    if (!PyArg_ParseTuple(arguments, "s", &text))
+        return NULL;
+    return regraft_parse_size(&bytes, text) ? PyLong_FromUnsignedLongLong(bytes)
+                                            : Py_NewRef(Py_None);
+}
+
+static PyObject *skips_for_pass(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *pass;
+    if (!PyArg_ParseTuple(arguments, "s", &pass))
+        return NULL;
+    const char *skips = regraft_skips_for_pass(pass);
+    return Py_BuildValue("z", skips);
+}
+
+PyMethodDef optimize_functions[] = {
+    {"optimize", optimize, METH_VARARGS},
+    {"optimize_and_save", optimize_and_save, METH_VARARGS},
+    {"plan_batch", plan_batch, METH_VARARGS},
+    {"run_batch", run_batch, METH_VARARGS},
+    {"parse_size", parse_size, METH_VARARGS},
+    {"skips_for_pass", skips_for_pass, METH_VARARGS},
+    {0},
+};

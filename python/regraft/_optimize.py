@@ -1,0 +1,136 @@
+"""Optimizing one model or many."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, TypedDict, overload
+
+from . import _native
+from ._check import Check
+from ._models import Path, Source, like, load
+from ._options import Options, encode
+from .errors import RegraftError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from onnx import ModelProto
+    from typing_extensions import Unpack
+
+
+class OpCounts(TypedDict):
+    before: int
+    after: int
+
+
+class Report(TypedDict, total=False):
+    """What `--report` writes. After a failure in a batch it has `input`, `output` and `error`."""
+
+    input: str
+    output: str
+    error: str
+    nodes_before: int
+    nodes_after: int
+    bytes_before: int
+    bytes_after: int
+    rounds: int
+    threads: int
+    freezable_inputs: int
+    seconds: float
+    phases: dict[str, float]
+    ops: dict[str, OpCounts]
+    rules: dict[str, int]
+
+
+@overload
+def optimize(
+    model: Source, output: Path, *, check: bool | Check = False, **options: Unpack[Options]
+) -> Report: ...
+@overload
+def optimize(
+    model: bytes, output: None = None, *, check: bool | Check = False, **options: Unpack[Options]
+) -> bytes: ...
+@overload
+def optimize(
+    model: Path | ModelProto,
+    output: None = None,
+    *,
+    check: bool | Check = False,
+    **options: Unpack[Options],
+) -> ModelProto: ...
+def optimize(
+    model: Source,
+    output: Path | None = None,
+    *,
+    check: bool | Check = False,
+    **options: Unpack[Options],
+) -> Report | bytes | ModelProto:
+    """Optimizes a file, a ModelProto or serialized ONNX, and leaves the argument as it is.
+
+    With `output`, saves the result there and returns the report. Without, returns the result: as
+    bytes for bytes, and otherwise as a ModelProto. With `check`, compares it with the original in
+    ONNX Runtime first; if they differ, raises NotEqualError and replaces no file.
+    """
+    encoded, weights, threads = encode(options)
+    checker = Check() if check is True else check or None
+    handle = load(model, threads)
+    if output is None:
+        _native.optimize(handle, encoded, threads)
+        result = like(model, handle, threads)
+        if checker:
+            checker.require(model, result)
+        return result
+    judge = (lambda staged: checker.require(model, os.fsdecode(staged))) if checker else None
+    report: Report = json.loads(
+        _native.optimize_and_save(handle, os.fsencode(output), encoded, weights, judge, threads)
+    )
+    return report
+
+
+def _optimize_listed(source: str, output: str, check: bool | Check, options: Options) -> Report:
+    try:
+        os.makedirs(os.path.dirname(output), exist_ok=True)
+        return optimize(source, output, check=check, **options)
+    except (RegraftError, OSError) as error:
+        return {"input": source, "output": output, "error": str(error)}
+
+
+def optimize_many(
+    paths: Path | Iterable[Path],
+    out_dir: Path,
+    executor: Executor | None = None,
+    *,
+    check: bool | Check = False,
+    **options: Unpack[Options],
+) -> list[Report]:
+    """Optimizes files and folders into `out_dir`, as `regraft batch` does.
+
+    Returns a report for each model, in order. One that fails does not stop the rest: its report
+    has an `error`. With an `executor`, each model is a task of its own, and the workers must see
+    the files under the same absolute paths.
+    """
+    encoded, weights, threads = encode(options)
+    inputs = tuple(map(os.fsencode, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    if executor is None and not check:
+        batch = _native.run_batch(inputs, os.fsencode(out_dir), encoded, weights, threads)
+        reports: list[Report] = json.loads(batch)["models"]
+        return reports
+
+    pairs: list[tuple[str, str]] = []
+    _native.plan_batch(
+        inputs, os.fsencode(out_dir), lambda a, b: pairs.append((_absolute(a), _absolute(b)))
+    )
+    if executor is None:
+        return [_optimize_listed(*pair, check, options) for pair in pairs]
+    futures = [executor.submit(_optimize_listed, *pair, check, options) for pair in pairs]
+    try:
+        return [future.result() for future in futures]
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _absolute(path: bytes) -> str:
+    return os.path.join(os.getcwd(), os.fsdecode(path))

@@ -1,0 +1,103 @@
+"""The keyword arguments of `optimize`, and their encoding for the library."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias, TypedDict
+
+from . import _native
+from ._models import WEIGHTS, count
+from ._rules import RuleSource, compiled
+from .errors import ArgumentError
+
+Names: TypeAlias = str | Iterable[str]
+Shapes: TypeAlias = Mapping[str, Sequence[int | str]] | Names
+
+
+class Options(TypedDict, total=False):
+    """Each means what the command's option of that name does; see docs/python.md."""
+
+    rules: RuleSource | None
+    no_builtin: bool
+    skip: Names | None
+    exact: bool
+    input_shapes: Shapes | None
+    dims: Mapping[str, int] | None
+    freeze_inputs: bool
+    keep: Names | None
+    outputs: Names | None
+    inline_functions: bool
+    max_growth: int | str | None
+    max_rewrites: int | None
+    region_size: int | None
+    verify: bool
+    external_data: bool | None
+    threads: int | None
+
+
+class Encoded(NamedTuple):
+    """`regraft_options`, in the order in which the extension module reads it."""
+
+    rules: _native.RuleSet | None
+    skip: tuple[bytes, ...]
+    input_shapes: tuple[bytes, ...]
+    dims: tuple[bytes, ...]
+    keep: tuple[bytes, ...]
+    outputs: tuple[bytes, ...]
+    region_size: int
+    max_growth: int
+    max_rewrites: int
+    no_builtin: bool
+    exact: bool
+    verify: bool
+    freeze_inputs: bool
+    inline_functions: bool
+
+
+def listed(names: Names | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def shape_texts(shapes: Shapes | None) -> list[str]:
+    """As in "NAME:1,3,224,224". A lone input may go by None or the empty name."""
+    if not isinstance(shapes, Mapping):
+        return listed(shapes)
+    return [(f"{name}:" if name else "") + ",".join(map(str, dims)) for name, dims in shapes.items()]
+
+
+def _encoded(names: Names | None) -> tuple[bytes, ...]:
+    return tuple(map(os.fsencode, listed(names)))
+
+
+def _growth(size: int | str | None) -> int:
+    if size is None:
+        return 0
+    number = _native.parse_size(str(size))
+    if number is None:
+        raise ArgumentError(f"{size!r} is not a size such as 4096, '64KB' or '1.5GB'")
+    return max(number, 1)  # 0 would ask for the default
+
+
+def encode(options: Options) -> tuple[Encoded, int, int]:
+    """The library's options, `regraft_weights` and the number of threads."""
+    for name in options:
+        if name not in Options.__annotations__:
+            raise TypeError(f"unexpected keyword argument {name!r}")
+    encoded = Encoded(
+        compiled(options.get("rules")),
+        _encoded(options.get("skip")),
+        _encoded(shape_texts(options.get("input_shapes"))),
+        _encoded(f"{name}={size}" for name, size in (options.get("dims") or {}).items()),
+        _encoded(options.get("keep")),
+        _encoded(options.get("outputs")),
+        count("region_size", options.get("region_size")),
+        _growth(options.get("max_growth")),
+        count("max_rewrites", options.get("max_rewrites"), 2**63),
+        options.get("no_builtin", False),
+        options.get("exact", False),
+        options.get("verify", False),
+        options.get("freeze_inputs", False),
+        options.get("inline_functions", False),
+    )
+    return encoded, WEIGHTS[options.get("external_data")], count("threads", options.get("threads"))
