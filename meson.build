@@ -40,7 +40,29 @@ internal = static_library('regraft-internal', sources, include_directories: incl
 internal_dep = declare_dependency(link_with: internal, include_directories: includes,
                                   dependencies: library_dependencies)
 
+shared = shared_library('regraft', link_whole: internal, dependencies: library_dependencies,
+                        link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'regraft.map',
+                        link_depends: 'regraft.map', version: meson.project_version(), install: true)
+
+# Hidden names in an archive still clash with a program's own, so its objects become one, in which
+# only the public names stay global.
+merged = custom_target(input: internal, output: 'regraft-merged.o',
+                       command: [cc.cmd_array(), '-r', '-nostdlib', '-o', '@OUTPUT@',
+                                 '-Wl,--whole-archive', '@INPUT@'])
+sealed = custom_target(input: merged, output: 'regraft-sealed.o',
+                       command: [find_program('objcopy'), '--wildcard',
+                                 '--keep-global-symbol=regraft_*', '@INPUT@', '@OUTPUT@'])
+static = static_library('regraft', sealed, link_language: 'c', pic: true, install: true)
+public_dep = declare_dependency(link_with: static, include_directories: includes,
+                                dependencies: library_dependencies)
+
+install_subdir('include', install_dir: get_option('includedir'), strip_directory: true)
+import('pkgconfig').generate(shared, description: 'A parallel optimizer for model graphs')
+
 subdir('cli')
+if get_option('python')
+  subdir('python/regraft')
+endif
 if get_option('tests')
   subdir('tests')
 endif

@@ -1,16 +1,30 @@
 cli_sources = files(
+  'batch.c',
   'call.c',
+  'check.c',
   'convert.c',
+  'equal.c',
+  'hash.c',
   'help.c',
+  'info.c',
   'inputs.c',
   'main.c',
   'optimize.c',
   'options.c',
+  'peers.c',
+  'report.c',
   'settings.c',
   'terminal.c',
   'weights.c',
 )
 
+# jemalloc goes into executables only: Python cannot load a library that links it, and sanitizers
+# bring an allocator of their own. Its archive spares each start the loading of libstdc++.
+cli_dependencies = [public_dep]
+if get_option('b_sanitize') == 'none'
+  cli_dependencies += dependency('jemalloc', static: true)
+endif
+
 # Until the whole library is there, a call of a missing function fails when it is made.
-regraft = executable('regraft', cli_sources, dependencies: internal_dep, export_dynamic: true,
-                     link_args: '-Wl,--unresolved-symbols=ignore-all')
+regraft = executable('regraft', cli_sources, dependencies: cli_dependencies, install: true,
+                     export_dynamic: true, link_args: '-Wl,--unresolved-symbols=ignore-all')
