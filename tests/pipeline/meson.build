@@ -1,0 +1,1 @@
+unit_sources += files('api_test.c', 'layers.c')
