@@ -13,6 +13,7 @@ import onnxruntime as ort
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("REGRAFT_BUILD", ROOT / "build"))
 REGRAFT = BUILD / "cli" / "regraft"
+EXAMPLE = ROOT / "examples" / "small.onnxtxt"
 
 
 def regraft(*arguments, status=0, **options):

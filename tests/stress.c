@@ -42,7 +42,7 @@ static void intern_all_keys(Worker *worker, void *context, Region asker)
     Race *race = context;
     for (size_t key = 0; key < KEYS; key++)
         race->interned[asker.index * KEYS + key] = table_intern(
-            worker, race->table, hash_bytes(&key, sizeof key), holds_key, &key, copy_key);
+            worker, race->table, hash_stir(0, key), holds_key, &key, copy_key);
 }
 
 static void race_table(Worker *worker, void *context)

@@ -1,0 +1,45 @@
+"""The package among threads, signals and forks. Each test has an interpreter of its own."""
+
+import subprocess
+import sys
+
+from harness import EXAMPLE
+
+
+def run(folder, program):
+    header = f"import os, sys, regraft\nexample = {str(EXAMPLE)!r}\n"
+    command = [sys.executable, "-c", header + program]
+    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, timeout=120).stdout
+
+
+def test_path_to_path_imports_nothing_heavy(tmp_path):
+    program = """
+regraft.optimize(example, "out.onnx")
+print({"numpy", "onnx", "onnxruntime", "google.protobuf"} & sys.modules.keys())
+"""
+    assert run(tmp_path, program) == b"set()\n"
+
+
+def test_another_thread_runs_during_a_call_and_can_interrupt_it(tmp_path):
+    program = """
+import signal, threading, traceback
+signal.signal(signal.SIGINT, signal.default_int_handler)
+endless = regraft.Rules("rule endless: Relu(x) => Relu(Sin(x));")
+threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+try:
+    regraft.optimize(example, "out.onnx", rules=endless, max_rewrites=10**12)
+except KeyboardInterrupt:
+    print("interrupted", os.listdir())
+"""
+    assert run(tmp_path, program) == b"interrupted []\n"
+
+
+def test_a_forked_child_can_use_threads(tmp_path):
+    program = """
+regraft.optimize(example, "parent.onnx", threads=3, region_size=1)
+if os.fork() == 0:
+    regraft.optimize(example, "child.onnx", threads=3, region_size=1)
+    os._exit(0)
+print(os.wait()[1], regraft.equal("parent.onnx", "child.onnx"))
+"""
+    assert run(tmp_path, program) == b"0 True\n"
