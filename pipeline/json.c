@@ -46,6 +46,11 @@ void json_null(Worker *worker, cJSON *parent, const char *key)
     attach(worker, parent, key, cJSON_CreateNull());
 }
 
+void json_bool(Worker *worker, cJSON *parent, const char *key, bool truth)
+{
+    attach(worker, parent, key, cJSON_CreateBool(truth));
+}
+
 /* As raw digits, because cJSON's own numbers are doubles. */
 void json_integer(Worker *worker, cJSON *parent, const char *key, int64_t number)
 {

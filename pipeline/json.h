@@ -12,6 +12,7 @@ cJSON *json_document(Worker *worker);
 cJSON *json_object(Worker *worker, cJSON *parent, const char *key);
 cJSON *json_array(Worker *worker, cJSON *parent, const char *key);
 void json_null(Worker *worker, cJSON *parent, const char *key);
+void json_bool(Worker *worker, cJSON *parent, const char *key, bool truth);
 void json_integer(Worker *worker, cJSON *parent, const char *key, int64_t number);
 void json_seconds(Worker *worker, cJSON *parent, const char *key, double seconds);
 void json_text(Worker *worker, cJSON *parent, const char *key, Str text); /* as `str_shown` */
