@@ -40,7 +40,9 @@ def medians(tasks: Sequence[Callable[[], object]], repeats: int) -> list[float]:
 
 def time_path(model: Path, folder: Path, repeats: int) -> list[float]:
     out = folder / "out.onnx"
-    command, python = medians([lambda: run(model, out), lambda: regraft.optimize(model, out)], repeats)
+    command, python = medians(
+        [lambda: run(model, out), lambda: regraft.optimize(model, out)], repeats
+    )
     return [command, python, python / command]
 
 
@@ -66,7 +68,9 @@ def time_batch(zoo: Path, folder: Path, repeats: int) -> list[float]:
         for model, output in zip(models, outputs, strict=True):
             run(model, output)
 
-    each, batch = medians([one_process_each, lambda: run("batch", "--out", folder, *models)], repeats)
+    each, batch = medians(
+        [one_process_each, lambda: run("batch", "--out", folder, *models)], repeats
+    )
     return [len(models), each, batch, batch / each]
 
 

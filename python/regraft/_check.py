@@ -76,7 +76,9 @@ class Check(NamedTuple):
                 else:
                     shapes[name] = [int(dim) for dim in value.split(",") if value]
             except (OSError, ValueError, EOFError) as error:
-                raise ArgumentError(f"{text!r} is not NAME:DIMS or NAME:FILE.npy: {error}") from error
+                raise ArgumentError(
+                    f"{text!r} is not NAME:DIMS or NAME:FILE.npy: {error}"
+                ) from error
         return self._replace(inputs=arrays, shapes=shapes)
 
     def run(self, original: Source, optimized: Source) -> CheckResult:

@@ -23,7 +23,9 @@ def _filled(fill: str, shape: Sequence[int], dtype: np.dtype[Any], seed: Sequenc
     values: Any
     if fill == "random":  # integers are 0 or 1, which suits both indexes and masks
         generator = np.random.default_rng(seed)
-        values = generator.normal(size=shape) if dtype.kind == "f" else generator.integers(0, 2, shape)
+        values = (
+            generator.normal(size=shape) if dtype.kind == "f" else generator.integers(0, 2, shape)
+        )
     elif fill in ("ones", "zeros"):
         values = np.full(shape, int(fill == "ones"))
     elif fill == "arange":

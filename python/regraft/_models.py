@@ -38,7 +38,9 @@ def load(source: Source, threads: int = 0) -> _native.Model:
     if isinstance(source, bytes):
         return _native.parse(source, threads)
     if not hasattr(source, "opset_import") or not hasattr(source, "graph"):
-        raise TypeError(f"expected a path, bytes or an onnx.ModelProto, not {type(source).__name__}")
+        raise TypeError(
+            f"expected a path, bytes or an onnx.ModelProto, not {type(source).__name__}"
+        )
     from google.protobuf.message import EncodeError
 
     try:

@@ -63,7 +63,9 @@ def shape_texts(shapes: Shapes | None) -> list[str]:
     """As in "NAME:1,3,224,224". A lone input may go by None or the empty name."""
     if not isinstance(shapes, Mapping):
         return listed(shapes)
-    return [(f"{name}:" if name else "") + ",".join(map(str, dims)) for name, dims in shapes.items()]
+    return [
+        (f"{name}:" if name else "") + ",".join(map(str, dims)) for name, dims in shapes.items()
+    ]
 
 
 def _encoded(names: Names | None) -> tuple[bytes, ...]:

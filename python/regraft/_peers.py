@@ -129,7 +129,14 @@ def simplify(
         inline_functions=inline_functions,
     )
     check = check_n > 0 and Check(
-        input_data, test_input_shapes, check_n, check_rtol, check_atol, input_fill, providers, custom_lib
+        input_data,
+        test_input_shapes,
+        check_n,
+        check_rtol,
+        check_atol,
+        input_fill,
+        providers,
+        custom_lib,
     )
     try:
         if output_path is None:

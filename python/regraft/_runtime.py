@@ -57,7 +57,9 @@ def _array_difference(check: Check, expected: Any, actual: Any) -> tuple[float, 
     if not np.array_equal(expected[~finite], actual[~finite], equal_nan=True):
         return math.inf, False
     sizes = abs(expected[finite]).astype(float)
-    errors = np.nan_to_num(abs(expected[finite].astype(float) - actual[finite]), nan=math.inf, posinf=math.inf)
+    errors = np.nan_to_num(
+        abs(expected[finite].astype(float) - actual[finite]), nan=math.inf, posinf=math.inf
+    )
     # A value near zero comes from larger ones that cancelled, and carries their rounding.
     typical = np.median(sizes[sizes > 0]) if sizes.any() else 0.0
     rtol, atol = (1e-2, 1e-3) if expected.dtype == np.float16 else (1e-4, 1e-5)
@@ -106,16 +108,21 @@ class _Comparison:
         taken = self.optimized.get_inputs() + self.optimized.get_overridable_initializers()
         try:
             actual = self.optimized.run(
-                self.names, {value.name: feeds[value.name] for value in taken if value.name in feeds}
+                self.names,
+                {value.name: feeds[value.name] for value in taken if value.name in feeds},
             )
         except Exception as error:
             raise NotEqualError(f"only the original model runs: {error}") from error
 
-        differences = [_difference(self.check, *pair) for pair in zip(expected, actual, strict=True)]
+        differences = [
+            _difference(self.check, *pair) for pair in zip(expected, actual, strict=True)
+        ]
         for name, (worst, close) in zip(self.names, differences, strict=True):
             verdict, earlier = self.outputs[name]
             if verdict != "random":
-                self.outputs[name] = OutputCheck(verdict if close else "different", max(worst, earlier))
+                self.outputs[name] = OutputCheck(
+                    verdict if close else "different", max(worst, earlier)
+                )
         self._find_random(feeds, expected)
         return True
 

@@ -36,7 +36,9 @@ def test_a_folder_keeps_its_layout_and_only_models_are_taken(tmp_path):
     assert "models/s" in done.stdout
 
 
-@pytest.mark.parametrize("inputs", ["a/x/m.onnx b/x/m.onnx c/m.onnx c/n.onnx", "a/x b/x c ./c/m.onnx"])
+@pytest.mark.parametrize(
+    "inputs", ["a/x/m.onnx b/x/m.onnx c/m.onnx c/n.onnx", "a/x b/x c ./c/m.onnx"]
+)
 def test_names_that_meet_take_in_their_parents(tmp_path, inputs):
     write(tmp_path, "a/x/m.onnx", "b/x/m.onnx", "c/m.onnx", "c/n.onnx")
     regraft("batch", "--out", "out", *inputs.split(), cwd=tmp_path)

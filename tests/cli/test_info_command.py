@@ -30,7 +30,12 @@ def test_the_json_covers_bodies_and_functions(tmp_path):
     assert [tensor["name"] for tensor in info["largest_tensors"]] == ["k", "w", "d"]
     x, c, s, d = info["inputs"]
     assert (x["dtype"], x["shape"], x["has_default"]) == ("float", ["n", None, 3], False)
-    assert (c["shape"], s["dtype"], s["type"], d["has_default"]) == ([], None, "seq(int64[2])", True)
+    assert (c["shape"], s["dtype"], s["type"], d["has_default"]) == (
+        [],
+        None,
+        "seq(int64[2])",
+        True,
+    )
 
 
 def test_the_text_has_the_same_facts(small):

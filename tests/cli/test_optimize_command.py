@@ -40,7 +40,10 @@ def test_the_report_counts_weights_files_and_times_each_phase(tmp_path):
     onnx.save(model, before / "m.onnx", save_as_external_data=True)
     regraft(before / "m.onnx", after / "m.onnx", "--report", tmp_path / "report.json")
     report = json.loads((tmp_path / "report.json").read_text())
-    assert report["ops"] == {"Add": {"before": 1, "after": 1}, "Identity": {"before": 1, "after": 0}}
+    assert report["ops"] == {
+        "Add": {"before": 1, "after": 1},
+        "Identity": {"before": 1, "after": 0},
+    }
     for key, folder in [("bytes_before", before), ("bytes_after", after)]:
         assert len(os.listdir(folder)) == 2
         assert report[key] == sum(file.stat().st_size for file in folder.iterdir())
@@ -58,7 +61,9 @@ def test_it_hints_at_freezing_only_where_that_would_help(tmp_path):
 
 
 def test_trace_names_rule_and_value(small):
-    assert re.search(r"^round \d+: \w+ at normalized$", regraft(small, small, "--trace").stderr, re.M)
+    assert re.search(
+        r"^round \d+: \w+ at normalized$", regraft(small, small, "--trace").stderr, re.M
+    )
 
 
 @pytest.mark.parametrize(

@@ -23,10 +23,14 @@ def dask_executor():
         yield client.get_executor()
 
 
-@pytest.mark.parametrize("make", [nullcontext, ThreadPoolExecutor, ProcessPoolExecutor, dask_executor])
+@pytest.mark.parametrize(
+    "make", [nullcontext, ThreadPoolExecutor, ProcessPoolExecutor, dask_executor]
+)
 def test_every_executor_gives_the_same_files(small, tmp_path, make):
     paths = [tmp_path / folder / "m.onnx" for folder in "abc"]
-    for path, data in zip(paths, [small.read_bytes(), b"no model", small.read_bytes()], strict=True):
+    for path, data in zip(
+        paths, [small.read_bytes(), b"no model", small.read_bytes()], strict=True
+    ):
         path.parent.mkdir()
         path.write_bytes(data)
     options = {"rules": regraft.Rules("rule other: Relu(x) => Max(x, 0);"), "no_builtin": True}
@@ -36,7 +40,9 @@ def test_every_executor_gives_the_same_files(small, tmp_path, make):
     for report, folder in [(first, "a"), (last, "c")]:
         assert report["output"] == str(tmp_path / "out" / folder / "m.onnx")
         assert report["rules"]["other"] == 1
-        assert Path(report["output"]).read_bytes() == regraft.optimize(small.read_bytes(), **options)
+        assert Path(report["output"]).read_bytes() == regraft.optimize(
+            small.read_bytes(), **options
+        )
 
 
 def test_nothing_to_do(tmp_path):

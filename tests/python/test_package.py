@@ -78,7 +78,11 @@ def test_rules_from_text_and_files(tmp_path):
     model = parse("g (float[2] a, float[2] b) => (float[2] y) { d = Sub(a, b) y = Abs(d) }")
     (tmp_path / "a.rules").write_text("rule sub_as_add: Sub(x, y) => Add(x, Neg(y));")
     rules = [tmp_path / "a.rules", regraft.Rules("rule wrong: Abs(x) => Relu(x);")]
-    assert ops(regraft.optimize(model, rules=rules, no_builtin=True)).keys() == {"Add", "Neg", "Relu"}
+    assert ops(regraft.optimize(model, rules=rules, no_builtin=True)).keys() == {
+        "Add",
+        "Neg",
+        "Relu",
+    }
     assert [rule.name for rule in regraft.list_rules(rules)] == ["sub_as_add", "wrong"]
     assert [check.verdict for check in regraft.check_rules(rules)] == ["holds", "wrong"]
     assert regraft.match(model, "Abs(Sub(p, q))") == [("y", "Abs", {"p": "a", "q": "b"})]

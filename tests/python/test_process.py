@@ -9,7 +9,9 @@ from harness import EXAMPLE
 def run(folder, program):
     header = f"import os, sys, regraft\nexample = {str(EXAMPLE)!r}\n"
     command = [sys.executable, "-c", header + program]
-    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, timeout=120).stdout
+    return subprocess.run(
+        command, cwd=folder, check=True, stdout=subprocess.PIPE, timeout=120
+    ).stdout
 
 
 def test_path_to_path_imports_nothing_heavy(tmp_path):
