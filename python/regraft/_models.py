@@ -51,7 +51,7 @@ def load(source: Source, threads: int = 0) -> _native.Model:
 
 
 def _load_huge(model: ModelProto, threads: int) -> _native.Model:
-    """Protobuf cannot encode 2 GiB, so the weights go through a file, which the mapping outlives."""
+    """Protobuf cannot encode 2 GiB, so the weights go through a file that is then mapped."""
     import copy
 
     import onnx
@@ -68,7 +68,9 @@ def to_proto(model: _native.Model, threads: int) -> ModelProto:
     import onnx
 
     try:
-        return _native.serialize(model, onnx.ModelProto.FromString, threads)
+        result = onnx.ModelProto()
+        _native.serialize(model, result.ParseFromString, threads)
+        return result
     except LimitError:
         with temporary_folder() as folder:
             path = os.path.join(folder, "model.onnx")

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import onnx
 import pytest
+
 from harness import parse, regraft
 
 

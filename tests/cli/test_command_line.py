@@ -9,6 +9,7 @@ import subprocess
 
 import onnx
 import pytest
+
 from harness import REGRAFT, ROOT, parse, regraft
 
 

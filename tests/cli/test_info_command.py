@@ -3,6 +3,7 @@
 import json
 
 import onnx
+
 from harness import parse, regraft
 
 MODEL = """

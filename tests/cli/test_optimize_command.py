@@ -7,6 +7,7 @@ import re
 import numpy as np
 import onnx
 import pytest
+
 from harness import assert_same_function, ops, optimize, parse, regraft
 
 OVERRIDABLE = "g (float[2] x, float[2] w = {1, 2}) => (float[2] y) { n = Neg(w) y = Add(x, n) }"

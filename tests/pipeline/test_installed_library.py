@@ -7,6 +7,7 @@ import shlex
 import subprocess
 
 import pytest
+
 from harness import BUILD, EXAMPLE, ROOT
 
 

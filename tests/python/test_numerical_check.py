@@ -7,9 +7,9 @@ import sys
 
 import numpy as np
 import pytest
-from harness import parse
 
 import regraft
+from harness import parse
 
 WRONG = "rule wrong: Relu(x) => Abs(x);"
 

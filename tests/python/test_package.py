@@ -3,12 +3,12 @@
 import json
 import pickle
 
-import harness
 import onnx
 import pytest
-from harness import assert_same_function, ops, parse
 
+import harness
 import regraft
+from harness import assert_same_function, ops, parse
 
 LEFT = {"Conv": 1, "Relu": 1, "Reshape": 1}
 

@@ -3,9 +3,9 @@
 import numpy as np
 import onnx
 import pytest
-from harness import assert_same_function, ops, parse
 
 import regraft
+from harness import assert_same_function, ops, parse
 from regraft import _peers
 
 OVERRIDABLE = """g (float[2] x, float[2] w = {1, 2}) => (float[2] y, float[2] z)
