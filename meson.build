@@ -42,7 +42,8 @@ internal_dep = declare_dependency(link_with: internal, include_directories: incl
 
 shared = shared_library('regraft', link_whole: internal, dependencies: library_dependencies,
                         link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'regraft.map',
-                        link_depends: 'regraft.map', version: meson.project_version(), install: true)
+                        link_depends: 'regraft.map', version: meson.project_version(), install: true,
+ override_options: ['b_lundef=false'])
 
 # Hidden names in an archive still clash with a program's own, so its objects become one, in which
 # only the public names stay global.

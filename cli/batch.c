@@ -27,7 +27,8 @@ static void print_table(Call *call, const regraft_batch *batch)
            plain);
     regraft_report nodes = {0};
     regraft_outcome total = {.report = &nodes, .seconds = batch->seconds};
-    for (const regraft_outcome *one = batch->outcomes; one < batch->outcomes + batch->count; one++) {
+    for (const regraft_outcome *one = batch->outcomes; one < batch->outcomes + batch->count;
+         one++) {
         if (one->failure)
             continue;
         print_figures(one);

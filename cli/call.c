@@ -77,6 +77,15 @@ void stop(Call *call, const char *format, ...)
 void require(Call *call, regraft_status status)
 {
     clear_progress(call);
+    if (status != REGRAFT_OK && ferror(stdout))
+        finish(call, EXIT_ERROR); /* which names that cause */
     if (status != REGRAFT_OK)
         stop(call, "%s", call->error.message);
+}
+
+bool write_stdout(void *call, const char *text, size_t size)
+{
+    clear_progress(call);
+    ((Call *)call)->bar.wanted = false; /* it would be drawn amid the text */
+    return fwrite(text, 1, size, stdout) == size;
 }

@@ -43,8 +43,9 @@ static char **child_words(Call *call, const char *original, const char *optimize
     for (const Given *given = call->given; given < call->given + call->given_count; given++) {
         char *word;
         if (is_check_option(given->name))
-            *next++ = hold(
-                call, asprintf(&word, "--%s=%s", given->name, given->value) < 0 ? NULL : word, free);
+            *next++ =
+                hold(call, asprintf(&word, "--%s=%s", given->name, given->value) < 0 ? NULL : word,
+                     free);
     }
     if (call->quiet)
         *next++ = "--quiet";
@@ -81,8 +82,9 @@ static regraft_status check_in_python(void *user, const char *original, const ch
     else if (status == CHILD_ERROR)
         *error = (regraft_error){REGRAFT_ERROR_ARGUMENT, "the check could not be made"};
     else
-        *error = (regraft_error){REGRAFT_ERROR_ARGUMENT,
-                                 "the check needs Regraft's Python package: pip install '.[check]'"};
+        *error =
+            (regraft_error){REGRAFT_ERROR_ARGUMENT,
+                            "the check needs Regraft's Python package: pip install '.[check]'"};
     return error->status;
 }
 
@@ -96,7 +98,8 @@ regraft_saving chosen_saving(Call *call)
 
 static int run(Call *call)
 {
-    regraft_status status = check_in_python(call, call->operands[0], call->operands[1], &call->error);
+    regraft_status status =
+        check_in_python(call, call->operands[0], call->operands[1], &call->error);
     if (status == REGRAFT_DIFFERENT)
         return EXIT_NO;
     require(call, status);

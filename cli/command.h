@@ -88,6 +88,9 @@ void require(Call *call, regraft_status status);
 /* Exits: by the signal that cancelled the work, if any, and with status 2 if stdout lost data. */
 _Noreturn void finish(Call *call, int status);
 
+/* A `regraft_write` whose `user` is the call. */
+bool write_stdout(void *call, const char *text, size_t size);
+
 /* Hands `resource` to the call, and returns it. NULL is taken for a lack of memory. */
 void *hold(Call *call, void *resource, void (*release)(void *resource));
 void *allocate(Call *call, size_t count, size_t size); /* zeroed, and held */

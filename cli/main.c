@@ -10,16 +10,12 @@ extern const Command equal_command;
 extern const Command hash_command;
 extern const Command info_command;
 extern const Command optimize_command;
+extern const Command print_command;
 
 /* In the order of the help. The first is also what `regraft IN OUT` runs. */
 static const Command *const commands[] = {
-    &optimize_command,
-    &batch_command,
-    &convert_command,
-    &equal_command,
-    &hash_command,
-    &check_command,
-    &info_command,
+    &optimize_command, &batch_command, &convert_command, &equal_command,
+    &hash_command,     &check_command, &info_command,    &print_command,
 };
 
 enum { COMMAND_COUNT = sizeof commands / sizeof commands[0] };

@@ -12,6 +12,7 @@ cli_sources = files(
   'optimize.c',
   'options.c',
   'peers.c',
+  'print.c',
   'report.c',
   'settings.c',
   'terminal.c',

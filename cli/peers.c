@@ -71,9 +71,10 @@ static void skip_passes(Call *call, regraft_options *options, regraft_strings pa
 
 void skip_peer_passes(Call *call, regraft_options *options)
 {
+    const char *every_pass = "graph_fusion";
     regraft_strings named = option_list(call, "skip-optimization");
     if (named.count == 0 && option_given(call, "skip-optimization"))
-        options->no_builtin = true;
+        named = (regraft_strings){&every_pass, 1};
     skip_passes(call, options, named);
     skip_passes(call, options, option_list(call, "skip-optimizations"));
 }

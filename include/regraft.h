@@ -4,10 +4,13 @@
 
 #include "regraft/base.h"
 #include "regraft/compare.h"
+#include "regraft/files.h"
+#include "regraft/info.h"
 #include "regraft/model.h"
 #include "regraft/optimize.h"
 #include "regraft/partition.h"
 #include "regraft/print.h"
+#include "regraft/peers.h"
 #include "regraft/rules.h"
 #include "regraft/text.h"
 

@@ -71,7 +71,7 @@ File *file_open(Worker *worker, const char *path, const char *what, bool keep_op
     if (!S_ISREG(status.st_mode))
         fail(worker, REGRAFT_ERROR_IO, "%sis %s", what,
              S_ISDIR(status.st_mode) ? "a folder (directory), not a file" : "not a regular file");
-    file->identity = (SourceFile){status.st_dev, status.st_ino};
+    file->identity = (SourceFile){status.st_dev, status.st_ino, (uint64_t)status.st_size};
 
     size_t size = (size_t)status.st_size;
     if (size < WORTH_MAPPING) {

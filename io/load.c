@@ -36,6 +36,9 @@ static void decode(Worker *worker, void *context)
         model = text_parse(worker, loading->source.bytes, locate_data, &reader);
     model->weight_sources = reader.input->weight_sources;
     model->external_data |= model->weight_sources != NULL;
+    model->stored_bytes = loading->source.bytes.size;
+    for (const SourceFile *file = model->weight_sources; file; file = file->next)
+        model->stored_bytes += file->size;
     onnx_find_pinned(&reader, model);
     loading->model = model;
 }

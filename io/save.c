@@ -1,4 +1,6 @@
 /* The public calls that write a model. */
+#include "io/save.h"
+
 #include <stdlib.h>
 
 #include "io/file.h"
@@ -43,26 +45,31 @@ static Stream *encoded(Worker *worker, const Model *model, regraft_format format
     return stream;
 }
 
-static void save(Worker *worker, const Model *model, void *context)
+uint64_t model_save(Worker *worker, const Model *model, const char *path, regraft_weights weights)
 {
-    const SaveRequest *request = context;
-    worker->job->subject = request->path;
+    worker->job->subject = path;
     worker->job->phase = "write";
-    regraft_format format = format_of_path(worker, request->path);
+    regraft_format format = format_of_path(worker, path);
     struct stat status;
-    if (stat(request->path, &status) == 0 && file_is_among(&status, model->weight_sources))
+    if (stat(path, &status) == 0 && file_is_among(&status, model->weight_sources))
         fail(worker, REGRAFT_ERROR_ARGUMENT, "cannot be written: it holds the input's weights");
-    if (format == REGRAFT_FORMAT_ONNX) {
-        onnx_save(worker, model, request->path, request->weights);
-        return;
-    }
-    const char *target = output_target(worker, request->path);
+    if (format == REGRAFT_FORMAT_ONNX)
+        return onnx_save(worker, model, path, weights);
+    const char *target = output_target(worker, path);
     Output *output = output_open(worker, target, target);
     if (format == REGRAFT_FORMAT_TEXT)
         text_print(worker, model, append_to_file, &(TextFile){output});
     else
         flush_to_file(encoded(worker, model, format), output);
+    uint64_t size = fstat(output->descriptor, &status) == 0 ? (uint64_t)status.st_size : 0;
     output_commit(worker, output);
+    return size;
+}
+
+static void save(Worker *worker, const Model *model, void *context)
+{
+    const SaveRequest *request = context;
+    model_save(worker, model, request->path, request->weights);
 }
 
 regraft_status regraft_model_save(const regraft_model *model, const char *path,

@@ -1,11 +1,12 @@
 /* Runs a batch. Each model is a call of its own into the library, so its failure and its memory end
- * with it. Large models go first, one at a time on all threads; then each thread takes small ones. */
+ * with it. Large models go first, one at a time on all threads; then each thread takes small ones.
+ */
 #include "pipeline/batch.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "optimizer/model/str.h"
+#include "io/file.h"
 #include "parallel/regions.h"
 
 /* Below this, a model's serial phases would leave the other threads idle for most of its time. */
@@ -39,18 +40,14 @@ static bool ask_caller(void *user, const char *phase, uint64_t done, uint64_t to
 
 static void make_parent_folders(Worker *worker, const char *path)
 {
-    char *folder = lasting_copy(worker, path, strlen(path) + 1, 1);
-    char *end = strrchr(folder, '/');
-    if (!end || end == folder)
-        return;
-    *end = '\0';
-    int result = mkdir(folder, 0777);
-    if (result != 0 && errno == ENOENT) {
+    const char *folder = path_folder(worker, path);
+    int result = mkdir(folder, ACCESSPERMS);
+    if (result != 0 && errno == ENOENT && strcmp(folder, path) != 0) {
         make_parent_folders(worker, folder);
-        result = mkdir(folder, 0777);
+        result = mkdir(folder, ACCESSPERMS);
     }
     if (result != 0 && errno != EEXIST)
-        fail(worker, REGRAFT_ERROR_IO, "%s: cannot make the folder: %s", folder, strerror(errno));
+        fail_system(worker, folder);
 }
 
 static const char *text_copy(Worker *worker, const char *text)
@@ -157,7 +154,7 @@ regraft_status regraft_batch_run(regraft_batch *public, const regraft_saving *sa
     public->seconds = seconds_now() - start;
     public->failures = 0;
     for (size_t index = 0; index < public->count; index++)
-        public->failures += batch->outcomes[index].failure != NULL;
+    public->failures += batch->outcomes[index].failure != NULL;
     return status;
 }
 

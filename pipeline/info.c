@@ -191,7 +191,8 @@ static void add_tensor(Worker *worker, cJSON *list, NamedTensor named)
     for (uint32_t axis = 0; axis < tensor->rank; axis++)
         dims[axis] = (DimRecord){.has_value = true, .value = tensor->dims[axis]};
     TypeRecord type = {DECLARED_TENSOR, tensor->dtype, true, tensor->rank, dims};
-    json_integer(worker, add_value(worker, list, named.name, &type), "bytes", (int64_t)tensor->size);
+    json_integer(worker, add_value(worker, list, named.name, &type), "bytes",
+                 (int64_t)tensor->size);
 }
 
 static void add_weights(Worker *worker, cJSON *json, const Model *model)

@@ -1,3 +1,10 @@
 sources += files(
+  'batch.c',
+  'info.c',
+  'json.c',
+  'peers.c',
+  'plan.c',
+  'report.c',
+  'save.c',
   'text.c',
 )

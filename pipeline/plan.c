@@ -2,14 +2,11 @@
  *
  * An output is named by the end of its input's absolute path: the file's name, or the path below
  * the folder that was given. Names that meet take in one more parent folder until they differ. */
-#include <errno.h>
 #include <fts.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "io/format.h"
-#include "optimizer/model/str.h"
+#include "io/file.h"
 #include "pipeline/batch.h"
 
 typedef struct Found {
@@ -30,14 +27,15 @@ typedef struct Plan {
 /* A path that does not exist stays as it is. */
 static const char *resolved(Worker *worker, const char *path)
 {
-    char buffer[PATH_MAX];
-    return str_format(worker, "%s", realpath(path, buffer) ? buffer : path).at;
+    const char *absolute = path_resolved(worker, path);
+    return absolute ? absolute : path;
 }
 
 static const char *joined(Worker *worker, const char *folder, const char *name)
 {
     size_t size = strlen(folder);
-    return str_format(worker, "%s%s%s", folder, size && folder[size - 1] == '/' ? "" : "/", name).at;
+    return str_format(worker, "%s%s%s", folder, size && folder[size - 1] == '/' ? "" : "/", name)
+        .at;
 }
 
 /* `name` is the end of `path` that lies below `absolute_folder`. */
@@ -52,16 +50,15 @@ static void add_found(Worker *worker, Plan *plan, const char *path, const char *
 
 static void add_file(Worker *worker, Plan *plan, const char *path, uint64_t size)
 {
-    const char *name = basename(path);
-    const char *folder = str_format(worker, "%.*s.", (int)(name - path), path).at;
-    add_found(worker, plan, path, name, resolved(worker, folder), size);
+    add_found(worker, plan, path, path_name(path), resolved(worker, path_folder(worker, path)),
+              size);
 }
 
 /* ONNX keeps test tensors in .pb files too, so those count only if they read as models. */
 static bool is_model_file(const char *path)
 {
     regraft_format format;
-    if (!format_of_path(path, &format))
+    if (!regraft_format_of_path(&format, path))
         return false;
     if (strcasecmp(strrchr(path, '.'), ".pb") != 0)
         return true;
@@ -99,7 +96,7 @@ static void add_folder(Worker *worker, Plan *plan, const char *folder)
     job_defer(worker, close_walk, walk);
     *walk = fts_open((char *[]){(char *)folder, NULL}, FTS_LOGICAL, by_entry_name);
     if (!*walk)
-        fail(worker, REGRAFT_ERROR_IO, "%s: %s", folder, strerror(errno));
+        fail_system(worker, folder);
     const char *absolute = resolved(worker, folder);
     for (FTSENT *entry; (entry = fts_read(*walk));) {
         job_progress(worker, plan->found.count, 0);
@@ -185,7 +182,8 @@ static void protect_inputs(Worker *worker, Plan *plan)
 {
     Found **items = sorted(worker, plan, by_absolute);
     for (const Found *item = plan->found.at; item < plan->found.at + plan->found.count; item++) {
-        const Found *output = &(Found){.absolute = joined(worker, plan->absolute_folder, item->name)};
+        const Found *output =
+            &(Found){.absolute = joined(worker, plan->absolute_folder, item->name)};
         Found **hit = bsearch(&output, items, plan->found.count, sizeof *items, by_absolute);
         if (hit && *hit != item)
             fail(worker, REGRAFT_ERROR_ARGUMENT, "the output of %s would replace the input %s",

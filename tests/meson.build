@@ -1,6 +1,11 @@
 # Each folder lists its Criterion files; they make one executable.
 unit_sources = []
 subdir('parallel')
+subdir('pipeline')
 
 unit = executable('unit', unit_sources, dependencies: [internal_dep, dependency('criterion')])
 test('unit', unit, timeout: 600, env: {'ASAN_OPTIONS': 'abort_on_error=1'})
+
+stress = executable('stress', 'stress.c', 'pipeline/layers.c', dependencies: internal_dep,
+                    override_options: ['werror=false'])
+test('stress', stress, timeout: 600)

@@ -41,14 +41,14 @@ static void intern_all_keys(Worker *worker, void *context, Region asker)
 {
     Race *race = context;
     for (size_t key = 0; key < KEYS; key++)
-        race->interned[asker.index * KEYS + key] = table_intern(
-            worker, race->table, hash_stir(0, key), holds_key, &key, copy_key);
+        race->interned[asker.index * KEYS + key] =
+            table_intern(worker, race->table, hash_stir(0, key), holds_key, &key, copy_key);
 }
 
 static void race_table(Worker *worker, void *context)
 {
     (void)context;
-    Race race = {table_new(worker, 1), NEW(worker, const size_t *, ASKERS * KEYS)};
+    Race race = {table_new(worker, 1), NEW(worker, const size_t *, ASKERS *KEYS)};
     for_each_region(worker, ASKERS, 1, intern_all_keys, &race);
     for (size_t index = 0; index < ASKERS * KEYS; index++)
         require(race.interned[index] == race.interned[index % KEYS] &&

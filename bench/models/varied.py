@@ -146,7 +146,7 @@ def control_flow() -> Spec:
     return Spec(Adaptive().requires_grad_(False), inputs, {"tokens": {0: "batch", 1: "sequence"}})
 
 
-class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+class Calibration(quantization.CalibrationDataReader):
     def __init__(self) -> None:
         images = np.random.default_rng(0).normal(size=(2, 2, 3, 224, 224)).astype(np.float32)
         self.feeds = ({"pixels": batch} for batch in images)

@@ -6,7 +6,8 @@
 #include "optimize.h"
 
 /* Judges a result before it replaces anything. `original` is the model's file, or NULL, and
- * `optimized` is a temporary ONNX file. Any status but REGRAFT_OK, with its message in `error`, becomes that of the whole call. */
+ * `optimized` is a temporary ONNX file. Any status but REGRAFT_OK, with its message in `error`,
+ * becomes that of the whole call. */
 typedef regraft_status (*regraft_check)(void *user, const char *original, const char *optimized,
                                         regraft_error *error);
 
@@ -19,15 +20,15 @@ typedef struct regraft_saving {
 
 /* What became of one model. */
 typedef struct regraft_outcome {
-    const char *input, *output; /* `input` is "" for a model from memory */
+    const char *input, *output;         /* `input` is "" for a model from memory */
     const char *failure;                /* in a batch: why there is no output; otherwise NULL */
     const regraft_report *report;       /* NULL after a failure */
     uint64_t bytes_before, bytes_after; /* weights files included */
     double read_seconds, write_seconds, seconds;
 } regraft_outcome;
 
-/* Optimizes the model and saves it to `output`, which may be the file that it came from. The outcome
- * borrows from the model and from `output`. `saving` and `options` may be NULL. */
+/* Optimizes the model and saves it to `output`, which may be the file that it came from. The
+ * outcome borrows from the model and from `output`. `saving` and `options` may be NULL. */
 REGRAFT_API regraft_status regraft_optimize_and_save(regraft_outcome *outcome, regraft_model *model,
                                                      const char *output,
                                                      const regraft_saving *saving,

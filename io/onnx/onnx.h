@@ -14,6 +14,6 @@ void onnx_find_pinned(Reader *reader, Model *model);
 /* The model in one piece. Fails if that is more than protobuf can read. */
 Stream *onnx_encode(Worker *worker, const Model *model);
 
-void onnx_save(Worker *worker, const Model *model, const char *path, regraft_weights weights);
+uint64_t onnx_save(Worker *worker, const Model *model, const char *path, regraft_weights weights);
 
 #endif

@@ -147,7 +147,13 @@ static bool equals_earlier(const Saving *saving, const Stream *stream)
     return equal;
 }
 
-static bool save_weights_alone(const Saving *saving, bool keeps_embedded)
+static uint64_t size_with_weights(const Stream *stream)
+{
+    return stream_size(stream) + stream_size(weights_of(stream));
+}
+
+/* NULL unless the earlier model file can stay as it is. */
+static const Stream *save_weights_alone(const Saving *saving, bool keeps_embedded)
 {
     for (uint32_t index = 0; index < saving->names.count; index++) {
         const WeightsName *name = &saving->names.at[index];
@@ -156,13 +162,13 @@ static bool save_weights_alone(const Saving *saving, bool keeps_embedded)
         if (stream && stream_size(weights_of(stream)) > 0 && equals_earlier(saving, stream)) {
             output_commit(saving->worker, written(saving, weights_of(stream), name->path));
             utimensat(AT_FDCWD, saving->target, NULL, 0); /* for make and its like */
-            return true;
+            return stream;
         }
     }
-    return false;
+    return NULL;
 }
 
-static void save_apart(Saving *saving, bool keeps_embedded)
+static uint64_t save_apart(Saving *saving, bool keeps_embedded)
 {
     Worker *worker = saving->worker;
 
@@ -173,9 +179,10 @@ static void save_apart(Saving *saving, bool keeps_embedded)
         saving->target = saving->path;
 
     WeightsName name = survey_names(saving);
-    if (save_weights_alone(saving, keeps_embedded))
-        return;
-    const Stream *stream = encoded_apart(saving, &name, keeps_embedded);
+    const Stream *stream = save_weights_alone(saving, keeps_embedded);
+    if (stream)
+        return size_with_weights(stream);
+    stream = encoded_apart(saving, &name, keeps_embedded);
     Output *model = written(saving, stream, saving->target);
     if (stream_size(weights_of(stream)) == 0) {
         output_commit(worker, model);
@@ -187,22 +194,20 @@ static void save_apart(Saving *saving, bool keeps_embedded)
         weights->temporary = NULL;
     }
     remove_earlier_weights(saving);
+    return size_with_weights(stream);
 }
 
-void onnx_save(Worker *worker, const Model *model, const char *path, regraft_weights weights)
+uint64_t onnx_save(Worker *worker, const Model *model, const char *path, regraft_weights weights)
 {
     Saving saving = {worker, model, path, output_target(worker, path)};
     bool is_auto = weights == REGRAFT_WEIGHTS_AUTO;
-    if (weights == REGRAFT_WEIGHTS_EXTERNAL || (is_auto && model->external_data)) {
-        save_apart(&saving, is_auto);
-        return;
-    }
+    if (weights == REGRAFT_WEIGHTS_EXTERNAL || (is_auto && model->external_data))
+        return save_apart(&saving, is_auto);
     Stream *stream = encoded(worker, model, NULL);
-    if (is_auto && !fits_protobuf(stream)) {
-        save_apart(&saving, false);
-        return;
-    }
+    if (is_auto && !fits_protobuf(stream))
+        return save_apart(&saving, false);
     survey_names(&saving);
     output_commit(worker, written(&saving, checked(stream), saving.target));
     remove_earlier_weights(&saving);
+    return stream_size(stream);
 }

@@ -41,8 +41,11 @@ regraft_status handle_create(regraft_model **handle, const char *path, MakeModel
                              void *context, const regraft_runtime *runtime, regraft_error *error)
 {
     Making making = {NULL, path, make, context};
+    double start = seconds_now();
     regraft_status status = run_making(&making, runtime, error);
     *handle = status == REGRAFT_OK ? making.handle : NULL;
+    if (*handle)
+        (*handle)->read_seconds = seconds_now() - start;
     return status;
 }
 

@@ -14,6 +14,7 @@ typedef struct JobLink {
 struct regraft_model {
     const Model *model;
     const char *path; /* what it was loaded from, or NULL */
+    double read_seconds;
     const JobLink *jobs;
 };
 

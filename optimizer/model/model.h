@@ -195,7 +195,7 @@ typedef struct FunctionRecord {
 
 /* A file on disk, under whatever name. */
 typedef struct SourceFile {
-    uint64_t device, inode;
+    uint64_t device, inode, size;
     const struct SourceFile *next;
 } SourceFile;
 
@@ -212,6 +212,7 @@ typedef struct Model {
 
     /* What it was read from, so that saving it destroys no weights that the input still needs. */
     const SourceFile *source, *weight_sources;
+    uint64_t stored_bytes; /* of the encoding that it was read from, and of those weights files */
 
     /* Values that the parts which pass through unread (quantization annotations, training info,
      * sharding specs) refer to by name. They keep their names, and are never taken as constants. */

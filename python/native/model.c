@@ -125,12 +125,8 @@ static PyObject *info(PyObject *Py_UNUSED(module), PyObject *capsule)
 }
 
 PyMethodDef model_functions[] = {
-    {"load", load, METH_VARARGS},
-    {"parse", parse, METH_VARARGS},
-    {"save", save, METH_VARARGS},
-    {"serialize", serialize, METH_VARARGS},
-    {"hash", hash, METH_VARARGS},
-    {"assert_equal", assert_equal, METH_VARARGS},
-    {"info", info, METH_O},
-    {0},
+    {"load", load, METH_VARARGS}, {"parse", parse, METH_VARARGS},
+    {"save", save, METH_VARARGS}, {"serialize", serialize, METH_VARARGS},
+    {"hash", hash, METH_VARARGS}, {"assert_equal", assert_equal, METH_VARARGS},
+    {"info", info, METH_O},       {0},
 };

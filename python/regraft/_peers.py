@@ -119,8 +119,8 @@ def simplify(
         overwrite_input_shapes = overwrite_input_shapes or input_shapes
     passes = listed(skipped_optimizers)
     passes += ["fuse_bn_into_conv"] * skip_fuse_bn + ["constant_folding"] * skip_constant_folding
+    passes += ["graph_fusion"] * (not perform_optimization)
     options = Options(
-        no_builtin=not perform_optimization,
         skip=_skips("skipped_optimizers", passes),
         input_shapes=overwrite_input_shapes,
         outputs=_other_outputs(model, unused_output),

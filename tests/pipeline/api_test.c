@@ -59,7 +59,8 @@ Test(api, progress_comes_on_the_calling_thread)
 {
     Bytes text = layers_text(LAYERS);
     Watcher watcher = {pthread_self(), .patience = UINT32_MAX};
-    Bytes result = optimized_bytes(text, &small_regions, &(regraft_runtime){3, watch, &watcher}, NULL);
+    Bytes result =
+        optimized_bytes(text, &small_regions, &(regraft_runtime){3, watch, &watcher}, NULL);
     cr_assert_not_null(result.at);
     cr_assert_gt(watcher.calls, 1);
     cr_assert_not(watcher.other_thread);
@@ -79,7 +80,8 @@ Test(api, a_cancelled_optimization_leaves_the_model_as_it_was)
         if (status == REGRAFT_OK)
             break;
         cr_assert_eq(status, REGRAFT_ERROR_CANCELLED);
-        cr_assert_eq(regraft_equal(model, original, REGRAFT_COMPARE_ORDERED, NULL, NULL), REGRAFT_OK);
+        cr_assert_eq(regraft_equal(model, original, REGRAFT_COMPARE_ORDERED, NULL, NULL),
+                     REGRAFT_OK);
     }
     cr_assert_gt(patience, 1);
     cr_assert_eq(regraft_equal(model, original, 0, NULL, NULL), REGRAFT_DIFFERENT);
