@@ -11,6 +11,9 @@ if get_option('b_sanitize').contains('address')
   add_project_arguments('-DREGRAFT_ASAN', language: 'c')
 endif
 
+# Until the whole library is there, a call of a missing function fails when it is made.
+add_project_link_arguments('-Wl,--unresolved-symbols=ignore-all', '-Wl,--export-dynamic', language: 'c')
+
 includes = include_directories('.', 'include')
 library_dependencies = [
   dependency('openmp'),
@@ -42,8 +45,7 @@ internal_dep = declare_dependency(link_with: internal, include_directories: incl
 
 shared = shared_library('regraft', link_whole: internal, dependencies: library_dependencies,
                         link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'regraft.map',
-                        link_depends: 'regraft.map', version: meson.project_version(), install: true,
- override_options: ['b_lundef=false'])
+                        link_depends: 'regraft.map', version: meson.project_version(), install: true)
 
 # Hidden names in an archive still clash with a program's own, so its objects become one, in which
 # only the public names stay global.

@@ -26,6 +26,4 @@ if get_option('b_sanitize') == 'none'
   cli_dependencies += dependency('jemalloc', static: true)
 endif
 
-# Until the whole library is there, a call of a missing function fails when it is made.
-regraft = executable('regraft', cli_sources, dependencies: cli_dependencies, install: true,
-                     export_dynamic: true, link_args: '-Wl,--unresolved-symbols=ignore-all')
+regraft = executable('regraft', cli_sources, dependencies: cli_dependencies, install: true)
