@@ -69,3 +69,6 @@ endif
 if get_option('tests')
   subdir('tests')
 endif
+if get_option('benchmarks')
+  subdir('bench/suites')
+endif

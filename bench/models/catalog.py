@@ -23,7 +23,8 @@ MAKERS = {
     "corpus": [*TRANSFORMERS, *both_exporters("resnet50", "efficientnet_b0")],
     "published": ["minilm", "minilm_quantized", "piper_ljspeech"],
     "varied": [
-        *both_exporters("qwen_cache", "distilbert_fp16", "convnext", "whisper"),
+        *both_exporters("qwen_cache", "convnext", "whisper"),
+        "distilbert_fp16.dynamo",
         "mobilenet_qdq.script",
         "control_flow.dynamo",
         "unet.script",
