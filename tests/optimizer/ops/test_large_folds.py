@@ -1,0 +1,75 @@
+"""Folds that are computed while the file is written give NumPy's bits, band after band."""
+
+import harness
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+
+def weights(shape, dtype=np.float32, seed=0):
+    return np.random.default_rng(seed).uniform(1, 100, shape).astype(dtype)
+
+
+def assert_folds_to(expected, nodes, *options, **tensors):
+    dtype = helper.np_dtype_to_tensor_dtype(expected.dtype)
+    output = helper.make_tensor_value_info("y", dtype, expected.shape)
+    stored = [numpy_helper.from_array(array, name) for name, array in tensors.items()]
+    graph = helper.make_graph(nodes, "g", [], [output], stored)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
+    folded = harness.optimize(model, *options)
+    assert not harness.ops(folded)
+    (result,) = folded.graph.initializer
+    np.testing.assert_array_equal(numpy_helper.to_array(result), expected, strict=True)
+
+
+def nodes_of(text):
+    return onnx.parser.parse_graph(f"g () => () {{ {text} }}").node
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, np.int64, np.complex128])
+@pytest.mark.parametrize(
+    ("shape", "perm"),
+    [
+        ((1031, 1301), [1, 0]),
+        ((3, 9001), [1, 0]),
+        ((1, 70, 33, 130), [0, 3, 1, 2]),
+        ((67, 50, 90), [1, 0, 2]),
+    ],
+)
+def test_transpose(shape, perm, dtype):
+    w = weights(shape, dtype)
+    assert_folds_to(w.transpose(perm), nodes_of(f"y = Transpose<perm = {perm}>(w)"), w=w)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(), (301, 1, 1, 1), (1, 411, 1, 1), (3,), (301, 1, 3, 1)])
+def test_broadcast_scale(shape, dtype):
+    w, scale = weights((301, 411, 3, 3), dtype), weights(shape, dtype, seed=1)
+    assert_folds_to(w * scale, nodes_of("y = Mul(w, scale)"), w=w, scale=scale)
+
+
+def test_recipes_on_recipes():
+    w, v, row = weights((1100, 1300)), weights((1300, 1100), seed=1), weights(1100, seed=2)
+    nodes = nodes_of("""t = Transpose(w) a = Div(t, row) b = Sub(a, v) c = Cast<to = 10>(b)
+                        d = Reshape(c, dims) y = Transpose(d)""")
+    expected = (w.T / row - v).astype(np.float16).reshape(500, -1).T
+    assert_folds_to(expected, nodes, w=w, v=v, row=row, dims=np.array([500, -1]))
+
+
+def test_operands_with_different_bands():
+    w, v = weights((700, 900)), weights((900, 700), seed=1)
+    nodes = nodes_of("a = Transpose(w) b = Sqrt(v) c = Add(a, b) y = Concat<axis = 1>(c, u)")
+    u = weights((900, 3), seed=2)
+    assert_folds_to(np.hstack([w.T + np.sqrt(v), u]), nodes, w=w, v=v, u=u)
+
+
+@pytest.mark.parametrize("step", ["Sqrt({0})", "Add({0}, {0})"])
+def test_long_chain_that_may_share_operands(step):
+    length = 5000 if "Sqrt" in step else 100
+    names = ["w", *(f"v{i}" for i in range(length - 1)), "y"]
+    text = " ".join(f"{names[i + 1]} = {step.format(names[i])}" for i in range(length))
+    expected = w = weights(5000)
+    for _ in range(length):
+        expected = np.sqrt(expected) if "Sqrt" in step else expected + expected
+    assert_folds_to(expected, nodes_of(text), w=w)

@@ -1,0 +1,71 @@
+"""The rules of logic.rules."""
+
+import harness
+import numpy as np
+import pytest
+
+FEEDS = {
+    "p": np.array([False, False, True, True]),
+    "q": np.array([False, True, False, True]),
+    "x": np.array([np.nan, -2, 1, 3], np.float32),
+    "w": np.array([1, np.nan, 1, -np.inf], np.float32),
+    "i": np.array([1, 2, 3, 4]),
+    "j": np.array([4, 2, 1, 4]),
+}
+
+
+def left(steps, result, opset=18):
+    text = f"""g (bool[4] p, bool[4] q, float[4] x, float[4] w, int64[4] i, int64[4] j)
+        => ({result} y) <bool yes = {{1}}, bool no = {{0}}, float zero = {{0}}> {{ {steps} }}"""
+    ops = harness.optimized_ops(text, feeds=FEEDS, opset=opset)
+    return sorted(op for op in ops.elements() if op != "Identity")
+
+
+@pytest.mark.parametrize(
+    ("steps", "ops"),
+    [
+        ("a = Not(p) y = Not(a)", ""),
+        ("y = And(yes, p)", ""),
+        ("y = Or(p, no)", ""),
+        ("y = Or(p, p)", ""),
+        ("y = Xor(p, p)", "Xor"),
+        ("y = And(p, no)", "And"),
+        ("a = Less(zero, zero) b = Expand(a, four) y = And(p, b)", ""),
+        ("a = Equal(p, no) y = Xor(a, yes)", ""),
+        ("a = Not(p) b = Not(q) y = And(a, b)", "Not Or"),
+        ("a = Less(i, j) y = Not(a)", "GreaterOrEqual"),
+        ("a = LessOrEqual(i, j) y = Not(a)", "Greater"),
+        ("a = Greater(i, j) y = Not(a)", "LessOrEqual"),
+        ("a = GreaterOrEqual(i, j) y = Not(a)", "Less"),
+        ("a = Less(x, w) y = Not(a)", "Less Not"),
+        ("a = Less(x, w) b = Equal(w, x) y = Or(b, a)", "LessOrEqual"),
+        ("a = Equal(x, x) y = Not(a)", "IsNaN"),
+        ("a = Equal(x, w) y = Not(a)", "Equal Not"),
+    ],
+)
+def test_logic(steps, ops):
+    assert left(f"four = Shape(p) {steps}", "bool[4]") == ops.split()
+
+
+def test_old_opset_lacks_the_opposite_comparison():
+    assert left("a = Less(i, j) y = Not(a)", "bool[4]", opset=11) == ["Less", "Not"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "ops"),
+    [
+        ("a = Not(p) y = Where(a, x, w)", "Where"),
+        ("y = Where(yes, x, w)", ""),
+        ("y = Where(no, zero, w)", ""),
+        ("y = Where(yes, zero, w)", "Where"),
+        ("y = Where(p, x, x)", ""),
+        ("y = Where(p, zero, zero)", "Where"),
+        ("a = Where(p, x, zero) y = Where(p, a, w)", "Where"),
+        ("a = Where(p, x, zero) y = Where(p, w, a)", "Where"),
+        ("a = Where(q, x, zero) y = Where(p, w, a)", "Where Where"),
+        ("a = Less(x, zero) y = Where(a, zero, x)", "Relu"),
+        ("a = Greater(x, zero) y = Where(a, x, zero)", "Greater Where"),
+    ],
+)
+def test_where(steps, ops):
+    assert left(steps, "float[4]") == ops.split()

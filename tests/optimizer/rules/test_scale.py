@@ -1,0 +1,76 @@
+"""The rules of scale.rules."""
+
+import harness
+import numpy as np
+import pytest
+from onnx import numpy_helper
+
+WEIGHTS = {"w": (12, 12), "v": (12, 12), "bias": (12,), "gain": (12,)}
+
+
+def left(steps, *options, dtype="float", factor=0.25):
+    model = harness.parse(f"""g ({dtype}[N, 12, 12] x, {dtype}[N, 12, 12] u)
+        => ({dtype}[N, 12, 12] y) {{ {steps} }}""")
+    rng = np.random.default_rng(0)
+    arrays = {name: rng.normal(0, 0.2, shape) for name, shape in WEIGHTS.items()}
+    for name, array in {**arrays, "s": factor, "one": 1}.items():
+        array = np.asarray(array, np.float32 if dtype == "float" else np.float16)
+        model.graph.initializer.append(numpy_helper.from_array(array, name))
+    optimized = harness.optimize(model, *options)
+    tolerance = 1e-4 if dtype == "float" else 2e-2
+    harness.assert_same_function(model, optimized, rtol=tolerance, atol=tolerance)
+    return sorted(harness.ops(optimized).elements())
+
+
+FLIP = "Transpose<perm = [0, 2, 1]>"
+
+
+@pytest.mark.parametrize(
+    ("steps", "ops"),
+    [
+        ("a = MatMul(x, w) y = Div(a, s)", "MatMul"),
+        ("a = Mul(x, s) y = MatMul(a, w)", "MatMul"),
+        (f"a = MatMul(x, w) b = Add(a, bias) c = {FLIP}(b) y = Mul(c, s)", "Add MatMul Transpose"),
+        ("a = Mul(x, s) b = Mul(u, s) y = MatMul(a, b)", "MatMul Mul"),
+        (f"a = Div(x, s) b = Mul(u, s) c = {FLIP}(b) y = MatMul(a, c)", "MatMul Transpose"),
+        ("a = LayerNormalization(x, gain, bias) b = Relu(a) y = Mul(b, s)", "LayerNormalization Relu"),
+        (
+            "q = MatMul(x, w) a = Mul(q, u) b = Mul(q, x) c = Sub(a, b) y = Mul(c, s)",
+            "MatMul Mul Mul Sub",
+        ),
+    ],
+)
+def test_fires(steps, ops):
+    assert left(steps) == ops.split()
+
+
+@pytest.mark.parametrize(
+    ("steps", "ops"),
+    [
+        ("a = MatMul(x, w) b = Mul(a, s) y = Max(a, b)", "MatMul Max Mul"),
+        ("a = MatMul(x, w) b = Add(a, u) y = Mul(b, s)", "Add MatMul Mul"),
+        ("a = MatMul(x, w) b = Tanh(a) y = Mul(b, s)", "MatMul Mul Tanh"),
+        ("a = MatMul(x, w) y = Div(s, a)", "Div MatMul"),
+        ("a = MatMul(x, w) b = Mul(a, s) y = MatMul(b, w)", "MatMul MatMul Mul"),
+        (
+            "e = Erf(x) f = Add(e, one) g = Mul(x, f) h = Mul(g, s) y = MatMul(h, w)",
+            "Add Erf MatMul Mul Mul",
+        ),
+    ],
+)
+def test_near_miss(steps, ops):
+    assert left(steps) == ops.split()
+
+
+def test_negative_factor_stays_after_relu():
+    steps = "a = MatMul(x, w) b = Relu(a) y = Mul(b, s)"
+    assert left(steps, factor=-2) == ["MatMul", "Mul", "Relu"]
+
+
+@pytest.mark.parametrize(("factor", "ops"), [(0.25, "MatMul"), (4, "MatMul Mul")])
+def test_half_floats_only_shrink(factor, ops):
+    assert left("a = MatMul(x, w) y = Mul(a, s)", dtype="float16", factor=factor) == ops.split()
+
+
+def test_exact_keeps_the_factor():
+    assert left("a = MatMul(x, w) y = Mul(a, s)", "--exact") == ["MatMul", "Mul"]
