@@ -112,6 +112,8 @@ static void compute_elementwise(Worker *worker, const Recipe *recipe, size_t off
     }
     batches_compute(worker, fold->call, operands.inputs, fold->input_count, &deferred->result,
                     first, length, into);
+    for (uint32_t position = 0; position < fold->input_count; position++)
+        tensor_release(&operands.tensors[position]);
     operands_free(operands, fold->input_count);
 }
 
