@@ -19,7 +19,7 @@ static bool is_called_by(const void *key, Entry entry)
            str_equal(op->overload, function->overload);
 }
 
-Table *functions_by_name(Worker *worker, const Model *model)
+Table *functions_index(Worker *worker, const Model *model)
 {
     Table *index = table_new(worker, model->function_count);
     for (uint32_t at = 0; at < model->function_count; at++) {

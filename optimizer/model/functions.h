@@ -6,7 +6,7 @@
 #include "parallel/table.h"
 
 /* Of functions that have one name, the first counts. */
-Table *functions_by_name(Worker *worker, const Model *model);
+Table *functions_index(Worker *worker, const Model *model);
 
 /* NULL if the op is none of the model's functions. */
 const FunctionRecord *function_called(const Table *index, const OpRecord *op);

@@ -379,7 +379,7 @@ const Model *model_inline_functions(Worker *worker, const Model *model)
 {
     if (model->function_count == 0)
         return model;
-    Inliner inliner = {worker, model, functions_by_name(worker, model),
+    Inliner inliner = {worker, model, functions_index(worker, model),
                        table_new(worker, 2 * (size_t)model->graph.node_count + (1 << 16)),
                        NEW(worker, Verdict, model->function_count)};
     check_expansion(worker, model, inliner.functions);
