@@ -39,6 +39,18 @@ const Type *patch_type(const Graph *graph, const Patch *patch, uint32_t index)
         ->type;
 }
 
+/* Whether a draft reads a node that has died. A helper may reach deeper than its pattern does. */
+static bool revives(const Graph *graph, const Node *draft)
+{
+    for (uint32_t index = 0; index < draft->operand_count; index++) {
+        const Node *node =
+            draft->operands[index] < FIRST_DRAFT ? &graph->nodes[draft->operands[index]] : NULL;
+        if (node && node->uses == 0 && (node->kind == NODE_CALL || node->kind == NODE_OUTPUT))
+            return true;
+    }
+    return false;
+}
+
 bool patch_is_current(const Graph *graph, const Patch *patch)
 {
     const Rewrite *rewrite = &patch->rewrite;
@@ -50,6 +62,9 @@ bool patch_is_current(const Graph *graph, const Patch *patch)
         if (uses == 0 || uses > patch->matched_uses[index])
             return false;
     }
+    for (uint32_t index = 0; index < patch->draft_count; index++)
+        if (revives(graph, &patch->drafts[index]))
+            return false;
     return true;
 }
 

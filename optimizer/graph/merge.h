@@ -9,6 +9,10 @@
  * a cycle. */
 void graph_merge(Worker *worker, Graph *graph);
 
+/* Finds the input dims that the model cannot run with at 0, and infers all types again knowing that
+ * they are not. The graph has no edits. */
+void graph_assume_demands(Worker *worker, Graph *graph);
+
 /* A hash of all live nodes, as of the last merge. It tells whether a state has been seen before. */
 Hash graph_fingerprint(const Graph *graph);
 

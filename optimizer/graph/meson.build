@@ -1,6 +1,7 @@
 sources += files(
   'builder.c',
   'digest.c',
+  'demands.c',
   'edit.c',
   'emit.c',
   'equal.c',

@@ -17,6 +17,22 @@ Dim dim_minted(Worker *worker, uint32_t serial, uint32_t depth)
     return dim_of_atom(worker, atom);
 }
 
+Dim dim_positive(Worker *worker, Dim symbol)
+{
+    const Atom *atom = dim_atom(symbol);
+    if (!atom || (atom->kind != ATOM_NAMED && atom->kind != ATOM_MINTED))
+        return symbol;
+    Atom positive = *atom;
+    positive.positive = true;
+    return dim_of_atom(worker, positive);
+}
+
+bool dim_is_name(Dim dim)
+{
+    const Atom *atom = dim_atom(dim);
+    return atom && atom->kind == ATOM_NAMED;
+}
+
 static Dim negated(Worker *worker, Dim dim)
 {
     return dim_sub(worker, dim_of(0), dim);

@@ -52,6 +52,13 @@ Dim dim_named(Worker *worker, Str name);
  * deep it arises: outside that body it means nothing. */
 Dim dim_minted(Worker *worker, uint32_t serial, uint32_t depth);
 
+/* The same symbol, known never to be 0. It is not `dim_equal` to the plain one. Any other dim is
+ * returned as it is. */
+Dim dim_positive(Worker *worker, Dim symbol);
+
+/* Whether the dim is one symbol with a name. */
+bool dim_is_name(Dim dim);
+
 /* The greatest depth of the minted symbols in `dim`, or -1 if it has none. */
 int32_t dim_minted_depth(Dim dim);
 

@@ -59,9 +59,8 @@ Str dim_text(Worker *worker, Dim dim)
         return (Str){0};
     if (dim_is_number(dim))
         return str_format(worker, "%" PRId64, dim.number);
-    const Atom *atom = dim_atom(dim);
-    if (atom && atom->kind == ATOM_NAMED)
-        return atom->name;
+    if (dim_is_name(dim))
+        return dim_atom(dim)->name;
     Str text = STR("");
     for (uint32_t index = 0; index < dim_term_count(dim); index++) {
         Term term = dim_term(dim, index);

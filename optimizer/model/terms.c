@@ -86,7 +86,7 @@ static Bounds atom_bounds(const Atom *atom)
         return (Bounds){most_of(a.least, most_of(least_of(b.least, 1), 0)),
                         most_of(a.most, b.most)};
     default:
-        return (Bounds){0, LONGEST_AXIS};
+        return (Bounds){atom->positive, LONGEST_AXIS};
     }
 }
 
@@ -244,8 +244,8 @@ static bool atom_matches(const void *key, Entry entry)
 {
     const Atom *a = key;
     const Atom *b = entry_pointer(entry);
-    return a->kind == b->kind && str_equal(a->name, b->name) && dim_equal(a->left, b->left) &&
-           dim_equal(a->right, b->right);
+    return a->kind == b->kind && a->positive == b->positive && str_equal(a->name, b->name) &&
+           dim_equal(a->left, b->left) && dim_equal(a->right, b->right);
 }
 
 static const void *atom_build(Worker *worker, const void *key)
@@ -269,7 +269,7 @@ Dim dim_of_atom(Worker *worker, Atom atom)
         return DIM_UNKNOWN;
     Hash hash = atom.name.size ? hash_bytes(atom.name.at, atom.name.size)
                                : hash_join(dim_hash(atom.left), dim_hash(atom.right));
-    atom.summary.hash = hash_join_number(hash, atom.kind);
+    atom.summary.hash = hash_join_number(hash, atom.kind * 2 + atom.positive);
     const Atom *interned = table_intern(worker, job_table(worker, INTERNED_ATOMS),
                                         atom.summary.hash.low, atom_matches, &atom, atom_build);
     return dim_of_term(worker, (Term){1, 1, {interned}});

@@ -35,6 +35,7 @@ typedef enum AtomKind {
 
 typedef struct Atom {
     AtomKind kind;
+    bool positive;   /* a symbol that is never 0 */
     Str name;        /* of a named one */
     Dim left, right; /* the operands; a minted one has its serial and its depth here */
     Summary summary;

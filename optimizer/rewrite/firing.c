@@ -27,21 +27,18 @@ Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Val
     return patch;
 }
 
-static bool is_number_or_name(Worker *worker, Dim dim)
+static bool is_number_or_name(Dim dim)
 {
-    if (dim_is_number(dim))
-        return true;
-    Str text = dim_text(worker, dim);
-    return text.at && dim_equal(dim, dim_named(worker, text));
+    return dim_is_number(dim) || dim_is_name(dim);
 }
 
 /* [N,4] and [4,N] are the same shape only by chance. Longer expressions may be equal in disguise.
  */
-static bool changes_dims(Worker *worker, const Type *a, const Type *b)
+static bool changes_dims(const Type *a, const Type *b)
 {
     for (int32_t axis = 0; axis < a->rank && axis < b->rank; axis++)
-        if (!dim_equal(a->dims[axis], b->dims[axis]) && is_number_or_name(worker, a->dims[axis]) &&
-            is_number_or_name(worker, b->dims[axis]))
+        if (!dim_equal(a->dims[axis], b->dims[axis]) && is_number_or_name(a->dims[axis]) &&
+            is_number_or_name(b->dims[axis]))
             return true;
     return false;
 }
@@ -57,7 +54,7 @@ static bool keeps_types(Worker *worker, const Driver *driver, const Patch *patch
         const Type *type = patch_type(graph, patch, index);
         bool is_tuple = root->type->kind == TYPE_TUPLE;
         if (!type_conflicts(type, root->type) && (type->kind == TYPE_TUPLE) == is_tuple &&
-            (facts->builtin || !changes_dims(worker, type, root->type)))
+            (facts->builtin || !changes_dims(type, root->type)))
             continue;
         if (facts->builtin && !driver->options->verify)
             return false;

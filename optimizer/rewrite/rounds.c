@@ -164,5 +164,6 @@ void run_rounds(Worker *worker, Driver *driver)
         driver->graph->options.merge_values = driver->rules[STEP_EQUAL_VALUES].enabled;
         merge(worker, driver);
     }
+    graph_assume_demands(worker, driver->graph);
     rewrite_to_fixpoint(worker, driver);
 }

@@ -269,10 +269,10 @@ static const Op ops[] = {
      evaluate_gather_places, .detail = &by_tuple},
     {"Scatter", NULL, 9, 3, 3, 1, OP_MOVES, axis_attributes, infer_like_first, evaluate_scatter,
      .detail = &along_axis},
-    {"ScatterElements", NULL, 11, 3, 3, 1, 0, scatter_attributes, infer_like_first,
+    {"ScatterElements", NULL, 11, 3, 3, 1, OP_EXACT, scatter_attributes, infer_like_first,
      evaluate_scatter, .detail = &along_axis},
-    {"ScatterND", NULL, 11, 3, 3, 1, 0, scatter_attributes + 1, infer_like_first, evaluate_scatter,
-     .detail = &by_tuple},
+    {"ScatterND", NULL, 11, 3, 3, 1, OP_EXACT, scatter_attributes + 1, infer_like_first,
+     evaluate_scatter, .detail = &by_tuple},
     {"TensorScatter", NULL, 24, 2, 3, 1, OP_MOVES, cache_attributes, infer_like_first,
      evaluate_tensor_scatter},
 };

@@ -122,7 +122,7 @@ static const Op ops[] = {
      infer_blocks, evaluate_blocks},
     {"ReverseSequence", NULL, 10, 2, 2, 1, OP_MOVES, reverse_attributes, infer_like_first,
      evaluate_reverse_sequence},
-    {"Trilu", NULL, 14, 1, 2, 1, 0, trilu_attributes, infer_like_first, evaluate_trilu},
+    {"Trilu", NULL, 14, 1, 2, 1, OP_EXACT, trilu_attributes, infer_like_first, evaluate_trilu},
 };
 
 const OpFamily rearrange_ops = {ops, COUNT_OF(ops)};

@@ -231,7 +231,7 @@ static const Op ops[] = {
     {"Expand", NULL, 8, 2, 2, 1, MOVES, NULL, infer_expand, evaluate_expand},
     {"Tile", NULL, 6, 2, 2, 1, MOVES, NULL, infer_tile, evaluate_tile},
     {"Pad", NULL, 2, 2, 4, 1, OP_MOVES, pad_attributes, infer_pad, evaluate_pad},
-    {"CenterCropPad", NULL, 18, 2, 2, 1, 0, center_attributes, infer_center_crop_pad,
+    {"CenterCropPad", NULL, 18, 2, 2, 1, OP_EXACT, center_attributes, infer_center_crop_pad,
      evaluate_center_crop_pad},
 };
 

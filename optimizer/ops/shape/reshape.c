@@ -5,7 +5,7 @@
  * which it is 0 either copies a 0 or is an error. */
 #include "optimizer/ops/shape/reshape.h"
 
-Cases empty_cases(Worker *worker, ZeroCauses *causes, const Type *type)
+static Cases empty_cases(Worker *worker, ZeroCauses *causes, const Type *type)
 {
     Cases empty = 0;
     for (int32_t axis = 0; axis < type->rank; axis++)
@@ -21,26 +21,6 @@ static int32_t inferred_axis(const Shape *target)
     return -1;
 }
 
-Cases reshape_failures(Worker *worker, ZeroCauses *causes, const Type *data, const Shape *target,
-                       bool allow_zero)
-{
-    Cases failures = 0;
-    Cases empty = 0;
-    for (int32_t axis = 0; axis < target->rank; axis++) {
-        Cases zero = dim_zero_cases(worker, causes, target->dims[axis]);
-        if (allow_zero)
-            empty |= zero;
-        else if (axis < data->rank)
-            empty |= zero & dim_zero_cases(worker, causes, data->dims[axis]);
-        else
-            failures |= zero;
-    }
-    if (inferred_axis(target) < 0)
-        return failures | (empty ^ empty_cases(worker, causes, data));
-    /* ONNX forbids a -1 beside a real 0, but ONNX Runtime accepts it. */
-    return allow_zero ? 0 : failures | empty;
-}
-
 /* Whether element `axis` of the target cannot be -1 without saying so. */
 static bool is_plain_size(Worker *worker, const Type *data, const Shape *target, int32_t axis)
 {
@@ -53,6 +33,42 @@ static bool is_plain_size(Worker *worker, const Type *data, const Shape *target,
         if (dim_equal(size, data->dims[at]))
             return true;
     return dim_equal(dims_count(worker, target->dims, target->rank), type_count(worker, data));
+}
+
+Cases reshape_failures(Worker *worker, ZeroCauses *causes, const Type *data, const Shape *target,
+                       bool allow_zero)
+{
+    Cases failures = 0;
+    Cases empty = 0;
+    bool is_plain = true;
+    for (int32_t axis = 0; axis < target->rank; axis++) {
+        is_plain = is_plain && is_plain_size(worker, data, target, axis);
+        Cases zero = dim_zero_cases(worker, causes, target->dims[axis]);
+        if (allow_zero)
+            empty |= zero;
+        else if (axis < data->rank)
+            empty |= zero & dim_zero_cases(worker, causes, data->dims[axis]);
+        else
+            failures |= zero;
+    }
+    if (is_plain)
+        return failures | (empty ^ empty_cases(worker, causes, data));
+    /* ONNX forbids a -1 beside a real 0, but ONNX Runtime accepts it. */
+    return inferred_axis(target) < 0 || allow_zero ? failures : failures | empty;
+}
+
+Cases call_failures(Worker *worker, ZeroCauses *causes, const Call *call, const Type *data,
+                    const Type *operand)
+{
+    Shape target;
+    if (!call_is(call, "Reshape") || data->rank < 0 || !shape_of_elements(&target, operand))
+        return 0;
+    ZeroCauses before = *causes;
+    Cases failures = reshape_failures(worker, causes, data, &target, call_int(call, "allowzero"));
+    if (!causes->lost)
+        return failures;
+    *causes = before;
+    return 0;
 }
 
 /* The dim that element `axis` gives where a 0 copies. */
