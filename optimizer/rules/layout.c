@@ -86,19 +86,8 @@ static bool move_axis(const Move *move, int64_t *axis)
     return true;
 }
 
-/* How an op works, as far as a move is concerned. */
-typedef enum Habit { FIXED, EACH_ELEMENT, ALONG_AXIS, ALONG_AXES, ON_ROWS, ON_MATRIX } Habit;
-
-static bool is_plain_gemm(const Move *move, const Node *node)
-{
-    const Call *call = node->call;
-    const Node *weights = builder_node(move->builder, node->operands[1]);
-    return call_float(call, "alpha") == 1 && call_float(call, "beta") == 1 &&
-           !call_int(call, "transA") &&
-           (!call_int(call, "transB") || (weights->kind == NODE_CONSTANT && weights->uses == 1)) &&
-           (node_input(node, 2) == NO_VALUE ||
-            is_indifferent(move, builder_type(move->builder, node->operands[2])));
-}
+/* Whether an op can join a move, and what about it then needs renumbering. */
+typedef enum Habit { FIXED, UNCHANGED, ALONG_AXIS, ALONG_AXES } Habit;
 
 static bool reduces_kept_axes(const Move *move, const Node *node, int64_t *axes, uint32_t *count)
 {
@@ -125,7 +114,7 @@ static Habit habit_of(const Move *move, const Node *node)
         return FIXED;
     const Call *call = node->call;
     if (call_has(call, OP_UNARY | OP_BROADCASTS))
-        return EACH_ELEMENT;
+        return UNCHANGED;
     int64_t axes[SMALL_ELEMENTS] = {call_int(call, "axis")};
     uint32_t count;
     bool on_last_axis = !move->transposes && move->back > 0;
@@ -139,11 +128,9 @@ static Habit habit_of(const Move *move, const Node *node)
     }
     if (call_has(call, OP_REDUCES))
         return reduces_kept_axes(move, node, axes, &count) ? ALONG_AXES : FIXED;
-    if (call_is(call, "Gemm"))
-        return on_last_axis && is_plain_gemm(move, node) ? ON_MATRIX : FIXED;
     return call_is(call, "MatMul") && on_last_axis &&
                    builder_type(builder, node->operands[1])->rank == 2
-               ? ON_ROWS
+               ? UNCHANGED
                : FIXED;
 }
 
@@ -224,10 +211,8 @@ static int32_t build_leaves(Move *move)
     int32_t gain = 1;
     for (Member *member = move->members; member < move->members + move->count; member++) {
         const Node *node = member->node;
-        if (member->inside) {
-            gain -= call_is(node->call, "Gemm") && node_input(node, 2) != NO_VALUE;
+        if (member->inside)
             continue;
-        }
         uint32_t before = move->builder->count;
         member->moved = build_leaf(move, member);
         if (member->moved == REFUSED)
@@ -271,13 +256,7 @@ static Value build_inside(Move *move, const Node *node)
         return build_with_axis(move, node, operands);
     if (habit == ALONG_AXES && reduces_kept_axes(move, node, axes, &count))
         operands[1] = build_ints(builder, axes, count);
-    if (habit != ON_MATRIX)
-        return build_call(builder, node->call, operands, node->operand_count);
-    if (call_int(node->call, "transB"))
-        operands[1] = build_transposed(builder, operands[1], (const int64_t[]){1, 0}, 2);
-    operands[1] = build_op(builder, "MatMul", operands, 2, NULL, 0);
-    return node_input(node, 2) == NO_VALUE ? operands[1]
-                                           : build_op(builder, "Add", operands + 1, 2, NULL, 0);
+    return build_call(builder, node->call, operands, node->operand_count);
 }
 
 static bool move_start(Move *move, Builder *builder, const Node *root)
@@ -316,15 +295,11 @@ static Datum hoisted(Builder *builder, const Argument *arguments)
     Move move;
     if (!move_start(&move, builder, root))
         return UNDEFINED;
-    /* A computed target that the root alone would keep alive is worth something too. */
-    bool frees_target = node_is(root, "Reshape") &&
-                        builder_node(builder, root->operands[1])->kind != NODE_CONSTANT;
     const Member *grown[MOST_VALUES];
     uint32_t first = builder->count;
     for (uint32_t size = 0; (grown[size] = grow(&move)); builder->count = first) {
         size++;
-        int32_t gain = has_merging_leaf(&move) ? build_leaves(&move) : -1;
-        if (gain < (frees_target && call_is(grown[0]->node->call, "Gemm") ? 0 : 1))
+        if (!has_merging_leaf(&move) || build_leaves(&move) < 1)
             continue;
         while (size-- > 0)
             member_for(&move, grown[size]->value)->moved = build_inside(&move, grown[size]->node);
