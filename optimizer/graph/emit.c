@@ -164,7 +164,7 @@ static void emit_nodes(Worker *worker, void *context, Region region)
 static NodeRecord emit_copy(Worker *worker, const Emission *emission, const Copy *copy)
 {
     const Node *node = &emission->graph->nodes[copy->source];
-    if (is_copied_by_value(node))
+    if (is_copied_by_value(emission->graph, node))
         return record_of(worker, emission, form_of_constant(worker, node->constant), NULL, 0,
                          &copy->wish, 1);
     const OpRecord *identity =

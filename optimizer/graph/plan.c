@@ -96,7 +96,7 @@ static uint32_t plan_result(Worker *worker, Plan *plan, uint32_t index, Value va
         plan->wishes[value] = wish;
         return value;
     }
-    if (!is_copied_by_value(&plan->graph->nodes[value]))
+    if (!is_copied_by_value(plan->graph, &plan->graph->nodes[value]))
         mark_read(plan, value);
     LIST_PUSH(worker, plan->copies, (Copy){value, add_wish(plan, wish), index});
     return plan->wish_count - 1;

@@ -5,6 +5,7 @@
 #include "optimizer/graph/graph.h"
 #include "optimizer/graph/imports.h"
 #include "optimizer/graph/naming.h"
+#include "optimizer/ops/form.h"
 
 /* A result that its own node cannot give under the result's name, so a last node copies it. */
 typedef struct Copy {
@@ -51,9 +52,10 @@ static inline uint32_t written_input_count(const Node *node)
 }
 
 /* Whether a copy of the node is a Constant node, rather than one that reads it. */
-static inline bool is_copied_by_value(const Node *node)
+static inline bool is_copied_by_value(const Graph *graph, const Node *node)
 {
-    return node->kind == NODE_CONSTANT && (node->uses == 1 || node->type->constant);
+    return node->kind == NODE_CONSTANT && (node->uses == 1 || node->type->constant) &&
+           form_has_constant(graph->scopes[node->scope].dialect, node->type->dtype);
 }
 
 #endif

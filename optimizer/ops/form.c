@@ -178,6 +178,11 @@ const OpRecord *form_of_copy(const Dialect *dialect, const Type *type)
     return opsets_version(dialect->opsets, STR("")) >= since ? &identity : NULL;
 }
 
+bool form_has_constant(const Dialect *dialect, Dtype dtype)
+{
+    return dtype_is_float(dtype) || opsets_version(dialect->opsets, STR("")) >= 9;
+}
+
 const OpRecord *form_of_constant(Worker *worker, const Constant *constant)
 {
     TensorRecord *tensor = NEW(worker, TensorRecord, 1);

@@ -40,6 +40,9 @@ const OpRecord *form_write(Worker *worker, const Call *call, const Constant *con
 /* The record of a node that passes on a value of this type; NULL if the opset has none. */
 const OpRecord *form_of_copy(const Dialect *dialect, const Type *type);
 
+/* Whether the opset's Constant op can hold this dtype. */
+bool form_has_constant(const Dialect *dialect, Dtype dtype);
+
 /* A Constant node's record. */
 const OpRecord *form_of_constant(Worker *worker, const Constant *constant);
 
