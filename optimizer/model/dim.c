@@ -303,6 +303,8 @@ Dim dim_floor_div(Worker *worker, Dim a, Dim b)
 
 Dim dim_mod(Worker *worker, Dim a, Dim b)
 {
+    if (dim_is(b, 0))
+        return DIM_UNKNOWN;
     return dim_sub(worker, a, dim_mul(worker, b, dim_floor_div(worker, a, b)));
 }
 
