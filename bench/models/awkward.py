@@ -161,7 +161,7 @@ def many_functions(graph: Graph, size: int) -> None:
         nodes = small_body("x", "t", 1.0 + i) + small_body("t", "y", 0.5)
         function = {"domain": "local", "name": f"F{i}", "opsets": {"": 18}, "nodes": nodes}
         graph.functions.add(function | {"inputs": ["x"], "outputs": ["y"]})
-        graph.node(f"local.F{i}", [f"v{i}"], f"v{i + 1}")
+        graph.nodes.add([f"F{i}", [f"v{i}"], [f"v{i + 1}"], {}, {"domain": "local"}])
     graph.node("Neg", [f"v{count}"], "y")
 
 
