@@ -16,6 +16,66 @@ REGRAFT_API regraft_status regraft_rules_parse(regraft_rules *rules, const char 
 
 REGRAFT_API void regraft_rules_free(regraft_rules *rules);
 
+typedef enum regraft_term_kind {
+    REGRAFT_TERM_UNDEFINED, /* also a dynamic dim. As a result, it keeps the rule from firing */
+    REGRAFT_TERM_NONE,
+    REGRAFT_TERM_BOOL,
+    REGRAFT_TERM_INT,
+    REGRAFT_TERM_REAL,
+    REGRAFT_TERM_TEXT,
+    REGRAFT_TERM_LIST,
+    REGRAFT_TERM_VALUE /* of the graph */
+} regraft_term_kind;
+
+/* What an expression of the rule language gives. */
+typedef struct regraft_term {
+    regraft_term_kind kind;
+    int64_t integer; /* also a boolean, or the handle of a value */
+    double real;
+    const char *text;
+    const struct regraft_term *items;
+    size_t count; /* of `items` */
+} regraft_term;
+
+/* One call of a callback. It, and all that it gave out, ends when the callback returns. */
+typedef struct regraft_site regraft_site;
+
+/* May run on several threads at once, and should depend on its arguments alone. Text and items
+ * that it returns must outlive the call, as static ones and those of `site` do. */
+typedef regraft_term (*regraft_callback)(void *user, regraft_site *site,
+                                         const regraft_term *arguments);
+
+/* Lets the rules that are added later call `name` with this many arguments: in a guard, for an
+ * attribute, or as the whole replacement. */
+REGRAFT_API regraft_status regraft_rules_define(regraft_rules *rules, const char *name,
+                                                size_t argument_count, regraft_callback callback,
+                                                void *user, regraft_error *error);
+
+typedef struct regraft_attribute {
+    const char *name;
+    regraft_term term;
+} regraft_attribute;
+
+/* Builds a node, as `op<attributes>(operands)` does in a rule. `op` may start with a domain. */
+REGRAFT_API regraft_term regraft_site_build(regraft_site *site, const char *op,
+                                            const regraft_term *operands, size_t operand_count,
+                                            const regraft_attribute *attributes,
+                                            size_t attribute_count);
+
+/* A constant. `dtype` is ONNX's code, and `data` is laid out as its raw_data. */
+typedef struct regraft_tensor {
+    int32_t dtype;
+    const int64_t *dims;
+    size_t rank;
+    const void *data;
+} regraft_tensor;
+
+/* False unless `value` is a constant of numbers. */
+REGRAFT_API bool regraft_site_read(regraft_tensor *tensor, regraft_site *site, regraft_term value);
+
+/* Copies the tensor into a new constant. */
+REGRAFT_API regraft_term regraft_site_constant(regraft_site *site, const regraft_tensor *tensor);
+
 typedef struct regraft_rule_info {
     const char *name, *topic;
     const char *description; /* the comment above the rule, on one line */

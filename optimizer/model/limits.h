@@ -13,4 +13,13 @@ enum {
     MAX_INLINED_FACTOR = 16,
 };
 
+/* Limits on rules. */
+enum {
+    MAX_RULE_NESTING = 100,    /* patterns in patterns, expressions in expressions */
+    MAX_RULE_SIZE = 10000,     /* parts of one statement */
+    MAX_RULE_LIST = 1 << 16,   /* items of a list or a constant that a rule makes up */
+    MAX_MATCH_STEPS = 1 << 17, /* of one rule at one root, and 16 more for each of its operands */
+    MAX_MATCH_DEPTH = 1000,    /* steps of one match that wait on each other */
+};
+
 #endif

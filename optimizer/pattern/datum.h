@@ -13,7 +13,8 @@ typedef enum DatumKind {
     DATUM_TEXT,
     DATUM_LIST,
     DATUM_VALUE,    /* of the graph, or a draft */
-    DATUM_ATTRIBUTE /* of a kind that rules only compare and copy, such as a tensor */
+    DATUM_ATTRIBUTE, /* of a kind that rules only compare and copy, such as a type */
+    DATUM_OPERANDS /* what `rest...` binds; it becomes a list when it is read */
 } DatumKind;
 
 typedef struct Datum Datum;
@@ -26,7 +27,10 @@ struct Datum {
         double real;
         Str text;
         struct {
-            const Datum *items;
+            union {
+                const Datum *items;
+                const Value *operands;
+            };
             uint32_t count;
         };
         Value value;
@@ -80,5 +84,55 @@ static inline Datum datum_list(const Datum *items, uint32_t count)
 Datum datum_ints(Worker *worker, Ints ints);
 Datum datum_dims(Worker *worker, const Dim *dims, uint32_t count);
 Datum datum_values(Worker *worker, const Value *values, uint32_t count);
+
+/* The constant that a value is known to be, or NULL. */
+static inline const Constant *node_constant(const Node *node)
+{
+    return node->kind == NODE_CONSTANT ? node->constant : node->type->constant;
+}
+
+/* The call that gives a value, which is the value itself unless the call has several outputs. NULL
+ * if no call does. */
+static inline const Node *node_maker(const Builder *builder, const Node *node)
+{
+    if (node->kind == NODE_OUTPUT)
+        node = builder_node(builder, node->operands[0]);
+    return node->kind == NODE_CALL ? node : NULL;
+}
+
+/* One element of a tensor that has data; undefined unless it is a number. */
+Datum datum_element(const Tensor *tensor, size_t index);
+
+/* The number that every element is, or undefined. It stops reading at the first that differs. */
+Datum datum_uniform(Worker *worker, const Tensor *tensor);
+
+/* The elements of a small value as a flat list, or undefined. */
+Datum datum_elements(Worker *worker, const Type *type);
+
+/* A value as a number (of rank 0) or a flat list; anything else as it is. */
+Datum datum_read(const Builder *builder, Datum datum);
+
+/* Each of these reads a value, takes a list of one for its item and a boolean for 0 or 1, and gives
+ * undefined or false if it is not what they ask for. */
+Datum datum_as_number(const Builder *builder, Datum datum);
+bool datum_as_int(const Builder *builder, Datum datum, int64_t *integer);
+bool datum_as_real(const Builder *builder, Datum datum, double *real);
+
+/* A list, or a value's elements whatever its rank. */
+Datum datum_as_list(const Builder *builder, Datum datum);
+bool datum_as_ints(const Builder *builder, Datum datum, Ints *ints);
+
+/* A boolean, or undefined. A number is true unless it is zero, and none is false. */
+Datum datum_as_truth(const Builder *builder, Datum datum);
+
+/* The number as a tensor of this dtype would hold it. Undefined if that cannot be. */
+Datum datum_in_dtype(Datum number, Dtype dtype);
+
+/* A number or a list as a constant. Without `dims` it has rank 0 or 1; with them a number fills. */
+Datum datum_constant(Builder *builder, Datum numbers, Dtype dtype, const Ints *dims);
+
+/* The attribute of a call, its default, or none. An attribute that has become an operand is read
+ * from there, and "outputs" is their number. */
+Datum datum_attribute(Builder *builder, const Node *call, Str name);
 
 #endif

@@ -27,6 +27,7 @@ typedef enum Conversion {
     AS_VALUES,   /* `values` and `count`, with NO_VALUE for none */
     AS_INT,      /* `integer`: a plain number or a boolean */
     AS_INTS,     /* `ints`: plain numbers */
+    AS_LIST,     /* `datum`: a list of anything */
     AS_DIMS,     /* `dims` and `count`: integers that may be symbolic or unknown */
     AS_REAL,     /* `real` */
     AS_TEXT,     /* `text` */

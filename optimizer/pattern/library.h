@@ -1,0 +1,50 @@
+/* A library is what some rule files define: their statements in order, and their names. */
+#ifndef REGRAFT_PATTERN_LIBRARY_H
+#define REGRAFT_PATTERN_LIBRARY_H
+
+#include "optimizer/pattern/syntax.h"
+
+enum { DEFINITION_BUCKETS = 512 };
+
+/* Adding to a copy leaves the original as it was. */
+typedef struct Library {
+    LIST(const Rule *) rules, composites;
+    LIST(Target) targets;
+    LIST(OpDeclaration) declarations;
+    const Definition *buckets[DEFINITION_BUCKETS];
+    uint32_t definition_count;
+} Library;
+
+/* A library of the language's own functions and constants. */
+Library *library_new(Worker *worker);
+
+void library_define(Worker *worker, Library *library, Definition definition);
+void library_add_helpers(Worker *worker, Library *library, const Helper *helpers);
+
+/* The latest definition of `name` before `serial` whose kind is a bit of `kinds`, or NULL. */
+const Definition *library_find(const Library *library, Str name, unsigned kinds, uint32_t serial);
+
+/* Offers the name of each definition whose kind is a bit of `kinds`. */
+void library_suggest(const Library *library, unsigned kinds, Suggestion *suggestion);
+
+RuleSet library_rules(const Library *library);
+
+typedef enum Reading {
+    READ_USER,
+    READ_BUILTIN,
+    READ_BUILTIN_QUICKLY /* trusts the names of ops and attributes, and skips examples */
+} Reading;
+
+/* Adds the statements of a source, which must outlive the library. */
+void library_parse(Worker *worker, Library *library, const Source *source, Str topic,
+                   Reading reading);
+
+/* The left side of a rule, as a rule that only matches. */
+const Rule *library_parse_pattern(Worker *worker, const Library *library, const Source *source);
+
+struct regraft_rules {
+    Job *job;
+    Library *library;
+};
+
+#endif
