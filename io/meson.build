@@ -6,6 +6,7 @@ sources += files(
   'load.c',
   'output.c',
   'reader.c',
+  'rules.c',
   'runs.c',
   'save.c',
   'stream.c',

@@ -12,9 +12,9 @@ typedef enum DatumKind {
     DATUM_REAL,
     DATUM_TEXT,
     DATUM_LIST,
-    DATUM_VALUE,    /* of the graph, or a draft */
+    DATUM_VALUE,     /* of the graph, or a draft */
     DATUM_ATTRIBUTE, /* of a kind that rules only compare and copy, such as a type */
-    DATUM_OPERANDS /* what `rest...` binds; it becomes a list when it is read */
+    DATUM_OPERANDS   /* what `rest...` binds; it becomes a list when it is read */
 } DatumKind;
 
 typedef struct Datum Datum;

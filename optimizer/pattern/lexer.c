@@ -33,7 +33,7 @@ static bool starts_with(Str text, Str prefix)
     return text.size >= prefix.size && memcmp(text.at, prefix.at, prefix.size) == 0;
 }
 
-const Source *source_new(Worker *worker, const char *name, Str text)
+const RuleSource *source_new(Worker *worker, const char *name, Str text)
 {
     name = str_shown(worker, str_of(name));
     if (starts_with(text, STR("\xFF\xFE")) || starts_with(text, STR("\xFE\xFF")))
@@ -46,11 +46,11 @@ const Source *source_new(Worker *worker, const char *name, Str text)
     char *copy = NEW(worker, char, text.size + 1);
     if (text.size > 0)
         memcpy(copy, text.at, text.size);
-    Source source = {name, {copy, text.size}};
+    RuleSource source = {name, {copy, text.size}};
     return lasting_copy(worker, &source, 1, sizeof source);
 }
 
-static const char *line_start(const Source *source, const char *at)
+static const char *line_start(const RuleSource *source, const char *at)
 {
     while (at > source->text.at && !ends_line(at[-1]))
         at--;
@@ -58,16 +58,16 @@ static const char *line_start(const Source *source, const char *at)
 }
 
 /* The start of the line before the one that starts at `line`, or NULL. */
-static const char *line_above(const Source *source, const char *line)
+static const char *line_above(const RuleSource *source, const char *line)
 {
     if (line == source->text.at)
         return NULL;
     line--;
-    return line_start(source, line - (line > source->text.at && starts_with((Str){line - 1, 2},
-                                                                            STR("\r\n"))));
+    return line_start(
+        source, line - (line > source->text.at && starts_with((Str){line - 1, 2}, STR("\r\n"))));
 }
 
-Str source_comment_above(Worker *worker, const Source *source, const char *at)
+Str source_comment_above(Worker *worker, const RuleSource *source, const char *at)
 {
     const char *end = line_start(source, at), *first = end;
     for (const char *line = line_above(source, end); line && line[strspn(line, " \t")] == '#';
@@ -203,7 +203,7 @@ void lexer_next(Lexer *lexer)
     lexer->text = (Str){start, (size_t)(end - start)};
 }
 
-Lexer lexer_at(Worker *worker, const Source *source, const char *at)
+Lexer lexer_at(Worker *worker, const RuleSource *source, const char *at)
 {
     Lexer lexer = {worker, source, .text = {at, 0}};
     lexer_next(&lexer);

@@ -22,19 +22,19 @@ enum {
 /* A place in a source. Copy it to look ahead. */
 typedef struct Lexer {
     Worker *worker;
-    const Source *source;
+    const RuleSource *source;
     int kind;             /* of the current token */
     Str text;             /* of the current token */
     const char *consumed; /* the end of the token before it */
 } Lexer;
 
 /* A copy of the text in lasting memory, without a byte order mark. Fails unless it is text. */
-const Source *source_new(Worker *worker, const char *name, Str text);
+const RuleSource *source_new(Worker *worker, const char *name, Str text);
 
 /* The comment lines right above `at`, as one line. */
-Str source_comment_above(Worker *worker, const Source *source, const char *at);
+Str source_comment_above(Worker *worker, const RuleSource *source, const char *at);
 
-Lexer lexer_at(Worker *worker, const Source *source, const char *at);
+Lexer lexer_at(Worker *worker, const RuleSource *source, const char *at);
 void lexer_next(Lexer *lexer);
 
 /* The first character of the token after the current one. */

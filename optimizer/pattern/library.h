@@ -36,15 +36,10 @@ typedef enum Reading {
 } Reading;
 
 /* Adds the statements of a source, which must outlive the library. */
-void library_parse(Worker *worker, Library *library, const Source *source, Str topic,
+void library_parse(Worker *worker, Library *library, const RuleSource *source, Str topic,
                    Reading reading);
 
 /* The left side of a rule, as a rule that only matches. */
-const Rule *library_parse_pattern(Worker *worker, const Library *library, const Source *source);
-
-struct regraft_rules {
-    Job *job;
-    Library *library;
-};
+const Rule *library_parse_pattern(Worker *worker, const Library *library, const RuleSource *source);
 
 #endif

@@ -156,8 +156,8 @@ static bool would_loop(Frame *frame, const Value *replacements)
     Ancestry ancestry = {&trial, earliest, SCRATCH(frame->builder->worker, bool, span), span};
     bool loops = false;
     for (uint32_t root = 0; root < frame->root_count && !loops; root++)
-        loops = replacements[root] != frame->roots[root] &&
-                reads_a_root(&ancestry, replacements[root]);
+        loops =
+            replacements[root] != frame->roots[root] && reads_a_root(&ancestry, replacements[root]);
     scratch_reset(frame->builder->worker, mark);
     return loops;
 }

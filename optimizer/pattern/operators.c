@@ -48,7 +48,7 @@ static Datum compare_numbers(const Builder *builder, Operator operator_, Datum a
         x = (float)x;
         y = (float)y;
     }
-    return datum_bool(operator_ == OPERATOR_EQUAL ? x == y
+    return datum_bool(operator_ == OPERATOR_EQUAL  ? x == y
                       : operator_ == OPERATOR_LESS ? x < y
                                                    : x <= y);
 }

@@ -69,8 +69,8 @@ bool parse_number(Parser *parser, Datum *number)
         return false;
     *number = lexer->kind == TOKEN_NUMBER ? lexer_literal(lexer) : datum_real(INFINITY);
     if (negative)
-        *number = number->kind == DATUM_REAL ? datum_real(-number->real)
-                                             : datum_int(-number->dim.number);
+        *number =
+            number->kind == DATUM_REAL ? datum_real(-number->real) : datum_int(-number->dim.number);
     lexer_next(lexer);
     return true;
 }

@@ -84,7 +84,7 @@ static const Capture *parse_attributes(Parser *parser, OpClass ops)
     return first;
 }
 
-const TypePattern *parse_type(Parser *parser)
+const TypePattern *parse_type_pattern(Parser *parser)
 {
     Lexer *lexer = &parser->lexer;
     TypePattern *type = parser_new(parser, sizeof *type);
@@ -219,7 +219,7 @@ static Pattern *parse_call(Parser *parser, OpClass ops, const char *start)
     if (lexer_accept(lexer, '<'))
         call->attributes = parse_attributes(parser, ops);
     call->regroups = !optional && lexer_accept(lexer, '{');
-    Pattern *operands = call->regroups            ? parse_regrouped(parser)
+    Pattern *operands = call->regroups             ? parse_regrouped(parser)
                         : lexer_accept(lexer, '(') ? parse_operands(parser)
                                                    : new_pattern(parser, PATTERN_REST, NULL);
     if (lexer_accept(lexer, '['))
@@ -461,7 +461,7 @@ static Pattern *parse_unary(Parser *parser)
     if (!lexer_accept(lexer, ':'))
         return pattern;
     pattern = new_pattern(parser, PATTERN_TYPED, pattern);
-    pattern->type = parse_type(parser);
+    pattern->type = parse_type_pattern(parser);
     return spanning(parser, pattern, start);
 }
 
@@ -523,7 +523,8 @@ static Clause *parse_clause(Parser *parser)
     Clause *clause = parser_new(parser, sizeof *clause);
     clause->expression = parse_expression(parser);
     clause->text = lexer_since(lexer, start);
-    clause->slot = name.at ? add_variable(parser, name, new_slot(parser), ROLE_LOCAL)->slot : NO_SLOT;
+    clause->slot =
+        name.at ? add_variable(parser, name, new_slot(parser), ROLE_LOCAL)->slot : NO_SLOT;
     return clause;
 }
 

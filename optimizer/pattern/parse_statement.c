@@ -1,11 +1,11 @@
 /* Parses the statements of a rule file into a library. */
 #include "optimizer/pattern/parser.h"
 
-typedef struct File {
+typedef struct RuleFile {
     Parser parser;
     Library *library;
     Str topic;
-} File;
+} RuleFile;
 
 static void start_statement(Parser *parser)
 {
@@ -81,7 +81,7 @@ static const Rule *finish_rule(const Parser *parser, Rule *rule)
 }
 
 /* Defines the name of a rule, a composite or a target. Only rules of other files may share it. */
-static Str parse_title(File *file, DefinitionKind kind, uint32_t index)
+static Str parse_title(RuleFile *file, DefinitionKind kind, uint32_t index)
 {
     Parser *parser = &file->parser;
     Lexer *lexer = &parser->lexer;
@@ -112,12 +112,12 @@ static Hint *parse_hint(Parser *parser)
     lexer_next(lexer);
     Hint *hint = parser_new(parser, sizeof *hint);
     hint->slot = variable->slot;
-    if (lexer_accept(lexer, ':'))
-        hint->type = parse_type(parser);
-    if (lexer_accept(lexer, '='))
+    if (!lexer_accept(lexer, '='))
+        lexer_expect(lexer, ':', "':' and a type or a value");
+    if (variable->role != ROLE_DATUM && find_definition(parser, KIND(DEFINED_DTYPE)))
+        hint->type = parse_type_pattern(parser);
+    if (!hint->type || lexer_accept(lexer, '='))
         hint->value = parse_expression(parser);
-    else if (!hint->type)
-        lexer_expected(lexer, "': TYPE' or '= VALUE'");
     return hint;
 }
 
@@ -140,7 +140,7 @@ static void parse_examples(Parser *parser, Rule *rule)
     }
 }
 
-static void parse_rule(File *file, const char *start)
+static void parse_rule(RuleFile *file, const char *start)
 {
     Parser *parser = &file->parser;
     Lexer *lexer = &parser->lexer;
@@ -167,7 +167,7 @@ static void parse_rule(File *file, const char *start)
     LIST_PUSH(lexer->worker, file->library->rules, finish_rule(parser, rule));
 }
 
-static void parse_composite(File *file, const char *start)
+static void parse_composite(RuleFile *file, const char *start)
 {
     Parser *parser = &file->parser;
     Str name = parse_title(file, DEFINED_COMPOSITE, file->library->composites.count);
@@ -208,13 +208,14 @@ static Pattern *with_all_outputs(Parser *parser, const Pattern *pattern)
             *link = widened;
             link = &widened->next;
         }
-    } else if (pattern->parts && (pattern->kind == PATTERN_GUARDED || pattern->kind == PATTERN_NAME)) {
+    } else if (pattern->parts &&
+               (pattern->kind == PATTERN_GUARDED || pattern->kind == PATTERN_NAME)) {
         copy->parts = with_all_outputs(parser, pattern->parts);
     }
     return copy;
 }
 
-static const Rule *parse_supported(File *file, Str target)
+static const Rule *parse_supported(RuleFile *file, Str target)
 {
     Parser *parser = &file->parser;
     start_statement(parser);
@@ -226,7 +227,7 @@ static const Rule *parse_supported(File *file, Str target)
     return finish_rule(parser, rule);
 }
 
-static void parse_target(File *file)
+static void parse_target(RuleFile *file)
 {
     Lexer *lexer = &file->parser.lexer;
     LIST(const Rule *) patterns = {0};
@@ -244,7 +245,7 @@ static void parse_target(File *file)
               (Target){name, patterns.at, patterns.count, composites.at, composites.count});
 }
 
-static void parse_declaration(File *file)
+static void parse_declaration(RuleFile *file)
 {
     Lexer *lexer = &file->parser.lexer;
     const OpName *op = parse_op_name(&file->parser);
@@ -275,7 +276,7 @@ static void parse_function(Parser *parser, Definition *function)
     function->slot_count = parser->slot_count;
 }
 
-static void parse_definition(File *file, DefinitionKind kind)
+static void parse_definition(RuleFile *file, DefinitionKind kind)
 {
     Parser *parser = &file->parser;
     Lexer *lexer = &parser->lexer;
@@ -292,7 +293,7 @@ static void parse_definition(File *file, DefinitionKind kind)
     library_define(lexer->worker, file->library, definition);
 }
 
-static void parse_statement(File *file)
+static void parse_statement(RuleFile *file)
 {
     Lexer *lexer = &file->parser.lexer;
     const char *start = lexer->text.at;
@@ -320,10 +321,10 @@ static void parse_statement(File *file)
     }
 }
 
-void library_parse(Worker *worker, Library *library, const Source *source, Str topic,
+void library_parse(Worker *worker, Library *library, const RuleSource *source, Str topic,
                    Reading reading)
 {
-    File file = {{lexer_at(worker, source, source->text.at), library, reading}, library, topic};
+    RuleFile file = {{lexer_at(worker, source, source->text.at), library, reading}, library, topic};
     while (file.parser.lexer.kind != TOKEN_END) {
         ScratchMark mark = scratch_mark(worker);
         parse_statement(&file);
@@ -331,7 +332,7 @@ void library_parse(Worker *worker, Library *library, const Source *source, Str t
     }
 }
 
-const Rule *library_parse_pattern(Worker *worker, const Library *library, const Source *source)
+const Rule *library_parse_pattern(Worker *worker, const Library *library, const RuleSource *source)
 {
     Parser parser = {lexer_at(worker, source, source->text.at), library, READ_USER};
     start_statement(&parser);

@@ -81,7 +81,7 @@ bool at_negation(const Parser *parser);
 Pattern *new_pattern(Parser *parser, PatternKind kind, const Pattern *parts);
 Pattern *parse_pattern(Parser *parser);
 Pattern *parse_clauses(Parser *parser, Pattern *pattern);
-const TypePattern *parse_type(Parser *parser);
+const TypePattern *parse_type_pattern(Parser *parser);
 
 /* `(a, b) = PATTERN CLAUSES`. The parameters take the slots of `arguments`, or else new ones. */
 Pattern *parse_pattern_definition(Parser *parser, const Variable *const *arguments,

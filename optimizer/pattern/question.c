@@ -139,8 +139,7 @@ static const Named *named_by(const Survey *survey, const Progress *progress,
                              const Expression *expression)
 {
     for (uint32_t index = 0; index < progress->named_count; index++)
-        if (expression->kind == EXPRESSION_MATCHED &&
-            survey->named[index].slot == expression->slot)
+        if (expression->kind == EXPRESSION_MATCHED && survey->named[index].slot == expression->slot)
             return &survey->named[index];
     return NULL;
 }
@@ -199,8 +198,7 @@ static void read_guard(Survey *survey, Progress *progress, const Expression *gua
 static void read_type(Survey *survey, Progress *progress, const TypePattern *type, Path path)
 {
     if (type->dtype)
-        need(survey, progress, (Question){path, FEATURE_DTYPE},
-             answer_for(datum_int(type->dtype)));
+        need(survey, progress, (Question){path, FEATURE_DTYPE}, answer_for(datum_int(type->dtype)));
     if (type->rank != UNKNOWN_RANK)
         need(survey, progress, (Question){path, FEATURE_RANK}, answer_for(datum_int(type->rank)));
     int32_t axis = 0;

@@ -14,8 +14,8 @@ typedef struct Path {
 } Path;
 
 typedef enum Feature {
-    FEATURE_OP,    /* or that it is a constant, or an input */
-    FEATURE_FLAGS, /* whether the op has one of the flags in `detail` */
+    FEATURE_OP,     /* or that it is a constant, or an input */
+    FEATURE_FLAGS,  /* whether the op has one of the flags in `detail` */
     FEATURE_NUMBER, /* the first element of a constant */
     FEATURE_INPUT,  /* its name */
     FEATURE_ATTRIBUTE,

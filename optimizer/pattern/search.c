@@ -7,7 +7,7 @@
 /* A built-in rule that runs out of steps just does not fire, so it gives up sooner. */
 enum { BUILTIN_STEPS = 4096, STEPS_PER_OPERAND = 16 };
 
-bool bind(Search *search, uint16_t slot, Datum datum)
+bool search_bind(Search *search, uint16_t slot, Datum datum)
 {
     if (slot == NO_SLOT)
         return true;
@@ -32,16 +32,16 @@ void unbind_since(Search *search, uint32_t bound_count)
         search->frame.slots[search->trail[--search->bound_count]] = UNDEFINED;
 }
 
-bool capture(Search *search, const Capture *wanted, Datum datum)
+bool search_capture(Search *search, const Capture *wanted, Datum datum)
 {
     if (datum.kind == DATUM_NONE && wanted->optional)
-        return bind(search, wanted->slot, datum);
+        return search_bind(search, wanted->slot, datum);
     if (wanted->expected) {
         Datum expected = expression_evaluate(&search->frame, wanted->expected);
         return datum_is(datum_equal(search->frame.builder, datum, expected), true);
     }
     return datum.kind != DATUM_NONE && (wanted->slot == NO_SLOT || datum.kind != DATUM_UNDEFINED) &&
-           bind(search, wanted->slot, datum);
+           search_bind(search, wanted->slot, datum);
 }
 
 /* A goal about one pattern and one value. */
@@ -58,11 +58,11 @@ static bool note_success(Search *search, const Goal *goal)
     return false;
 }
 
-bool probe(Search *search, const Pattern *pattern, Value value)
+bool search_probe(Search *search, const Pattern *pattern, Value value)
 {
     Miss *miss = search->miss;
     search->miss = NULL;
-    match(search, pattern, value, &(Goal){note_success});
+    search_match(search, pattern, value, &(Goal){note_success});
     bool matched = search->cut;
     search->cut = false;
     search->miss = miss;
@@ -132,7 +132,7 @@ static bool check_dims(Search *search, const Goal *goal)
     uint32_t bound_count = search->bound_count;
     bool fits = true;
     for (const Capture *wanted = step->pattern->type->dims; fits && wanted; wanted = wanted->next)
-        fits = capture(search, wanted, datum_dim(*dim++)) ||
+        fits = search_capture(search, wanted, datum_dim(*dim++)) ||
                missed(search, MISS_TYPE, step->pattern, step->value, (Str){0});
     if (fits && proceed(search, goal->next))
         return true;
@@ -148,7 +148,7 @@ static bool match_typed(Search *search, const Pattern *pattern, Value value, con
         (wanted->rank != UNKNOWN_RANK && wanted->rank != type->rank))
         return missed(search, MISS_TYPE, pattern, value, (Str){0});
     Step step = {{check_dims, next}, pattern, value};
-    return match(search, pattern->parts, value, &step.goal);
+    return search_match(search, pattern->parts, value, &step.goal);
 }
 
 static bool clause_holds(Search *search, const Step *step, const Clause *clause)
@@ -158,7 +158,7 @@ static bool clause_holds(Search *search, const Step *step, const Clause *clause)
     if (clause->slot != NO_SLOT) {
         /* Under `*` a clause runs again, and what it bound the first time stands. */
         return frame->slots[clause->slot].kind != DATUM_UNDEFINED ||
-               bind(search, clause->slot, datum);
+               search_bind(search, clause->slot, datum);
     }
     datum = datum_as_truth(frame->builder, datum);
     return datum_is(datum, true) ||
@@ -189,7 +189,7 @@ static bool match_each(Search *search, const Goal *goal)
 {
     const Step *step = (const Step *)goal;
     Step rest = {{match_each, goal->next}, step->pattern->next, step->value};
-    return match(search, step->pattern, step->value, rest.pattern ? &rest.goal : goal->next);
+    return search_match(search, step->pattern, step->value, rest.pattern ? &rest.goal : goal->next);
 }
 
 static bool match_argument(Search *search, const Pattern *pattern, const Goal *next)
@@ -197,13 +197,14 @@ static bool match_argument(Search *search, const Pattern *pattern, const Goal *n
     Datum bound = search->frame.slots[pattern->slot];
     const Pattern *argument = pattern->parts;
     if (bound.kind == DATUM_NONE || bound.kind == DATUM_UNDEFINED)
-        return match(search, argument, NO_VALUE, next);
+        return search_match(search, argument, NO_VALUE, next);
     if (bound.kind == DATUM_VALUE && !value_is_draft(bound.value))
-        return match(search, argument, bound.value, next);
-    bool equal = argument->kind == PATTERN_CONSTANT && argument->literal &&
-                 datum_is(datum_equal(search->frame.builder, frame_slot(&search->frame, pattern->slot),
-                                      *argument->literal),
-                          true);
+        return search_match(search, argument, bound.value, next);
+    bool equal =
+        argument->kind == PATTERN_CONSTANT && argument->literal &&
+        datum_is(datum_equal(search->frame.builder, frame_slot(&search->frame, pattern->slot),
+                             *argument->literal),
+                 true);
     return equal ? proceed(search, next) : missed(search, MISS_VALUE, argument, NO_VALUE, (Str){0});
 }
 
@@ -211,19 +212,20 @@ static bool match_name(Search *search, const Pattern *pattern, Value value, cons
 {
     if (!pattern->parts && value == NO_VALUE)
         return missed(search, MISS_VALUE, pattern, value, (Str){0});
-    if (!bind(search, pattern->slot, datum_value(value)))
+    if (!search_bind(search, pattern->slot, datum_value(value)))
         return missed(search, MISS_BOUND, pattern, value, (Str){0});
-    return pattern->parts ? match(search, pattern->parts, value, next) : proceed(search, next);
+    return pattern->parts ? search_match(search, pattern->parts, value, next)
+                          : proceed(search, next);
 }
 
 static bool match_optional(Search *search, const Pattern *pattern, Value value, const Goal *next)
 {
     if (value != NO_VALUE)
-        return match(search, pattern->parts, value, next);
+        return search_match(search, pattern->parts, value, next);
     const Pattern *named = pattern->parts;
     while (named->kind == PATTERN_TYPED)
         named = named->parts;
-    if (named->kind == PATTERN_NAME && !bind(search, named->slot, NONE))
+    if (named->kind == PATTERN_NAME && !search_bind(search, named->slot, NONE))
         return missed(search, MISS_BOUND, named, value, (Str){0});
     return proceed(search, next);
 }
@@ -247,7 +249,7 @@ static bool match_present(Search *search, const Pattern *pattern, Value value, c
             return proceed(search, next);
         break;
     case PATTERN_NOT:
-        if (!probe(search, pattern->parts, value) && frame_spend(&search->frame, 0))
+        if (!search_probe(search, pattern->parts, value) && frame_spend(&search->frame, 0))
             return proceed(search, next);
         break;
     default:
@@ -265,16 +267,16 @@ static bool match_kind(Search *search, const Pattern *pattern, Value value, cons
         return match_optional(search, pattern, value, next);
     case PATTERN_EITHER:
         for (const Pattern *arm = pattern->parts; arm; arm = arm->next)
-            if (match(search, arm, value, next))
+            if (search_match(search, arm, value, next))
                 return true;
         return false;
     case PATTERN_BOTH:
         return match_each(search, &(Step){{match_each, next}, pattern->parts, value}.goal);
     case PATTERN_GUARDED:
-        return match(search, pattern->parts, value,
-                     &(Step){{check_clauses, next}, pattern, value}.goal);
+        return search_match(search, pattern->parts, value,
+                            &(Step){{check_clauses, next}, pattern, value}.goal);
     case PATTERN_SAME:
-        return match(search, pattern->same, value, next);
+        return search_match(search, pattern->same, value, next);
     case PATTERN_ARGUMENT:
         return match_argument(search, pattern, next);
     case PATTERN_ROOT:
@@ -288,7 +290,7 @@ static bool match_kind(Search *search, const Pattern *pattern, Value value, cons
     }
 }
 
-bool match(Search *search, const Pattern *pattern, Value value, const Goal *next)
+bool search_match(Search *search, const Pattern *pattern, Value value, const Goal *next)
 {
     if (search->cut || !frame_spend(&search->frame, 1))
         return false;
@@ -344,7 +346,7 @@ bool search_run(Search *search, Value root, const Goal *last)
     search->bound_count = 0;
     search->scope = node->scope;
     search->cut = false;
-    if (match(search, rule->pattern, root, &(Goal){check_root, last}))
+    if (search_match(search, rule->pattern, root, &(Goal){check_root, last}))
         return true;
     if (frame->steps_left < 0 && !rule->facts.builtin)
         refuse_work(search, root);

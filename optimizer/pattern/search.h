@@ -76,14 +76,14 @@ static inline const Node *search_node(const Search *search, Value value)
 }
 
 /* `value` may be NO_VALUE. */
-bool match(Search *search, const Pattern *pattern, Value value, const Goal *next);
+bool search_match(Search *search, const Pattern *pattern, Value value, const Goal *next);
 
 /* Whether the pattern matches in any way. Nothing stays bound. */
-bool probe(Search *search, const Pattern *pattern, Value value);
+bool search_probe(Search *search, const Pattern *pattern, Value value);
 
-/* Binds the slot, or compares with what it holds. `match` undoes it on failure. */
-bool bind(Search *search, uint16_t slot, Datum datum);
-bool capture(Search *search, const Capture *wanted, Datum datum);
+/* Binds the slot, or compares with what it holds. `search_match` undoes it on failure. */
+bool search_bind(Search *search, uint16_t slot, Datum datum);
+bool search_capture(Search *search, const Capture *wanted, Datum datum);
 void unbind_since(Search *search, uint32_t bound_count);
 
 /* Returns false. */

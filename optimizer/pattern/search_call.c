@@ -4,7 +4,8 @@
 
 bool class_has(const OpClass *ops, const Call *call)
 {
-    if (ops->any || call_has(call, ops->flags) || (ops->flags & OP_COMMUTATIVE && call->commutative))
+    if (ops->any || call_has(call, ops->flags) ||
+        (ops->flags & OP_COMMUTATIVE && call->commutative))
         return true;
     for (const OpName *op = ops->names; op; op = op->next)
         if (op->hash == call->name_hash && str_equal(op->name, call->record.type) &&
@@ -56,7 +57,8 @@ static bool match_rest(Search *search, const Operands *operands)
          rest.position++) {
         Datum taken = {DATUM_OPERANDS, .operands = operands->values + from,
                        .count = rest.position - from};
-        found = bind(search, operands->wanted->slot, taken) && match_operands(search, &rest.goal);
+        found = search_bind(search, operands->wanted->slot, taken) &&
+                match_operands(search, &rest.goal);
         if (!found)
             unbind_since(search, bound_count);
     }
@@ -79,8 +81,8 @@ static bool match_operands(Search *search, const Goal *goal)
     rest.position++;
     rest.wanted = operands->wanted->next;
     bool given = operands->position < operands->count;
-    return match(search, operands->wanted, given ? operands->values[operands->position] : NO_VALUE,
-                 &rest.goal);
+    return search_match(search, operands->wanted,
+                        given ? operands->values[operands->position] : NO_VALUE, &rest.goal);
 }
 
 /* The operands of a tree of one op. First the tree is cut into as many as there are patterns, then
@@ -103,7 +105,7 @@ static bool pick_operand(Search *search, const Goal *goal)
         Regrouping rest = *regrouping;
         rest.wanted = regrouping->wanted->next;
         rest.values[index] = rest.values[--rest.count];
-        if (match(search, regrouping->wanted, regrouping->values[index], &rest.goal))
+        if (search_match(search, regrouping->wanted, regrouping->values[index], &rest.goal))
             return true;
     }
     return false;
@@ -143,12 +145,9 @@ static bool match_regrouped(Search *search, const Pattern *pattern, Value value,
 {
     const Node *node = search_node(search, value);
     if (node_commutes(node)) {
-        Regrouping regrouping = {{pick_operand, next},
-                                 pattern,
-                                 node->call,
-                                 {node->operands[0], node->operands[1]},
-                                 2,
-                                 pattern->parts};
+        Regrouping regrouping = {
+            {pick_operand, next}, pattern, node->call, {node->operands[0], node->operands[1]}, 2,
+            pattern->parts};
         uint32_t count = 0;
         for (const Pattern *operand = pattern->parts; operand; operand = operand->next)
             count++;
@@ -197,7 +196,7 @@ static bool output_matches(Search *search, const CallPattern *wanted, Value valu
         return false;
     uint32_t position = is_one_of_several ? node->position : 0;
     if (wanted->output == OUTPUT_SELECTED)
-        return capture(search, wanted->position, datum_int(position));
+        return search_capture(search, wanted->position, datum_int(position));
     return !is_one_of_several || (position == 0 && !search->rule->facts.builtin);
 }
 
@@ -216,7 +215,7 @@ bool match_call(Search *search, const Pattern *pattern, Value value, const Goal 
     if (!output_matches(search, wanted, value, call->call))
         return missed(search, MISS_OUTPUT, pattern, value, (Str){0});
     for (const Capture *named = wanted->attributes; named; named = named->next)
-        if (!capture(search, named, datum_attribute(builder, call, named->name)))
+        if (!search_capture(search, named, datum_attribute(builder, call, named->name)))
             return missed(search, MISS_ATTRIBUTE, pattern, value, named->name);
 
     Visit of_value = {value, search->visits};

@@ -60,10 +60,10 @@ static bool walk_to_parent(Search *search, const Domination *domination)
         if (node->uses != frontier->edges)
             return missed(search, MISS_USES, domination->pattern, value, (Str){0});
         frontier = frontier->next;
-        if (!frontier && match(search, parent, value, domination->goal.next))
+        if (!frontier && search_match(search, parent, value, domination->goal.next))
             return true;
         if (search->cut || call->scope != search->scope || (call != node && call->uses != 1) ||
-            !probe(search, path, value))
+            !search_probe(search, path, value))
             break;
         visit_lasting(search, value);
         if (call != node)
@@ -87,7 +87,7 @@ static bool find_parent(Search *search, const Goal *goal)
 bool match_dominator(Search *search, const Pattern *pattern, Value value, const Goal *next)
 {
     Domination domination = {{find_parent, next}, pattern, value};
-    return match(search, pattern->parts->next->next, value, &domination.goal);
+    return search_match(search, pattern->parts->next->next, value, &domination.goal);
 }
 
 static bool try_root(Search *search, const Pattern *pattern, Value value, const Goal *next)
@@ -101,7 +101,7 @@ static bool try_root(Search *search, const Pattern *pattern, Value value, const 
             return false;
     frame->copies[frame->root_count] = 0;
     frame->roots[frame->root_count++] = value;
-    if (match(search, pattern->parts, value, next))
+    if (search_match(search, pattern->parts, value, next))
         return true;
     frame->root_count--;
     return false;
@@ -118,8 +118,8 @@ static bool try_above(Search *search, const Pattern *pattern, Value value, uint3
     const Readers *readers = search->readers;
     bool found = false;
     search->frame.depth++;
-    for (uint32_t at = readers->first[value]; !found && at < readers->first[value + 1] &&
-                                              !search->cut && frame_spend(&search->frame, 1);
+    for (uint32_t at = readers->first[value];
+         !found && at < readers->first[value + 1] && !search->cut && frame_spend(&search->frame, 1);
          at++) {
         Value reader = readers->at[at];
         bool repeated = at > readers->first[value] && readers->at[at - 1] == reader;

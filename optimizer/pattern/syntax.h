@@ -5,6 +5,7 @@
 
 #include "optimizer/pattern/helper.h"
 #include "optimizer/pattern/matcher.h"
+#include "regraft/rules.h"
 
 enum {
     ROOT_SLOT = 0,
@@ -13,10 +14,10 @@ enum {
     MAX_REGROUPED = 8, /* operands between braces */
 };
 
-typedef struct Source {
+typedef struct RuleSource {
     const char *name;
     Str text; /* a NUL follows it */
-} Source;
+} RuleSource;
 
 typedef struct Expression Expression;
 typedef struct Pattern Pattern;
@@ -186,7 +187,7 @@ struct Rule {
     /* For people. A built-in rule has them only if it was read in full. */
     const Str *names; /* of the slots; absent for private ones */
     const Example *examples;
-    const Source *source;
+    const RuleSource *source;
     Str text;
 };
 
@@ -208,7 +209,7 @@ struct Definition {
     DefinitionKind kind;
     uint32_t serial; /* in order of definition */
     uint32_t parameter_count;
-    const Source *source; /* NULL if it comes from C */
+    const RuleSource *source; /* NULL if it comes from C */
     union {
         const Helper *helper;
         struct {

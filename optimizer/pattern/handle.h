@@ -1,0 +1,17 @@
+/* The public handle of a library. */
+#ifndef REGRAFT_PATTERN_HANDLE_H
+#define REGRAFT_PATTERN_HANDLE_H
+
+#include "optimizer/model/str.h"
+
+typedef struct Library Library;
+
+struct regraft_rules {
+    Job *job; /* which holds the handle too */
+    Library *library;
+};
+
+/* Adds the rules of a text, whose topic is the stem of `name`. On failure nothing is added. */
+void rules_add(Worker *worker, regraft_rules *rules, const char *name, Str text);
+
+#endif

@@ -1,0 +1,17 @@
+/* The topics as the build embeds them; see embed.py. */
+#ifndef REGRAFT_RULES_TOPICS_H
+#define REGRAFT_RULES_TOPICS_H
+
+#include "optimizer/pattern/library.h"
+
+typedef struct Topic {
+    const char *name; /* NULL ends the list */
+    RuleSource source;
+    const Helper *helpers; /* may be NULL */
+} Topic;
+
+extern const Topic builtin_topics[];
+
+const Library *builtin_library(Worker *worker, Reading reading);
+
+#endif
