@@ -6,9 +6,17 @@ topics = [
   'clamp',
   'logic',
   'scale',
+  'shapes',
+  'reshapes',
+  'transposes',
+  'slices',
+  'splits',
+  'repeats',
+  'layout',
 ]
 
 sources += files(
+  'building.c',
   'builtin.c',
 )
 
