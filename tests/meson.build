@@ -1,6 +1,7 @@
 # Each folder lists its Criterion files; they make one executable.
 unit_sources = []
 subdir('parallel')
+subdir('conformance')
 subdir('pipeline')
 
 unit = executable('unit', unit_sources, dependencies: [internal_dep, dependency('criterion')])

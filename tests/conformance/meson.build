@@ -1,0 +1,1 @@
+executable('list_ops', 'list_ops.c', dependencies: internal_dep)
