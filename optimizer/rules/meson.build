@@ -5,6 +5,10 @@ topics = [
   'cast',
   'clamp',
   'logic',
+  'affine',
+  'reductions',
+  'activations',
+  'normalization',
   'scale',
   'shapes',
   'reshapes',
@@ -13,6 +17,10 @@ topics = [
   'splits',
   'repeats',
   'layout',
+  'padding',
+  'gemm',
+  'siblings',
+  'sequences',
 ]
 
 sources += files(

@@ -13,6 +13,21 @@ static bool windows_start_inside(const WindowAxis *axis, Dim length, Dim places)
            places.number - 1 <= (length.number - 1 + axis->before) / axis->stride;
 }
 
+/* ONNX Runtime still gives one place to a window that overhangs its padded input by less than a
+ * stride. `places` is what the standard gives. */
+static Dim with_overhang(Worker *worker, const WindowAxis *axis, Dim length, Dim places)
+{
+    int64_t shortest = window_reach(axis) - axis->before - axis->after;
+    if (shortest <= 1 || axis->stride == 1 || dim_is_number(length))
+        return places;
+    if (shortest <= axis->stride)
+        return dim_max(worker, places, dim_of(1));
+    Dim lenient =
+        dim_floor_div(worker, dim_add(worker, length, dim_of(2 * axis->stride - 1 - shortest)),
+                      dim_of(axis->stride));
+    return dim_max(worker, places, dim_min(worker, lenient, dim_of(1)));
+}
+
 static Dim pooled_length(const Inference *inference, const Window *window, uint32_t axis)
 {
     const WindowAxis *along = &window->axes[axis];
@@ -24,7 +39,10 @@ static Dim pooled_length(const Inference *inference, const Window *window, uint3
         return DIM_UNKNOWN;
     Dim length = dim_at(inference->inputs[0], axis + 2);
     Dim places = window_places(inference->worker, window, axis, length, round_up);
-    if (!round_up || windows_start_inside(along, length, places))
+    if (!round_up)
+        return window_pads_same(window) ? places
+                                        : with_overhang(inference->worker, along, length, places);
+    if (windows_start_inside(along, length, places))
         return places;
 
     /* Such a window is dropped, but the standard says so only from opset 22. */

@@ -159,6 +159,8 @@ static double nearest_to(const Stretch *stretch, double source)
     source += ties_up ? 0.5 : ties_down ? -0.5 : 0;
     double margin = fabs(source - round(source));
     bool is_tie = margin == 0 && (source == 0 || (float)stretch->scale == stretch->scale);
+    if (text_is(stretch->call, "coordinate_transformation_mode", "half_pixel_symmetric"))
+        is_tie = is_tie && stretch->from * stretch->scale == stretch->to;
     if (!is_tie && margin < 1e-6 * (stretch->from + 1))
         return NAN;
     if (ties_up || str_is(mode, "floor"))
