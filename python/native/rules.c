@@ -108,6 +108,39 @@ static PyObject *match(PyObject *Py_UNUSED(module), PyObject *arguments)
                                                          &call, &call.runtime, &call.error));
 }
 
+static PyObject *partition(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    regraft_model *model;
+    regraft_partition_options options = REGRAFT_PARTITION_OPTIONS_INIT;
+    int fuse, no_merge, lift_constants, duplicate;
+    unsigned threads;
+    if (!PyArg_ParseTuple(arguments, "O&O&IppppI", as_model, &model, as_rules, &options.rules,
+                          &options.min_nodes, &fuse, &no_merge, &lift_constants, &duplicate,
+                          &threads))
+        return NULL;
+    options.fuse = fuse;
+    options.no_merge = no_merge;
+    options.lift_constants = lift_constants;
+    options.duplicate = duplicate;
+    Call call = {0};
+    call_begin(&call, threads);
+    return call_end_with_none(&call,
+                              regraft_partition(NULL, model, &options, &call.runtime, &call.error));
+}
+
+static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    regraft_model *model;
+    const char *folder;
+    unsigned weights, threads;
+    if (!PyArg_ParseTuple(arguments, "O&yII", as_model, &model, &folder, &weights, &threads))
+        return NULL;
+    Call call = {0};
+    call_begin(&call, threads);
+    return call_end_with_none(
+        &call, regraft_model_split(model, folder, weights, &call.runtime, &call.error));
+}
+
 PyMethodDef rule_functions[] = {
     {"create_rules", create_rules, METH_NOARGS},
     {"load_rules", load_rules, METH_VARARGS},
@@ -115,5 +148,7 @@ PyMethodDef rule_functions[] = {
     {"list_rules", list_rules, METH_VARARGS},
     {"check_rules", check_rules, METH_VARARGS},
     {"match", match, METH_VARARGS},
+    {"partition", partition, METH_VARARGS},
+    {"split", split, METH_VARARGS},
     {0},
 };

@@ -8,7 +8,7 @@ from ._inspect import assert_equal, convert, equal, hash, info
 from ._optimize import Report, optimize, optimize_many
 from ._options import Options
 from ._peers import simplify, slim
-from ._rules import Match, Rule, RuleCheck, Rules, check_rules, list_rules, match
+from ._rules import Match, Rule, RuleCheck, Rules, check_rules, list_rules, match, partition
 from .errors import (
     ArgumentError,
     CheckError,
@@ -52,6 +52,7 @@ __all__ = [
     "match",
     "optimize",
     "optimize_many",
+    "partition",
     "simplify",
     "slim",
 ]

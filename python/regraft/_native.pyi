@@ -57,3 +57,15 @@ def match(
     threads: int,
     /,
 ) -> None: ...
+def partition(
+    model: Model,
+    rules: RuleSet | None,
+    min_nodes: int,
+    fuse: bool,
+    no_merge: bool,
+    lift_constants: bool,
+    duplicate: bool,
+    threads: int,
+    /,
+) -> None: ...
+def split(model: Model, folder: bytes, weights: int, threads: int, /) -> None: ...

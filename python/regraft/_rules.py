@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from . import _native
-from ._models import Path, Source, count, load
+from ._models import WEIGHTS, Path, Source, count, like, load
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 
 class Rules:
@@ -99,3 +102,35 @@ def match(
         workers,
     )
     return found
+
+
+def partition(
+    model: Source,
+    output: Path | None = None,
+    *,
+    rules: RuleSource | None = None,
+    split: Path | None = None,
+    min_nodes: int | None = None,
+    fuse: bool = False,
+    no_merge: bool = False,
+    lift_constants: bool = False,
+    duplicate: bool = False,
+    external_data: bool | None = None,
+    threads: int | None = None,
+) -> bytes | ModelProto | None:
+    """Outlines composites and target regions, as `regraft partition` does.
+
+    Saves the result to `output`, or else returns it as `optimize` would. `split` is a folder for
+    each region as a model of its own.
+    """
+    workers, least = count("threads", threads), count("min_nodes", min_nodes)
+    handle = load(model, workers)
+    _native.partition(
+        handle, compiled(rules), least, fuse, no_merge, lift_constants, duplicate, workers
+    )
+    if split is not None:
+        _native.split(handle, os.fsencode(split), WEIGHTS[external_data], workers)
+    if output is None:
+        return like(model, handle, workers)
+    _native.save(handle, os.fsencode(output), WEIGHTS[external_data], workers)
+    return None

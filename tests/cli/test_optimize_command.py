@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-from harness import assert_same_function, ops, optimize, parse, regraft
+from harness import ROOT, assert_same_function, ops, optimize, parse, regraft
 
 OVERRIDABLE = "g (float[2] x, float[2] w = {1, 2}) => (float[2] y) { n = Neg(w) y = Add(x, n) }"
 
@@ -129,3 +129,9 @@ def test_check_says_what_it_needs_without_the_python_package(small):
     done = regraft(small, small.with_name("out.onnx"), "--check", status=2, env=environment)
     assert "Python package" in done.stderr
     assert os.listdir(small.parent) == ["small.onnx"]
+
+
+def test_the_passes_of_other_tools_map_to_rules_that_exist(small):
+    passes = re.findall(r'^ +{"(\w+)",', (ROOT / "pipeline" / "peers.c").read_text(), re.M)
+    assert "FusionConvBN" in passes
+    regraft(small, small, "--skip-optimizations", *passes)
