@@ -1,5 +1,8 @@
 #include "optimizer/model/dtype.h"
 
+#include <float.h>
+#include <math.h>
+
 static const DtypeFacts facts[DTYPE_COUNT] = {
     [DTYPE_UNKNOWN] = {"undefined", 0, CLASS_OTHER},
     [DTYPE_FLOAT] = {"float", 32, CLASS_FLOAT},
@@ -41,6 +44,20 @@ Dtype dtype_named(Str name)
         if (str_is(name, facts[dtype].name))
             return dtype;
     return DTYPE_UNKNOWN;
+}
+
+double dtype_largest(Dtype dtype)
+{
+    switch (dtype) {
+    case DTYPE_FLOAT16:
+        return 0x1.FFCp15;
+    case DTYPE_BFLOAT16:
+        return 0x1.FEp127;
+    case DTYPE_FLOAT:
+        return FLT_MAX;
+    default:
+        return dtype == DTYPE_DOUBLE ? DBL_MAX : INFINITY;
+    }
 }
 
 typedef union FloatBits {

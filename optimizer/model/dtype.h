@@ -75,6 +75,9 @@ static inline bool dtype_is_integer(Dtype dtype)
     return class_ == CLASS_SIGNED || class_ == CLASS_UNSIGNED;
 }
 
+/* The largest finite number of a dtype of CLASS_FLOAT; infinity for any other. */
+double dtype_largest(Dtype dtype);
+
 /* Narrowing rounds to nearest, ties to even. */
 float float_from_half(uint16_t half);
 uint16_t half_from_float(float number);

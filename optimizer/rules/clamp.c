@@ -2,7 +2,6 @@
  *
  * An omitted bound of Clip is the largest finite number, unlike the missing side of Relu, Min and
  * Max, which lets an infinity through. */
-#include <float.h>
 #include <math.h>
 
 #include "optimizer/pattern/helper.h"
@@ -12,14 +11,6 @@ typedef struct Range {
 } Range;
 
 static const Range everything = {-INFINITY, INFINITY};
-
-/* What stands for an omitted bound of Clip. */
-static double largest(Dtype dtype)
-{
-    if (dtype == DTYPE_DOUBLE)
-        return DBL_MAX;
-    return dtype == DTYPE_FLOAT ? FLT_MAX : INFINITY;
-}
 
 /* Reads a constant of one element that adds no axis to `clamped`, if a double holds it. */
 static bool read_bound(const Builder *builder, Value value, const Type *clamped, double *bound)
@@ -45,10 +36,8 @@ static bool read_clamp(const Builder *builder, const Node *node, Value x, Range 
         return true;
     }
     if (node_is(node, "Clip")) {
-        *range = (Range){-largest(type->dtype), largest(type->dtype)};
-        bool open = node_input(node, 1) == NO_VALUE || node_input(node, 2) == NO_VALUE;
-        return !(open && dtype_size(type->dtype) == 2) && /* runtimes differ on what is largest */
-               read_bound(builder, node_input(node, 1), type, &range->least) &&
+        *range = (Range){-dtype_largest(type->dtype), dtype_largest(type->dtype)};
+        return read_bound(builder, node_input(node, 1), type, &range->least) &&
                read_bound(builder, node_input(node, 2), type, &range->most) &&
                range->least <= range->most;
     }
@@ -109,12 +98,11 @@ static Value build_clamp(Builder *builder, Value x, Dtype dtype, Range range)
 {
     if (!can_clip(builder, dtype))
         return REFUSED;
-    bool is_float = dtype_is_float(dtype);
-    double omitted = largest(dtype);
+    double omitted = dtype_largest(dtype);
     Value operands[] = {x, NO_VALUE, NO_VALUE};
-    if (range.least != -omitted || (is_float && isinf(omitted)))
+    if (range.least != -omitted)
         operands[1] = build_bound(builder, dtype, range.least);
-    if (range.most != omitted || (is_float && isinf(omitted)))
+    if (range.most != omitted)
         operands[2] = build_bound(builder, dtype, range.most);
     return build_op(builder, "Clip", operands, operands[2] == NO_VALUE ? 2 : 3, NULL, 0);
 }

@@ -1,5 +1,4 @@
 /* Comparisons, tests for special values, and the ops that choose between values: Where and Clip. */
-#include <float.h>
 #include <math.h>
 
 #include "optimizer/ops/batch.h"
@@ -144,7 +143,7 @@ static void infer_clip(const Inference *inference)
 /* An omitted bound is the largest finite number, so it still catches an infinity. */
 static void clip_reals(const Batch *batch)
 {
-    double largest = batch->dtype == DTYPE_DOUBLE ? DBL_MAX : FLT_MAX;
+    double largest = dtype_largest(batch->dtype);
     double bounds[] = {[CLIP_MIN] = -largest, [CLIP_MAX] = largest};
     for (uint32_t position = CLIP_MIN; position < batch->input_count; position++)
         if (batch->inputs[position])

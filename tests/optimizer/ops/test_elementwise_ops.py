@@ -75,7 +75,8 @@ def test_every_pair_to_the_bit(op, dtype):
 
 
 @pytest.mark.parametrize(
-    ("op", "attributes"), [("Div", {}), ("Pow", {}), ("Mod", {"fmod": 1}), ("Sum", {}), ("Mean", {})]
+    ("op", "attributes"),
+    [("Div", {}), ("Pow", {}), ("Mod", {"fmod": 1}), ("Sum", {}), ("Mean", {})],
 )
 def test_every_pair_of_floats(op, attributes):
     numbers = samples(np.float32)

@@ -19,7 +19,8 @@ def assert_folds_to(expected, nodes, *options, **tensors):
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
     folded = harness.optimize(model, *options)
     assert not harness.ops(folded)
-    (result,) = folded.graph.initializer
+    (constant,) = folded.graph.node
+    result = constant.attribute[0].t
     np.testing.assert_array_equal(numpy_helper.to_array(result), expected, strict=True)
 
 

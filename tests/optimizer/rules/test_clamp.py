@@ -1,7 +1,5 @@
 """The rules of clamp.rules."""
 
-import itertools
-
 import harness
 import numpy as np
 import pytest
@@ -24,7 +22,8 @@ def left(steps, shape="9", opset=18):
     return sorted(harness.optimized_ops(text, feeds=FEEDS, opset=opset).elements())
 
 
-@pytest.mark.parametrize(("inner", "outer"), itertools.product(CLAMPS, CLAMPS))
+@pytest.mark.parametrize("inner", CLAMPS)
+@pytest.mark.parametrize("outer", CLAMPS)
 def test_two_clamps_are_one(inner, outer):
     assert len(left(f"a = {inner.format('x')} y = {outer.format('a')}")) == 1
 

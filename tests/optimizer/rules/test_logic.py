@@ -29,7 +29,7 @@ def left(steps, result, opset=18):
         ("y = Or(p, no)", ""),
         ("y = Or(p, p)", ""),
         ("y = Xor(p, p)", "Xor"),
-        ("y = And(p, no)", "And"),
+        ("y = And(p, no)", ""),
         ("a = Less(zero, zero) b = Expand(a, four) y = And(p, b)", ""),
         ("a = Equal(p, no) y = Xor(a, yes)", ""),
         ("a = Not(p) b = Not(q) y = And(a, b)", "Not Or"),

@@ -33,7 +33,10 @@ FLIP = "Transpose<perm = [0, 2, 1]>"
         (f"a = MatMul(x, w) b = Add(a, bias) c = {FLIP}(b) y = Mul(c, s)", "Add MatMul Transpose"),
         ("a = Mul(x, s) b = Mul(u, s) y = MatMul(a, b)", "MatMul Mul"),
         (f"a = Div(x, s) b = Mul(u, s) c = {FLIP}(b) y = MatMul(a, c)", "MatMul Transpose"),
-        ("a = LayerNormalization(x, gain, bias) b = Relu(a) y = Mul(b, s)", "LayerNormalization Relu"),
+        (
+            "a = LayerNormalization(x, gain, bias) b = Relu(a) y = Mul(b, s)",
+            "LayerNormalization Relu",
+        ),
         (
             "q = MatMul(x, w) a = Mul(q, u) b = Mul(q, x) c = Sub(a, b) y = Mul(c, s)",
             "MatMul Mul Mul Sub",
