@@ -35,6 +35,23 @@ static void match_region(Worker *worker, void *context, Region region)
     }
 }
 
+/* A built-in rule with several roots joins siblings, and so hides each from rules that want it
+ * alone. It waits until those have nothing left to do. */
+static bool waits(const Driver *driver, const Patch *patch)
+{
+    const RuleFacts *facts = driver->rules[patch->rewrite.rule].facts;
+    return facts->builtin && facts->several_roots;
+}
+
+static bool all_wait(const Driver *driver, Patch *const *patches, size_t regions)
+{
+    for (size_t region = 0; region < regions; region++)
+        for (const Patch *patch = patches[region]; patch; patch = patch->next)
+            if (!waits(driver, patch))
+                return false;
+    return true;
+}
+
 /* Matches everywhere and carries out what does not clash. Returns how many rewrites that was. */
 static uint64_t rewrite_regions(Worker *worker, Driver *driver)
 {
@@ -49,9 +66,12 @@ static uint64_t rewrite_regions(Worker *worker, Driver *driver)
 
     driver_enter(worker, driver, PHASE_APPLY);
     uint64_t fired = driver->fired;
+    bool settled = all_wait(driver, matching.patches, regions);
     for (size_t region = 0; region < regions; region++)
         for (const Patch *patch = matching.patches[region]; patch; patch = patch->next) {
             Node *root = &graph->nodes[patch->rewrite.roots[0]];
+            if (!settled && waits(driver, patch))
+                continue;
             if (driver->pass.once || patch_is_current(graph, patch))
                 carry_out(worker, driver, patch);
             else
