@@ -37,4 +37,9 @@ void probe_report(Call *call);
 /* Writes `json`, which the call then holds, to the file of --report. */
 void write_report(Call *call, char *json);
 
+/* partition.c: how to partition. */
+extern const Option partition_options[];
+const regraft_partition_report *partition_as_asked(Call *call, regraft_model *model,
+                                                   const regraft_rules *rules);
+
 #endif

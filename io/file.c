@@ -114,3 +114,15 @@ const char *path_resolved(Worker *worker, const char *path)
     char resolved[PATH_MAX];
     return realpath(path, resolved) ? str_format(worker, "%s", resolved).at : NULL;
 }
+
+void make_parent_folders(Worker *worker, const char *path)
+{
+    const char *folder = path_folder(worker, path);
+    int result = mkdir(folder, ACCESSPERMS);
+    if (result != 0 && errno == ENOENT && strcmp(folder, path) != 0) {
+        make_parent_folders(worker, folder);
+        result = mkdir(folder, ACCESSPERMS);
+    }
+    if (result != 0 && errno != EEXIST)
+        fail_system(worker, folder);
+}

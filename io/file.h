@@ -30,4 +30,7 @@ const char *path_folder(Worker *worker, const char *path);
 /* The absolute path without links, or NULL with errno set. */
 const char *path_resolved(Worker *worker, const char *path);
 
+/* Creates the folders that lead to `path`. */
+void make_parent_folders(Worker *worker, const char *path);
+
 #endif

@@ -39,6 +39,7 @@ static void decode(Worker *worker, void *context)
     model->stored_bytes = loading->source.bytes.size;
     for (const SourceFile *file = model->weight_sources; file; file = file->next)
         model->stored_bytes += file->size;
+    reader.input->has_unknown |= loading->format == REGRAFT_FORMAT_TEXT; /* in its notes */
     onnx_find_pinned(&reader, model);
     loading->model = model;
 }

@@ -14,3 +14,4 @@ sources += files(
 subdir('msgpack')
 subdir('onnx')
 subdir('text')
+subdir('dot')

@@ -38,18 +38,6 @@ static bool ask_caller(void *user, const char *phase, uint64_t done, uint64_t to
     return is_going(run, phase, done, total);
 }
 
-static void make_parent_folders(Worker *worker, const char *path)
-{
-    const char *folder = path_folder(worker, path);
-    int result = mkdir(folder, ACCESSPERMS);
-    if (result != 0 && errno == ENOENT && strcmp(folder, path) != 0) {
-        make_parent_folders(worker, folder);
-        result = mkdir(folder, ACCESSPERMS);
-    }
-    if (result != 0 && errno != EEXIST)
-        fail_system(worker, folder);
-}
-
 static const char *text_copy(Worker *worker, const char *text)
 {
     return lasting_copy(worker, text, strlen(text) + 1, 1);

@@ -67,6 +67,16 @@ void json_text(Worker *worker, cJSON *parent, const char *key, Str text)
     attach(worker, parent, key, cJSON_CreateString(str_shown(worker, text)));
 }
 
+void json_name(Worker *worker, cJSON *parent, const char *key, Str name)
+{
+    size_t at = 0;
+    for (size_t length = 1; at < name.size && length > 0; at += length)
+        length = name.at[at] ? character_length(name.at + at, name.size - at) : 0;
+    const char *text = at == name.size ? str_format(worker, "%.*s", (int)name.size, name.at).at
+                                       : str_shown(worker, name);
+    attach(worker, parent, key, cJSON_CreateString(text));
+}
+
 char *json_print(Worker *worker, const cJSON *document)
 {
     char *text = cJSON_Print(document);

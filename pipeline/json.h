@@ -17,6 +17,9 @@ void json_integer(Worker *worker, cJSON *parent, const char *key, int64_t number
 void json_seconds(Worker *worker, cJSON *parent, const char *key, double seconds);
 void json_text(Worker *worker, cJSON *parent, const char *key, Str text); /* as `str_shown` */
 
+/* A name that programs will look up: exact, unless JSON cannot hold it. */
+void json_name(Worker *worker, cJSON *parent, const char *key, Str name);
+
 /* The document's text, for the caller of the library to free. */
 char *json_print(Worker *worker, const cJSON *document);
 

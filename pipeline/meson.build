@@ -6,5 +6,6 @@ sources += files(
   'plan.c',
   'report.c',
   'save.c',
+  'split.c',
   'text.c',
 )

@@ -451,10 +451,8 @@ Model *text_parse(Worker *worker, Str text, LocateData locate, void *context)
     Parser parser = {scanner_new(worker, text), worker, locate, context,
                      .ops = table_new(worker, EXPECTED_OPS)};
     Scanner *scanner = &parser.scanner;
-    Note note = parse_note(scanner, "model");
     Model *model = NEW(worker, Model, 1);
-    *model =
-        (Model){.pinned = note.pinned.at, .pinned_count = note.pinned.count, .extras = note.extras};
+    model->extras = parse_note(scanner, "model").extras;
     if (accept(scanner, '<'))
         for (size_t count = 0; more_items(scanner, count, '>'); count++)
             parse_model_field(scanner, model);

@@ -21,10 +21,6 @@ static void parse_note_field(Scanner *line, Note *note, Extras *extras)
         note->name = scan_string(line);
     } else if (accept_key(line, "denotation")) {
         note->denotation = scan_string(line);
-    } else if (accept_key(line, "pinned")) {
-        expect(line, '[');
-        while (more_items(line, note->pinned.count, ']'))
-            LIST_PUSH(line->worker, note->pinned, scan_string(line));
     } else if (accept_key(line, "doc_string")) {
         extras->doc = scan_string(line);
     } else if (accept_key(line, "metadata_props")) {

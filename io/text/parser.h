@@ -26,7 +26,6 @@ typedef struct Note {
     bool present;
     const Extras *extras;
     Str name, denotation;
-    LIST(Str) pinned;
 } Note;
 
 /* The note about `target` that stands before the next token. */

@@ -19,7 +19,7 @@ static void print_item(Printer *printer, const Attribute *attribute, uint32_t in
         put_signed(printer, attribute->ints[index]);
         break;
     case ATTRIBUTE_STRING:
-        put_string(printer, attribute->strings[index]);
+        put_quoted(printer, attribute->strings[index]);
         break;
     case ATTRIBUTE_TENSOR:
         print_tensor(printer, &attribute->tensors[index], false);
@@ -97,7 +97,7 @@ static void print_op_name(Printer *printer, const OpRecord *op)
         if (is_dotted_words(op->domain))
             put_str(printer, op->domain);
         else
-            put_string(printer, op->domain);
+            put_quoted(printer, op->domain);
         put(printer, ".");
     }
     put_name(printer, op->type);
@@ -214,7 +214,7 @@ static void print_header_field(Printer *printer, const char *key, Str text)
 {
     if (text.at) {
         start_header_field(printer, key);
-        put_string(printer, text);
+        put_quoted(printer, text);
     }
 }
 
@@ -224,7 +224,7 @@ static void print_opsets(Printer *printer, Opsets opsets)
     put(printer, "[");
     for (uint32_t index = 0; index < opsets.count; index++) {
         put(printer, index ? ", " : "");
-        put_string(printer, opsets.at[index].domain);
+        put_quoted(printer, opsets.at[index].domain);
         put(printer, " : ");
         put_signed(printer, opsets.at[index].version);
     }
@@ -250,7 +250,7 @@ static void print_function(Printer *printer, const FunctionRecord *function)
     put(printer, "\n");
     print_note(printer, "function", (NoteFields){&extras});
     put(printer, "<\n   domain: ");
-    put_string(printer, function->domain);
+    put_quoted(printer, function->domain);
     if (function->overload.size > 0)
         print_header_field(printer, "overload", function->overload);
     print_opsets(printer, function->opsets);
@@ -266,9 +266,7 @@ static void print_function(Printer *printer, const FunctionRecord *function)
 static void print_header(Printer *printer, const Model *model)
 {
     Extras extras = model->extras ? *model->extras : (Extras){0};
-    print_note(printer, "model",
-               (NoteFields){&(Extras){.unknown = extras.unknown}, .pinned = model->pinned,
-                            .pinned_count = model->pinned_count});
+    print_note(printer, "model", (NoteFields){&(Extras){.unknown = extras.unknown}});
     put(printer, "<\n   ir_version: ");
     put_signed(printer, model->ir_version);
     print_opsets(printer, model->opsets);

@@ -7,9 +7,9 @@ void print_properties(Printer *printer, const Extras *extras)
     put(printer, "[");
     for (uint32_t index = 0; index < extras->metadata_count; index++) {
         put(printer, index ? ", " : "");
-        put_string(printer, extras->metadata[index].key);
+        put_quoted(printer, extras->metadata[index].key);
         put(printer, ": ");
-        put_string(printer, extras->metadata[index].value);
+        put_quoted(printer, extras->metadata[index].value);
     }
     put(printer, "]");
 }
@@ -29,7 +29,7 @@ static void print_field(Printer *printer, const char *target, const char *key, S
 {
     if (text.at) {
         start_field(printer, target, key);
-        put_string(printer, text);
+        put_quoted(printer, text);
     }
 }
 
@@ -47,14 +47,6 @@ void print_note(Printer *printer, const char *target, NoteFields fields)
         }
         if (fields.extras->unknown.size > 0)
             print_field(printer, target, "unknown", fields.extras->unknown);
-    }
-    if (fields.pinned_count > 0) {
-        start_field(printer, target, "pinned");
-        for (uint32_t index = 0; index < fields.pinned_count; index++) {
-            put(printer, index ? ", " : "[");
-            put_string(printer, fields.pinned[index]);
-        }
-        put(printer, "]");
     }
     if (printer->in_note)
         put_line(printer);
@@ -119,7 +111,7 @@ void print_value(Printer *printer, const ValueRecord *value)
     bool typed = value->type && value->type->kind != DECLARED_NOTHING;
     put(printer, typed ? " " : "");
     if (!typed && is_type_word(value->name))
-        put_string(printer, value->name);
+        put_quoted(printer, value->name);
     else
         put_name(printer, value->name);
 }
@@ -157,7 +149,7 @@ static void print_entry(Printer *printer, const void *items, size_t index)
     if (index % ENTRIES_PER_LINE == 0 && entries.count > ENTRIES_PER_LINE)
         put_line(printer);
     if (entries.dtype == DTYPE_STRING) {
-        put_string(printer, ((const Str *)spelling->data)[index]);
+        put_quoted(printer, ((const Str *)spelling->data)[index]);
         return;
     }
     uint64_t bits = load_entry(spelling->data, index, entries.bits);

@@ -11,8 +11,6 @@ void print_properties(Printer *printer, const Extras *extras);
 typedef struct NoteFields {
     const Extras *extras;
     Str name, denotation;
-    const Str *pinned;
-    uint32_t pinned_count;
 } NoteFields;
 
 /* Prints nothing if there is nothing to say. */

@@ -91,19 +91,13 @@ void put_real(Printer *printer, uint64_t bits, bool wide)
 
 /* The length of the character at `at` if it can stand in a string as it is, else 0. onnx.parser has
  * no escapes for control characters, so a file holds them bare. */
-static size_t bare_length(const Printer *printer, const char *at, const char *end)
+static size_t bare_length(const Printer *printer, const char *at, size_t size)
 {
-    size_t length = printable_length(at, (size_t)(end - at));
-    if (length > 0 || printer->in_note)
-        return length;
-    if (printer->for_reading)
-        return *at == '\n' || *at == '\t';
-    if (*at == '\xC2' && end - at > 1 && (unsigned char)at[1] >> 6 == 2)
-        return 2;
-    return (unsigned char)*at < 0x80;
+    bool bare_controls = !printer->in_note && (!printer->for_reading || *at == '\n' || *at == '\t');
+    return bare_controls ? character_length(at, size) : printable_length(at, size);
 }
 
-void put_string(Printer *printer, Str text)
+void put_quoted(Printer *printer, Str text)
 {
     static const char hex[] = "0123456789abcdef";
     put(printer, "\"");
@@ -111,7 +105,7 @@ void put_string(Printer *printer, Str text)
     for (size_t at = 0; at < text.size;) {
         unsigned char byte = (unsigned char)text.at[at];
         bool ascii = byte >= ' ' && byte <= '~';
-        size_t length = ascii ? 1 : bare_length(printer, text.at + at, text.at + text.size);
+        size_t length = ascii ? 1 : bare_length(printer, text.at + at, text.size - at);
         if (length == 0 || byte == '"' || byte == '\\' || byte == '\r') {
             put_str(printer, (Str){text.at + done, at - done});
             put(printer, "\\");
@@ -131,7 +125,7 @@ void put_name(Printer *printer, Str name)
     if (is_word(name))
         put_str(printer, name);
     else
-        put_string(printer, name);
+        put_quoted(printer, name);
 }
 
 /* As many runs as are buffered at once. */

@@ -51,7 +51,7 @@ void put_signed(Printer *printer, int64_t number);
 /* A float, or with `wide` a double, from its bits. */
 void put_real(Printer *printer, uint64_t bits, bool wide);
 
-void put_string(Printer *printer, Str text);
+void put_quoted(Printer *printer, Str text);
 
 /* Quoted unless it is an identifier. */
 void put_name(Printer *printer, Str name);

@@ -68,6 +68,11 @@ const SparseRecord *graph_origin_sparse(const Graph *graph, const Node *node)
     return index < record->sparse_count ? &record->sparses[index] : NULL;
 }
 
+const ValueRecord *graph_declared(const Graph *graph, const Node *node)
+{
+    return graph->state->declared[node->origin];
+}
+
 const char *graph_describe(Worker *worker, const Graph *graph, const Node *node)
 {
     const NodeRecord *record = graph->origins[node->origin].record;

@@ -73,6 +73,7 @@ typedef struct Scope {
 typedef struct GraphOptions {
     bool literal;       /* one node for each that the file has: none is merged or dropped */
     bool untyped;       /* with `literal`: only constants get a type */
+    bool keep_pinned;   /* a literal graph too has the pinned values among its results */
     bool fold;          /* a value whose type is a constant's becomes that constant */
     bool merge_values;  /* values whose types prove them equal become one */
     bool exact;         /* only what all runtimes compute alike is folded */
@@ -111,6 +112,9 @@ const Model *graph_emit(Worker *worker, const Graph *graph);
 /* The initializer that a value came from, or NULL. */
 const TensorRecord *graph_origin_tensor(const Graph *graph, const Node *node);
 const SparseRecord *graph_origin_sparse(const Graph *graph, const Node *node);
+
+/* The value info or graph output that declares a value, or NULL. */
+const ValueRecord *graph_declared(const Graph *graph, const Node *node);
 
 /* "value 'NAME'", or the op if the value has no name: for messages. */
 const char *graph_describe(Worker *worker, const Graph *graph, const Node *node);

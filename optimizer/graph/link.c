@@ -359,7 +359,7 @@ static void fill_results(Worker *worker, Link *link)
             LIST_PUSH(worker, results, value);
         }
         fill_declarations(worker, link, index);
-        if (index == 0 && !graph->options.literal)
+        if (index == 0 && (!graph->options.literal || graph->options.keep_pinned))
             add_kept(worker, link, &results);
         for (; run < link->layout.run_count && link->layout.runs[run].scope == index; run++)
             if (link->layout.runs[run].sink_count > 0)

@@ -70,3 +70,49 @@ bool *functions_reached(Worker *worker, const Model *model, const Table *index,
     }
     return search.reached;
 }
+
+typedef struct Imports {
+    Opsets opsets;
+    bool *needed;
+} Imports;
+
+static void set_needed(const Imports *imports, Str domain, bool needed)
+{
+    for (uint32_t at = 0; at < imports->opsets.count; at++)
+        if (domain_equal(imports->opsets.at[at].domain, domain))
+            imports->needed[at] = needed;
+}
+
+static void note_domains(void *imports, const GraphRecord *graph)
+{
+    for (uint32_t index = 0; index < graph->node_count; index++)
+        set_needed(imports, graph->nodes[index].op->domain, true);
+}
+
+void model_keep_called(Worker *worker, Model *model, const Table *index)
+{
+    ScratchMark mark = scratch_mark(worker);
+    Imports imports = {model->opsets, SCRATCH(worker, bool, model->opsets.count)};
+    memset(imports.needed, true, imports.opsets.count);
+    for (uint32_t at = 0; at < model->function_count; at++)
+        set_needed(&imports, model->functions[at].domain, false);
+    set_needed(&imports, STR(""), true);
+    walk_graphs(&model->graph, note_domains, &imports);
+
+    const bool *reached = functions_reached(worker, model, index, &model->graph);
+    LIST(FunctionRecord) functions = {0};
+    for (uint32_t at = 0; at < model->function_count; at++) {
+        if (reached[at]) {
+            LIST_PUSH(worker, functions, model->functions[at]);
+            set_needed(&imports, model->functions[at].domain, true);
+        }
+    }
+    LIST(Opset) opsets = {0};
+    for (uint32_t at = 0; at < imports.opsets.count; at++)
+        if (imports.needed[at])
+            LIST_PUSH(worker, opsets, imports.opsets.at[at]);
+    model->functions = functions.at;
+    model->function_count = functions.count;
+    model->opsets = (Opsets){opsets.at, opsets.count};
+    scratch_reset(worker, mark);
+}

@@ -15,4 +15,7 @@ const FunctionRecord *function_called(const Table *index, const OpRecord *op);
 bool *functions_reached(Worker *worker, const Model *model, const Table *index,
                         const GraphRecord *graph);
 
+/* Drops the functions that nothing calls, and the imports that served only them. */
+void model_keep_called(Worker *worker, Model *model, const Table *index);
+
 #endif

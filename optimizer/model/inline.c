@@ -326,56 +326,7 @@ static void copy_nodes(Inliner *inliner, const Frame *frame, const GraphRecord *
     }
 }
 
-/* What is left */
-
-typedef struct Imports {
-    Opsets opsets;
-    bool *needed;
-} Imports;
-
-static void set_needed(const Imports *imports, Str domain, bool needed)
-{
-    for (uint32_t at = 0; at < imports->opsets.count; at++)
-        if (domain_equal(imports->opsets.at[at].domain, domain))
-            imports->needed[at] = needed;
-}
-
-static void note_domains(void *imports, const GraphRecord *graph)
-{
-    for (uint32_t index = 0; index < graph->node_count; index++)
-        set_needed(imports, graph->nodes[index].op->domain, true);
-}
-
-/* Drops the functions that nothing calls any more, and the imports that served only them. */
-static void drop_unused(const Inliner *inliner, Model *model)
-{
-    Worker *worker = inliner->worker;
-    Imports imports = {{inliner->opsets.at, inliner->opsets.count},
-                       NEW(worker, bool, inliner->opsets.count)};
-    memset(imports.needed, true, imports.opsets.count);
-    for (uint32_t at = 0; at < model->function_count; at++)
-        set_needed(&imports, model->functions[at].domain, false);
-    set_needed(&imports, STR(""), true);
-    walk_graphs(&model->graph, note_domains, &imports);
-
-    const bool *reached = functions_reached(worker, model, inliner->functions, &model->graph);
-    LIST(FunctionRecord) functions = {0};
-    for (uint32_t at = 0; at < model->function_count; at++) {
-        if (reached[at]) {
-            LIST_PUSH(worker, functions, model->functions[at]);
-            set_needed(&imports, model->functions[at].domain, true);
-        }
-    }
-    LIST(Opset) opsets = {0};
-    for (uint32_t at = 0; at < imports.opsets.count; at++)
-        if (imports.needed[at])
-            LIST_PUSH(worker, opsets, imports.opsets.at[at]);
-    model->functions = functions.at;
-    model->function_count = functions.count;
-    model->opsets = (Opsets){opsets.at, opsets.count};
-}
-
-const Model *model_inline_functions(Worker *worker, const Model *model)
+static const Model *inline_calls(Worker *worker, const Model *model, const Str *only_domain)
 {
     if (model->function_count == 0)
         return model;
@@ -385,11 +336,25 @@ const Model *model_inline_functions(Worker *worker, const Model *model)
     check_expansion(worker, model, inliner.functions);
     for (uint32_t at = 0; at < model->opsets.count; at++)
         LIST_PUSH(worker, inliner.opsets, model->opsets.at[at]);
+    for (uint32_t at = 0; only_domain && at < model->function_count; at++)
+        if (!domain_equal(model->functions[at].domain, *only_domain))
+            inliner.verdicts[at] = STAYS;
     walk_graphs(&model->graph, take_names, &inliner);
 
     Model *inlined = lasting_copy(worker, model, 1, sizeof *model);
     inlined->graph = copy_graph(&inliner, NULL, &model->graph);
-    drop_unused(&inliner, inlined);
+    inlined->opsets = (Opsets){inliner.opsets.at, inliner.opsets.count};
+    model_keep_called(worker, inlined, inliner.functions);
     table_free(inliner.names);
     return inlined;
+}
+
+const Model *model_inline_functions(Worker *worker, const Model *model)
+{
+    return inline_calls(worker, model, NULL);
+}
+
+const Model *model_inline_domain(Worker *worker, const Model *model, Str domain)
+{
+    return inline_calls(worker, model, &domain);
 }

@@ -9,4 +9,7 @@
  * on recursion, and past the limits on nesting and expansion, before anything is copied. */
 const Model *model_inline_functions(Worker *worker, const Model *model);
 
+/* The same for the functions of one domain. */
+const Model *model_inline_domain(Worker *worker, const Model *model, Str domain);
+
 #endif

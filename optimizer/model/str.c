@@ -23,8 +23,7 @@ Str str_format(Worker *worker, const char *format, ...)
     return (Str){text, size};
 }
 
-/* The length of the UTF-8 character that `text` starts with, or 0. */
-static size_t character_length(const char *text, size_t size)
+size_t character_length(const char *text, size_t size)
 {
     const unsigned char *bytes = (const unsigned char *)text;
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};

@@ -37,7 +37,9 @@ bool str_is_utf8(Str text);
 /* Formats into lasting memory. A NUL follows the result. */
 Str str_format(Worker *worker, const char *format, ...) PRINTF_LIKE(2);
 
-/* The length of the printable UTF-8 character that `text` starts with, or 0. */
+/* The length of the UTF-8 character that `text` starts with, or 0 if there is none. For the second,
+ * a control character counts as none. */
+size_t character_length(const char *text, size_t size);
 size_t printable_length(const char *text, size_t size);
 
 /* A name as it is shown to people, in lasting memory: valid UTF-8 on one line, with control

@@ -299,3 +299,10 @@ Ints call_ints(const Call *call, const char *name)
                ? (Ints){attribute->ints, attribute->count}
                : (Ints){0};
 }
+
+const char *op_shown(Worker *worker, Str domain, Str name)
+{
+    if (domain_is_standard(domain))
+        return str_shown(worker, name);
+    return str_format(worker, "%s.%s", str_shown(worker, domain), str_shown(worker, name)).at;
+}

@@ -83,4 +83,7 @@ float call_float(const Call *call, const char *name);
 Str call_string(const Call *call, const char *name);
 Ints call_ints(const Call *call, const char *name);
 
+/* "Add", or "com.acme.Blend", for people. */
+const char *op_shown(Worker *worker, Str domain, Str name);
+
 #endif

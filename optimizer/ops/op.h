@@ -29,6 +29,7 @@ typedef enum OpFlag {
      * every operand that is not small are of CLASS_FLOAT or, under OP_MOVES, of whole bytes. Such a
      * fold can wait until the model is written. */
     OP_NEVER_REFUSES = 1 << 9,
+    OP_PER_CHANNEL = 1 << 10, /* with one output: elementwise, with parameters for each channel */
 
     /* IEEE 754 fixes each bit of its result, as it does under OP_MOVES and OP_RESHAPES. */
     OP_EXACT = 1 << 15,

@@ -1,2 +1,12 @@
 sources += files(
+  'claims.c',
+  'composites.c',
+  'fuse.c',
+  'outline.c',
+  'partition.c',
+  'rebuild.c',
+  'regions.c',
+  'split.c',
+  'steps.c',
+  'summary.c',
 )

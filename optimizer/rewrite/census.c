@@ -152,9 +152,7 @@ void census_report(Worker *worker, const Census *census, regraft_report *report)
 {
     regraft_op_count *ops = NEW(worker, regraft_op_count, census->tally_count);
     for (const Tally *tally = census->tallies; tally; tally = tally->next) {
-        const char *name = str_shown(worker, tally->type);
-        if (!domain_is_standard(tally->domain))
-            name = str_format(worker, "%s.%s", str_shown(worker, tally->domain), name).at;
+        const char *name = op_shown(worker, tally->domain, tally->type);
         ops[report->op_count++] = (regraft_op_count){name, tally->counts[0], tally->counts[1]};
         report->nodes_before += tally->counts[0];
         report->nodes_after += tally->counts[1];

@@ -235,7 +235,7 @@ static const AttributeSpec softmax_attributes[] = {
 };
 
 static const Op ops[] = {
-    {"BatchNormalization", NULL, 7, 5, 5, 5, 0, batch_attributes, infer_batch_norm,
+    {"BatchNormalization", NULL, 7, 5, 5, 5, OP_PER_CHANNEL, batch_attributes, infer_batch_norm,
      evaluate_batch_norm},
     {"LayerNormalization", NULL, 17, 2, 3, 3, 0, layer_attributes, infer_layer_norm,
      evaluate_layer_norm},

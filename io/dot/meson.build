@@ -1,0 +1,4 @@
+sources += files(
+  'dot.c',
+  'picture.c',
+)

@@ -1,0 +1,40 @@
+/* Turning composites and regions into functions. Bodies are made of the file's own records, under
+ * the file's own names, so a function's parameters are named like the values that they stand for.
+ */
+#ifndef REGRAFT_PARTITION_OUTLINE_H
+#define REGRAFT_PARTITION_OUTLINE_H
+
+#include "optimizer/model/functions.h"
+#include "optimizer/partition/steps.h"
+#include "regraft/partition.h"
+
+enum { IR_WITH_FUNCTIONS = 8, IR_WITH_OVERLOADS = 10 };
+
+typedef struct Outliner {
+    Worker *worker;
+    const Graph *graph;
+    const RuleSet *rules;
+    Table *existing; /* the functions that the model had */
+    LIST(FunctionRecord) functions;
+    LIST(Opset) opsets;
+    bool *embedded; /* for each constant: some function holds it */
+} Outliner;
+
+Outliner outliner_new(Worker *worker, const Graph *graph, const RuleSet *rules);
+
+/* The Constant node that puts a constant into a function. */
+NodeRecord outliner_embed(Outliner *outliner, Value constant);
+
+/* A node without an op, which reads and gives these values. */
+NodeRecord node_between(Worker *worker, const Graph *graph, ValueSpan inputs, ValueSpan outputs);
+
+/* Adds the function that `call` calls. `body` lacks only its name and interface. */
+void outliner_add(Outliner *outliner, const NodeRecord *call, GraphRecord body);
+
+/* Gives each composite its function and its call. Counts them in `report`. */
+void outline_composites(Outliner *outliner, Claims *claims, regraft_partition_report *report);
+
+/* The model with a call in place of each region and composite. */
+const Model *outline_regions(Outliner *outliner, const Steps *steps, bool lift_constants);
+
+#endif

@@ -1,0 +1,279 @@
+/* Makes a function of each region, and the new model around the calls. What moved into a function
+ * leaves its graph: nodes, the constants that nothing else reads, and declarations. Each region's
+ * outputs are declared, since a back end needs to know what it hands over. */
+#include "optimizer/model/declared.h"
+#include "optimizer/partition/domains.h"
+#include "optimizer/partition/outline.h"
+
+/* One scope of the new model. */
+typedef struct Draft {
+    NodeRecord *nodes;
+    bool *tensor_gone, *value_info_gone;
+    LIST(ValueRecord) declarations; /* new ones */
+} Draft;
+
+/* A region's function before it is named. */
+typedef struct Outline {
+    NodeRecord call;
+    GraphRecord body;
+} Outline;
+
+typedef struct Naming {
+    Str name, domain;
+    uint32_t serial;
+} Naming;
+
+typedef struct Rebuilder {
+    Outliner *outliner;
+    const Steps *steps;
+    GraphRecord *graphs; /* for each scope, so the bodies of one node lie side by side */
+    Draft *drafts;
+    Outline *outlines;
+    Naming *namings; /* for each target */
+    bool *visible;   /* for each value: a node or a result of its scope still names it */
+} Rebuilder;
+
+static void mark_visible(const Rebuilder *rebuilder, ValueSpan values)
+{
+    for (uint32_t at = 0; at < values.count; at++)
+        rebuilder->visible[values.at[at]] = true;
+}
+
+static Outline outline_region(const Rebuilder *rebuilder, const Group *region, bool lift_constants)
+{
+    Outliner *outliner = rebuilder->outliner;
+    Worker *worker = outliner->worker;
+    const Steps *steps = rebuilder->steps;
+    uint32_t scope = steps->at[region->steps[0]].scope;
+    ScratchMark mark = scratch_mark(worker);
+    Value *sorted = SCRATCH(worker, Value, region->inputs.count); /* constants from the end */
+    ValueSpan parameters = {sorted};
+    uint32_t constant_count = 0;
+    for (uint32_t at = 0; at < region->inputs.count; at++) {
+        Value input = region->inputs.at[at];
+        if (!lift_constants && can_embed(steps->graph, input, scope, steps->shared[input]))
+            sorted[region->inputs.count - ++constant_count] = input;
+        else
+            sorted[parameters.count++] = input;
+    }
+    NodeRecord *nodes = NEW(worker, NodeRecord, constant_count + region->step_count);
+    Outline outline = {node_between(worker, steps->graph, parameters, region->outputs),
+                       {.nodes = nodes, .node_count = constant_count + region->step_count}};
+    for (uint32_t at = 0; at < constant_count; at++)
+        *nodes++ = outliner_embed(outliner, sorted[region->inputs.count - 1 - at]);
+    for (uint32_t at = 0; at < region->step_count; at++)
+        *nodes++ = *steps->at[region->steps[at]].record;
+    mark_visible(rebuilder, parameters);
+    mark_visible(rebuilder, region->outputs);
+    scratch_reset(worker, mark);
+    return outline;
+}
+
+static void find_visible(const Rebuilder *rebuilder)
+{
+    const Steps *steps = rebuilder->steps;
+    const Graph *graph = steps->graph;
+    for (const Step *step = steps->at; step < steps->at + steps->count; step++)
+        if (step->group == NO_GROUP)
+            mark_visible(rebuilder, step_reads(steps, step));
+    for (uint32_t scope = 0; scope < graph->scope_count; scope++)
+        mark_visible(rebuilder, results_of_scope(graph, scope));
+}
+
+static bool has_left(const Rebuilder *rebuilder, Value value)
+{
+    const Steps *steps = rebuilder->steps;
+    if (rebuilder->visible[value])
+        return false;
+    Value producer = producer_of(steps->graph, value);
+    if (steps->graph->nodes[producer].kind != NODE_CALL)
+        return rebuilder->outliner->embedded[value];
+    uint32_t step = steps->step_of[value];
+    return step == NO_STEP || steps->at[step].group != NO_GROUP ||
+           steps->at[step].record != record_of(steps->graph, producer);
+}
+
+/* Nodes */
+
+static const OpRecord *with_new_bodies(const Rebuilder *rebuilder, const Step *step)
+{
+    Worker *worker = rebuilder->outliner->worker;
+    const Node *nodes = rebuilder->steps->graph->nodes;
+    const Node *owner = &nodes[step->value];
+    const GraphRecord *body =
+        &rebuilder->graphs[nodes[owner->operands[node_input_count(owner)]].scope];
+    OpRecord *op = lasting_copy(worker, step->record->op, 1, sizeof *op);
+    Attribute *attributes =
+        lasting_copy(worker, op->attributes, op->attribute_count, sizeof *attributes);
+    for (uint32_t at = 0; at < op->attribute_count; at++) {
+        if (attribute_holds_graphs(&attributes[at])) {
+            attributes[at].graphs = body;
+            body += attributes[at].count;
+        }
+    }
+    op->attributes = attributes;
+    return op;
+}
+
+static NodeRecord call_region(const Rebuilder *rebuilder, const Step *first)
+{
+    Outliner *outliner = rebuilder->outliner;
+    Outline *outline = &rebuilder->outlines[first->group];
+    Naming *naming = &rebuilder->namings[first->target];
+    OpRecord *op = NEW(outliner->worker, OpRecord, 1);
+    op->domain = naming->domain;
+    do
+        op->type = str_format(outliner->worker, "%s_%u", naming->name.at, naming->serial++);
+    while (function_called(outliner->existing, op));
+    outline->call.op = op;
+    outliner_add(outliner, &outline->call, outline->body);
+    return outline->call;
+}
+
+static void place_step(void *context, const Step *step)
+{
+    const Rebuilder *rebuilder = context;
+    if (step->size == 0 && has_left(rebuilder, step->value))
+        return;
+    NodeRecord node = step->group == NO_GROUP ? *step->record : call_region(rebuilder, step);
+    if (step->size > 0 && rebuilder->steps->graph->nodes[step->value].call->body_count > 0)
+        node.op = with_new_bodies(rebuilder, step);
+    rebuilder->drafts[step->scope].nodes[rebuilder->graphs[step->scope].node_count++] = node;
+}
+
+/* Initializers and declarations */
+
+static void note_departures(const Rebuilder *rebuilder)
+{
+    const Graph *graph = rebuilder->steps->graph;
+    for (Value value = 0; value < graph->count; value++) {
+        const Node *node = &graph->nodes[value];
+        if (!in_main_graph(graph, node) || !has_left(rebuilder, value))
+            continue;
+        const GraphRecord *old = graph->scopes[node->scope].record;
+        const Draft *draft = &rebuilder->drafts[node->scope];
+        const ValueRecord *declared = graph_declared(graph, node);
+        if (declared) /* a graph's output never leaves, so this is a value info */
+            draft->value_info_gone[declared - old->value_infos] = true;
+        if (node->kind == NODE_CONSTANT && !record_of(graph, value))
+            draft->tensor_gone[graph_origin_tensor(graph, node) - old->tensors] = true;
+    }
+}
+
+static void declare_outputs(const Rebuilder *rebuilder)
+{
+    enum { CACHED_TYPES = 256 };
+    struct {
+        const Type *type;
+        const TypeRecord *record;
+    } cache[CACHED_TYPES] = {0};
+    Worker *worker = rebuilder->outliner->worker;
+    const Steps *steps = rebuilder->steps;
+    for (const Group *group = steps->groups; group < steps->groups + steps->group_count; group++) {
+        for (uint32_t at = 0; at < group->outputs.count; at++) {
+            const Node *node = &steps->graph->nodes[group->outputs.at[at]];
+            size_t slot = hash_stir(0, (uintptr_t)node->type) % CACHED_TYPES;
+            if (cache[slot].type != node->type)
+                cache[slot].record = type_to_record(worker, cache[slot].type = node->type);
+            if (cache[slot].record && !graph_declared(steps->graph, node))
+                LIST_PUSH(worker, rebuilder->drafts[node->scope].declarations,
+                          (ValueRecord){graph_value_name(steps->graph, node), cache[slot].record});
+        }
+    }
+}
+
+static void finish_graph(Worker *worker, const Draft *draft, GraphRecord *graph)
+{
+    TensorRecord *tensors = NEW(worker, TensorRecord, graph->tensor_count);
+    uint32_t count = 0;
+    for (uint32_t at = 0; at < graph->tensor_count; at++)
+        if (!draft->tensor_gone[at])
+            tensors[count++] = graph->tensors[at];
+    graph->tensors = tensors;
+    graph->tensor_count = count;
+
+    ValueRecord *infos =
+        NEW(worker, ValueRecord, graph->value_info_count + draft->declarations.count);
+    count = 0;
+    for (uint32_t at = 0; at < graph->value_info_count; at++)
+        if (!draft->value_info_gone[at])
+            infos[count++] = graph->value_infos[at];
+    for (uint32_t at = 0; at < draft->declarations.count; at++)
+        infos[count++] = draft->declarations.at[at];
+    graph->value_infos = infos;
+    graph->value_info_count = count;
+}
+
+/* The model */
+
+/* Old IR versions list every initializer as an input. In a newer one that would make it variable.
+ */
+static void raise_ir_version(Worker *worker, const Graph *graph, Model *model)
+{
+    ValueRecord *inputs = NEW(worker, ValueRecord, model->graph.input_count);
+    uint32_t count = 0;
+    for (uint32_t at = 0; at < model->graph.input_count; at++)
+        if (model->ir_version >= 4 || !graph->scopes[0].defaults[at])
+            inputs[count++] = model->graph.inputs[at];
+    model->graph.inputs = inputs;
+    model->graph.input_count = count;
+    model->ir_version = IR_WITH_FUNCTIONS;
+}
+
+static Rebuilder rebuilder_new(Outliner *outliner, const Steps *steps)
+{
+    Worker *worker = outliner->worker;
+    const Graph *graph = outliner->graph;
+    Rebuilder rebuilder = {outliner,
+                           steps,
+                           NEW(worker, GraphRecord, graph->scope_count),
+                           NEW(worker, Draft, graph->scope_count),
+                           BLOCK(worker, Outline, steps->group_count),
+                           NEW(worker, Naming, outliner->rules->target_count),
+                           BLOCK(worker, bool, graph->count)};
+    for (uint32_t scope = 0; scope < graph->scope_count; scope++) {
+        const GraphRecord *old = graph->scopes[scope].record;
+        Draft *draft = &rebuilder.drafts[scope];
+        *draft =
+            (Draft){NEW(worker, NodeRecord, old->node_count), NEW(worker, bool, old->tensor_count),
+                    NEW(worker, bool, old->value_info_count)};
+        rebuilder.graphs[scope] = *old;
+        rebuilder.graphs[scope].nodes = draft->nodes;
+        rebuilder.graphs[scope].node_count = 0;
+    }
+    for (uint32_t target = 0; target < outliner->rules->target_count; target++) {
+        const char *name = str_shown(worker, outliner->rules->targets[target].name);
+        rebuilder.namings[target] =
+            (Naming){str_of(name), str_format(worker, TARGET_DOMAIN "%s", name)};
+    }
+    return rebuilder;
+}
+
+const Model *outline_regions(Outliner *outliner, const Steps *steps, bool lift_constants)
+{
+    Worker *worker = outliner->worker;
+    const Graph *graph = outliner->graph;
+    if (steps->group_count == 0 && outliner->functions.count == graph->model->function_count)
+        return graph->model;
+    Rebuilder rebuilder = rebuilder_new(outliner, steps);
+    for (uint32_t group = 0; group < steps->group_count; group++)
+        rebuilder.outlines[group] =
+            outline_region(&rebuilder, &steps->groups[group], lift_constants);
+    find_visible(&rebuilder);
+    steps_in_order(worker, steps, place_step, &rebuilder);
+    note_departures(&rebuilder);
+    declare_outputs(&rebuilder);
+    for (uint32_t scope = 0; scope < graph->scope_count; scope++)
+        finish_graph(worker, &rebuilder.drafts[scope], &rebuilder.graphs[scope]);
+    block_free(rebuilder.outlines);
+    block_free(rebuilder.visible);
+
+    Model *model = lasting_copy(worker, graph->model, 1, sizeof *model);
+    model->graph = rebuilder.graphs[0];
+    model->opsets = (Opsets){outliner->opsets.at, outliner->opsets.count};
+    model->functions = outliner->functions.at;
+    model->function_count = outliner->functions.count;
+    if (model->ir_version < IR_WITH_FUNCTIONS)
+        raise_ir_version(worker, graph, model);
+    return model;
+}

@@ -1,0 +1,198 @@
+/* Steps fall into stages: the host runs all that it can in the even ones, and regions run in the
+ * odd ones. Each even stage is one part. Constant nodes belong to none, and go where they are read.
+ */
+#include "optimizer/partition/split.h"
+
+#include "optimizer/model/declared.h"
+#include "optimizer/model/functions.h"
+#include "optimizer/model/inline.h"
+#include "optimizer/partition/domains.h"
+#include "optimizer/partition/steps.h"
+
+typedef struct Splitter {
+    Worker *worker;
+    const Graph *graph;
+    Steps steps;
+    Table *functions;
+} Splitter;
+
+/* The records of one part. */
+typedef struct Contents {
+    LIST(NodeRecord) nodes;
+    LIST(TensorRecord) tensors;
+    LIST(SparseRecord) sparses;
+    LIST(ValueRecord) inputs, optional_inputs, outputs;
+} Contents;
+
+static Str target_of(const Step *step)
+{
+    return target_of_domain(step->record->op->domain);
+}
+
+static bool is_top_level_call(const Step *step)
+{
+    return step->scope == 0 && step->size > 0;
+}
+
+static uint32_t *find_stages(Worker *worker, const Steps *steps)
+{
+    uint32_t *stages = BLOCK(worker, uint32_t, steps->count);
+    for (uint32_t index = 0; index < steps->count; index++) {
+        const Step *step = &steps->at[index];
+        ValueSpan reads = step_reads(steps, step);
+        uint32_t stage = 0;
+        for (uint32_t at = 0; at < reads.count; at++) {
+            uint32_t giver = step_giving(steps, reads.at[at], step->scope);
+            if (giver != NO_STEP && stages[giver] > stage)
+                stage = stages[giver];
+        }
+        stages[index] = stage + (stage % 2 != (target_of(step).size > 0));
+    }
+    return stages;
+}
+
+/* Numbers the parts in the order of their stages, and returns how many there are. */
+static uint32_t assign_parts(Worker *worker, Steps *steps)
+{
+    uint32_t *stages = find_stages(worker, steps);
+    uint32_t *first = BLOCK(worker, uint32_t, steps->count + 2); /* part, of each stage */
+    for (uint32_t index = 0; index < steps->count; index++)
+        if (is_top_level_call(&steps->at[index]))
+            first[stages[index] + 1] = stages[index] % 2 ? first[stages[index] + 1] + 1 : 1;
+    for (uint32_t stage = 0; stage <= steps->count; stage++)
+        first[stage + 1] += first[stage];
+    uint32_t count = first[steps->count + 1];
+    for (uint32_t index = 0; index < steps->count; index++) {
+        if (is_top_level_call(&steps->at[index])) {
+            steps->at[index].group = first[stages[index]];
+            first[stages[index]] += stages[index] % 2;
+        }
+    }
+    block_free(stages);
+    block_free(first);
+    return count;
+}
+
+/* Inference comes first: a runtime checks inputs against their dims, and a file's value infos often
+ * hold the sizes of the one run that was traced. */
+static ValueRecord interface_value(const Splitter *splitter, Value value)
+{
+    Worker *worker = splitter->worker;
+    const Graph *graph = splitter->graph;
+    const GraphRecord *main_graph = &graph->model->graph;
+    const Node *node = &graph->nodes[value];
+    if (node->kind == NODE_PARAMETER)
+        return main_graph->inputs[node->position];
+    const ValueRecord *declared = graph_declared(graph, node);
+    const TypeRecord *type = type_to_record(worker, node->type);
+    if (declared && declared->type && (!type || !type->has_shape))
+        type = declared->type;
+    if (!type)
+        fail(worker, REGRAFT_ERROR_MODEL,
+             "cannot split at %s, whose type is unknown; declare it in the model's value_info",
+             graph_describe(worker, graph, node));
+    return (ValueRecord){name_of(graph, value), type};
+}
+
+static void add_input(const Splitter *splitter, Contents *contents, Value value)
+{
+    Worker *worker = splitter->worker;
+    const Graph *graph = splitter->graph;
+    const Node *node = &graph->nodes[value];
+    const TensorRecord *tensor = graph_origin_tensor(graph, node);
+    const SparseRecord *sparse = graph_origin_sparse(graph, node);
+    if (tensor)
+        LIST_PUSH(worker, contents->tensors, *tensor);
+    else if (sparse)
+        LIST_PUSH(worker, contents->sparses, *sparse);
+    else if (node->kind == NODE_CONSTANT)
+        LIST_PUSH(worker, contents->nodes, *record_of(graph, value));
+    else
+        LIST_PUSH(worker, contents->inputs, interface_value(splitter, value));
+    if (tensor && (node->kind == NODE_PARAMETER || graph->model->ir_version < 4))
+        LIST_PUSH(worker, contents->optional_inputs, interface_value(splitter, value));
+}
+
+/* The model around the contents. A region's own function is inlined. */
+static const Model *part_model(const Splitter *splitter, const Contents *contents, Str name,
+                               Str region_domain)
+{
+    Worker *worker = splitter->worker;
+    const Model *whole = splitter->graph->model;
+    Model *model = lasting_copy(worker, whole, 1, sizeof *model);
+    model->extras = NULL;
+    model->pinned_count = 0;
+    model->graph = (GraphRecord){.name = name,
+                                 .nodes = contents->nodes.at,
+                                 .node_count = contents->nodes.count,
+                                 .tensors = contents->tensors.at,
+                                 .tensor_count = contents->tensors.count,
+                                 .sparses = contents->sparses.at,
+                                 .sparse_count = contents->sparses.count,
+                                 .inputs = contents->inputs.at,
+                                 .input_count = contents->inputs.count,
+                                 .outputs = contents->outputs.at,
+                                 .output_count = contents->outputs.count};
+    model_keep_called(worker, model, splitter->functions);
+    return region_domain.size > 0 ? model_inline_domain(worker, model, region_domain) : model;
+}
+
+static Part make_part(const Splitter *splitter, const Group *group)
+{
+    Worker *worker = splitter->worker;
+    const Step *steps = splitter->steps.at;
+    Contents contents = {0};
+    for (uint32_t at = 0; at < group->inputs.count; at++)
+        add_input(splitter, &contents, group->inputs.at[at]);
+    Part part = {.input_count = contents.inputs.count};
+    for (uint32_t at = 0; at < contents.optional_inputs.count; at++)
+        LIST_PUSH(worker, contents.inputs, contents.optional_inputs.at[at]);
+    for (uint32_t at = 0; at < group->step_count; at++)
+        LIST_PUSH(worker, contents.nodes, *steps[group->steps[at]].record);
+    for (uint32_t at = 0; at < group->outputs.count; at++)
+        LIST_PUSH(worker, contents.outputs, interface_value(splitter, group->outputs.at[at]));
+
+    if (group->step_count > 0)
+        part.target = target_of(&steps[group->steps[0]]);
+    const OpRecord *region = part.target.size > 0 ? steps[group->steps[0]].record->op : NULL;
+    part.model = part_model(splitter, &contents, region ? region->type : STR("host"),
+                            region ? region->domain : (Str){0});
+    return part;
+}
+
+/* The model's outputs that no step computes and no caller has to feed, as a group of no steps. */
+static Group stored_outputs(Worker *worker, const Graph *graph)
+{
+    LIST(Value) values = {0};
+    bool *listed = BLOCK(worker, bool, graph->count);
+    for (uint32_t at = 0; at < graph->model->graph.output_count; at++) {
+        Value value = results_of_scope(graph, 0).at[at];
+        const Node *node = &graph->nodes[value];
+        bool stored = node->kind == NODE_CONSTANT || node->kind == NODE_STORED ||
+                      graph_origin_tensor(graph, node);
+        if (stored && !listed[value])
+            LIST_PUSH(worker, values, value);
+        listed[value] = true;
+    }
+    block_free(listed);
+    return (Group){.inputs = {values.at, values.count}, .outputs = {values.at, values.count}};
+}
+
+Parts model_split(Worker *worker, const Model *model)
+{
+    Graph *graph = graph_link(worker, model, &(GraphOptions){.literal = true});
+    Splitter splitter = {worker, graph, steps_new(worker, graph, NULL),
+                         functions_index(worker, model)};
+    Steps *steps = &splitter.steps;
+    steps_wire(worker, steps, assign_parts(worker, steps));
+
+    LIST(Part) parts = {0};
+    for (uint32_t group = 0; group < steps->group_count; group++)
+        LIST_PUSH(worker, parts, make_part(&splitter, &steps->groups[group]));
+    Group stored = stored_outputs(worker, graph);
+    if (stored.outputs.count > 0)
+        LIST_PUSH(worker, parts, make_part(&splitter, &stored));
+    steps_free(steps);
+    graph_free(graph);
+    return (Parts){parts.at, parts.count};
+}
