@@ -21,7 +21,8 @@ bool transpose_order(const Builder *builder, const Node *node, int64_t *order)
     Ints written = call_ints(node->call, "perm");
     Axes axes;
     if (rank < 0 || node->type->rank != rank ||
-        (written.count && (written.count != (uint32_t)rank || !axes_from_ints(written, rank, &axes))))
+        (written.count &&
+         (written.count != (uint32_t)rank || !axes_from_ints(written, rank, &axes))))
         return false;
     for (int32_t axis = 0; axis < rank; axis++)
         order[axis] = written.count ? (written.at[axis] + rank) % rank : rank - 1 - axis;
@@ -125,8 +126,8 @@ static Value by_axes(Builder *builder, Value value, const Type *wanted)
         built = data->rank < wanted->rank ? by_unit_axes(builder, "Unsqueeze", value, data, wanted)
                                           : by_unit_axes(builder, "Squeeze", value, wanted, data);
     /* Before opset 9, Flatten takes only floats. */
-    if (wanted->rank != 2 ||
-        (!dtype_is_float(data->dtype) && opsets_version(builder_dialect(builder)->opsets, STR("")) < 9))
+    if (wanted->rank != 2 || (!dtype_is_float(data->dtype) &&
+                              opsets_version(builder_dialect(builder)->opsets, STR("")) < 9))
         return built;
     for (int32_t axis = 0; built == REFUSED && axis <= data->rank; axis++)
         if (dim_equal(dims_count(builder->worker, data->dims, axis), wanted->dims[0]) &&
@@ -207,6 +208,7 @@ Value build_reshaped(Builder *builder, Value value, const Type *wanted, const No
 
 Value build_with_dims(Builder *builder, Value value, const Shape *shape)
 {
-    return build_reshaped(
-        builder, value, type_tensor(builder->worker, DTYPE_UNKNOWN, shape->rank, shape->dims), NULL);
+    return build_reshaped(builder, value,
+                          type_tensor(builder->worker, DTYPE_UNKNOWN, shape->rank, shape->dims),
+                          NULL);
 }

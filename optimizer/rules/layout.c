@@ -237,7 +237,8 @@ static Value build_with_axis(Move *move, const Node *node, const Value *operands
     for (uint32_t at = 0; at < record.attribute_count; at++)
         if (!str_is(record.attributes[at].name, "axis"))
             attributes[count++] = record.attributes[at];
-    return build_op(builder, node->call->op->name, operands, node->operand_count, attributes, count);
+    return build_op(builder, node->call->op->name, operands, node->operand_count, attributes,
+                    count);
 }
 
 static Value build_inside(Move *move, const Node *node)

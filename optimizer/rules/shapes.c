@@ -50,7 +50,11 @@ static void add_tensor(Stock *stock, Value value)
     const Node *node = builder_node(stock->builder, value);
     if (node->type->rank > 0 && stock->count < MOST_SOURCES && !source_of(stock, value, true))
         stock->sources[stock->count++] =
-            (Source){value, true, 1, node->type->dims, (uint32_t)node->type->rank,
+            (Source){value,
+                     true,
+                     1,
+                     node->type->dims,
+                     (uint32_t)node->type->rank,
                      NODE_COST + (node->kind == NODE_PARAMETER ? 0 : INNER_COST)};
 }
 
@@ -185,7 +189,8 @@ static Value reused(Stock *stock, Value value)
 
 static Value build_gathered(Stock *stock, Value vector, Value indices)
 {
-    return reused(stock, build_op(stock->builder, "Gather", (Value[]){vector, indices}, 2, NULL, 0));
+    return reused(stock,
+                  build_op(stock->builder, "Gather", (Value[]){vector, indices}, 2, NULL, 0));
 }
 
 static Value build_whole(Stock *stock, Source *source)
@@ -213,7 +218,8 @@ static Value build_run(Stock *stock, Source *source, int64_t start, uint32_t len
         return reused(stock, build_op(builder, "Unsqueeze", (Value[]){whole, first}, 2, NULL, 0));
     if (rank == 0)
         return build_gathered(
-            stock, whole, build_constant(builder, constant_of_int(builder->worker, DTYPE_INT64, start)));
+            stock, whole,
+            build_constant(builder, constant_of_int(builder->worker, DTYPE_INT64, start)));
     Value operands[] = {whole, first, build_ints(builder, &end, 1)};
     return reused(stock, build_op(builder, "Slice", operands, 3, NULL, 0));
 }
@@ -241,7 +247,8 @@ static Value build_way(Stock *stock, const Way *way, const Dim *dims, int32_t ra
         if (numbers[step] != (step ? 0 : 1))
             value = build_arithmetic(
                 stock, step ? "Add" : "Mul", value,
-                build_constant(builder, constant_of_int(builder->worker, DTYPE_INT64, numbers[step])));
+                build_constant(builder,
+                               constant_of_int(builder->worker, DTYPE_INT64, numbers[step])));
     return value;
 }
 

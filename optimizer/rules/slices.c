@@ -155,8 +155,8 @@ static bool compose_bounds(Bounds *both, Bounds outer)
 /* The same from windows, where those are plain numbers. */
 static bool compose_windows(Bounds *both, Window inner, Window outer)
 {
-    const Dim dims[] = {inner.start, inner.length, outer.start, outer.length, dim_of(inner.step),
-                        dim_of(outer.step)};
+    const Dim dims[] = {inner.start,  inner.length,       outer.start,
+                        outer.length, dim_of(inner.step), dim_of(outer.step)};
     for (const Dim *dim = dims; dim < dims + COUNT_OF(dims); dim++)
         if (!dim_is_number(*dim) || !is_modest(dim->number))
             return false;
@@ -338,8 +338,9 @@ static Datum simpler_concat(Builder *builder, const Argument *arguments)
                    (count > 0 || left > 1)) {
             changed = true;
         } else {
-            taken = rejoin(builder, concat->operands + at,
-                           left < MOST_SPELLED_OUT ? left : MOST_SPELLED_OUT, axis, &pieces[count++]);
+            taken =
+                rejoin(builder, concat->operands + at,
+                       left < MOST_SPELLED_OUT ? left : MOST_SPELLED_OUT, axis, &pieces[count++]);
         }
         changed |= taken > 1;
         at += taken;
@@ -365,7 +366,8 @@ static Datum gathered_pieces(Builder *builder, const Argument *arguments)
         if (builder_node(builder, concat->operands[at])->uses > 1 ||
             !span_of(builder, concat->operands[at], &piece) || piece.axis != axis ||
             (at > 0 && piece.whole != whole) || !dim_is_number(piece.start) ||
-            !dim_is_number(piece.end) || piece.end.number - piece.start.number > total.number - count)
+            !dim_is_number(piece.end) ||
+            piece.end.number - piece.start.number > total.number - count)
             return UNDEFINED;
         whole = piece.whole;
         for (int64_t index = piece.start.number; index < piece.end.number; index++)

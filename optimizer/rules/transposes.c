@@ -114,8 +114,8 @@ static Value build_blocks(Builder *builder, Value source, const Pieces *blocks, 
     }
     int32_t from[MAX_RANK], to[MAX_RANK];
     bool keeps_first = axes_for_sizes(first, &before, from);
-    bool keeps_last = axes_for_sizes(root->type, &after, to) &&
-                      (!keeps_first || first->rank == root->type->rank);
+    bool keeps_last =
+        axes_for_sizes(root->type, &after, to) && (!keeps_first || first->rank == root->type->rank);
     int32_t rank = keeps_first ? first->rank : keeps_last ? root->type->rank : blocks->count;
     int64_t order[MAX_RANK];
     Shape shape = {rank};
