@@ -2,6 +2,7 @@
 unit_sources = []
 subdir('parallel')
 subdir('conformance')
+subdir('optimizer')
 subdir('pipeline')
 
 unit = executable('unit', unit_sources, dependencies: [internal_dep, dependency('criterion')])
