@@ -1,7 +1,7 @@
 /* Recipes for large folds.
  *
- * Elementwise ops and transposes compute a band at a time, straight from their operands' mapped
- * bytes. Any other op computes its result whole.
+ * Elementwise ops, Transpose and Concat compute a band at a time, from bands of their operands.
+ * Any other op computes its result whole.
  *
  * An operand may have a recipe too, and is then computed again for each reader. A fold whose
  * operands cost too much that way gets no recipe, and so becomes a checkpoint with bytes of its
@@ -13,13 +13,15 @@
 
 #include "optimizer/ops/batch.h"
 #include "optimizer/ops/elementwise/transpose.h"
+#include "optimizer/ops/infer.h"
 #include "optimizer/ops/strided.h"
+#include "parallel/regions.h"
 
 enum {
-    MOST_DEPTH = 64,          /* recipes on top of each other */
-    MOST_WORK = 128,          /* bytes computed for each byte of a result */
-    BAND_ELEMENTS = 64 << 10, /* few enough to stay in the second-level cache */
-    WORTH_A_BLOCK = 2 << 20,
+    MOST_DEPTH = 64,   /* recipes on top of each other */
+    MOST_WORK = 128,   /* bytes computed for each byte of a result */
+    LEAST_BAND = 4096, /* elements */
+    WORTH_A_BLOCK = 4 << 20,
     WORTH_POPULATING = 256 << 10,
 };
 
@@ -79,16 +81,20 @@ static void operand_load(Worker *worker, Operands operands, uint32_t position, c
     operands.inputs[position] = tensor;
     *tensor = *input;
     tensor->size = size;
-    if (!input->recipe) {
+    const Recipe *recipe = input->recipe;
+    if (!recipe) {
         tensor->data = (const char *)input->data + offset;
         return;
     }
-    char *data = size < WORTH_A_BLOCK ? SCRATCH(worker, char, size)
-                                      : (operands.blocks[position] = BLOCK(worker, char, size));
+    size_t begin = offset - offset % recipe->band;
+    size_t end = region_count(offset + size, recipe->band) * recipe->band;
+    size_t length = (end < input->size ? end : input->size) - begin;
+    char *data = length < WORTH_A_BLOCK ? SCRATCH(worker, char, length)
+                                        : (operands.blocks[position] = BLOCK(worker, char, length));
     ScratchMark mark = scratch_mark(worker);
-    input->recipe->compute(worker, input->recipe, offset, size, data);
+    recipe->compute(worker, recipe, begin, length, data);
     scratch_reset(worker, mark);
-    tensor->data = data;
+    tensor->data = data + (offset - begin);
     tensor->recipe = NULL;
 }
 
@@ -129,6 +135,55 @@ static void compute_transposed(Worker *worker, const Recipe *recipe, size_t offs
     operands_free(operands, 1);
 }
 
+/* A Concat's result is rows, each of which is a row of every operand in turn. */
+typedef struct Rows {
+    size_t count, size; /* of the result's */
+    size_t start, part; /* where in a row one operand's bytes lie */
+} Rows;
+
+static Rows concat_rows(const Call *call, const Tensor *result)
+{
+    int64_t axis = call_int(call, "axis");
+    axis_normalize(&axis, result->rank);
+    size_t count = (size_t)dims_product(tensor_dims(result), 0, (uint32_t)axis);
+    return (Rows){count, result->size / count};
+}
+
+/* How many of the operand's bytes come before byte `offset` of the result. */
+static size_t bytes_before(Rows rows, size_t offset)
+{
+    size_t into_row = offset % rows.size;
+    size_t into_part = into_row < rows.start ? 0 : into_row - rows.start;
+    return offset / rows.size * rows.part + (into_part < rows.part ? into_part : rows.part);
+}
+
+static void compute_concat(Worker *worker, const Recipe *recipe, size_t offset, size_t size,
+                           void *into)
+{
+    const Deferred *deferred = (const Deferred *)recipe;
+    Rows rows = concat_rows(deferred->fold.call, &deferred->result);
+    for (uint32_t position = 0; position < deferred->fold.input_count; position++) {
+        const Tensor *input = deferred->fold.inputs[position];
+        rows.start += rows.part;
+        rows.part = input->size / rows.count;
+        size_t begin = bytes_before(rows, offset);
+        size_t end = bytes_before(rows, offset + size);
+        if (begin == end)
+            continue;
+        ScratchMark mark = scratch_mark(worker);
+        Operands operands = operands_new(worker, 1);
+        operand_load(worker, operands, 0, input, begin, end - begin);
+        for (size_t at = begin, next; at < end; at = next) {
+            size_t row = at / rows.part;
+            next = (row + 1) * rows.part < end ? (row + 1) * rows.part : end;
+            memcpy((char *)into + (row * rows.size + rows.start + at % rows.part - offset),
+                   (const char *)operands.tensors->data + (at - begin), next - at);
+        }
+        operands_free(operands, 1);
+        scratch_reset(worker, mark);
+    }
+}
+
 static void compute_whole(Worker *worker, const Recipe *recipe, size_t offset, size_t size,
                           void *into)
 {
@@ -147,37 +202,54 @@ static void compute_whole(Worker *worker, const Recipe *recipe, size_t offset, s
     operands_free(operands, fold->input_count);
 }
 
-/* The elements in a band that suits the recipes of all operands. */
+/* Bands are at least as long as the operands', so that little of theirs is computed twice. */
 static size_t elementwise_band(const Fold *fold, const Tensor *result)
 {
     size_t count = tensor_count(result);
-    size_t band = 0;
+    size_t band = LEAST_BAND;
     for (uint32_t position = 0; position < fold->input_count; position++) {
         const Tensor *input = fold->inputs[position];
         if (!input || !input->recipe)
             continue;
-        size_t theirs = input->recipe->band / dtype_size(input->dtype);
-        if (tensor_count(input) != count || (band && band != theirs) ||
-            input->recipe->band % dtype_size(input->dtype) != 0)
-            return count;
-        band = theirs;
+        size_t theirs = region_count(input->recipe->band, dtype_size(input->dtype));
+        theirs = tensor_count(input) == count ? theirs : count;
+        band = theirs > band ? theirs : band;
     }
-    band = band ? band : BAND_ELEMENTS;
-    return band < count ? band : count;
+    return band * dtype_size(result->dtype);
+}
+
+static size_t concat_band(const Fold *fold, const Tensor *result)
+{
+    Rows rows = concat_rows(fold->call, result);
+    size_t band = (LEAST_BAND + (size_t)fold->input_count) * dtype_size(result->dtype);
+    for (uint32_t position = 0; position < fold->input_count; position++) {
+        const Tensor *input = fold->inputs[position];
+        if (!input->recipe)
+            continue;
+        size_t theirs = input->recipe->band;
+        if (rows.count > 1)
+            theirs = region_count(theirs, input->size / rows.count) * rows.size;
+        band = theirs > band ? theirs : band;
+    }
+    return band;
 }
 
 static Recipe recipe_for(const Fold *fold, const Tensor *result)
 {
+    Recipe recipe = {result->size, compute_whole, deferred_release};
     if (fold->call->op->compute_batch) {
-        size_t band = elementwise_band(fold, result) * dtype_size(result->dtype);
-        return (Recipe){band, compute_elementwise, deferred_release};
+        recipe.compute = compute_elementwise;
+        recipe.band = elementwise_band(fold, result);
+    } else if (call_is(fold->call, "Concat")) {
+        recipe.compute = compute_concat;
+        recipe.band = concat_band(fold, result);
+    } else if (call_is(fold->call, "Transpose")) {
+        recipe.compute = compute_transposed;
+        if (!fold->inputs[0]->recipe)
+            recipe.band = transpose_band(fold->call, fold->inputs[0]);
     }
-    if (call_is(fold->call, "Transpose")) {
-        const Tensor *input = fold->inputs[0];
-        size_t band = input->recipe ? result->size : transpose_band(fold->call, input);
-        return (Recipe){band, compute_transposed, deferred_release};
-    }
-    return (Recipe){result->size, compute_whole, deferred_release};
+    recipe.band = recipe.band < result->size ? recipe.band : result->size;
+    return recipe;
 }
 
 static Deferred deferred_of(const Fold *fold, const Tensor *result)

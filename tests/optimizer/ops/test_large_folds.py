@@ -74,3 +74,13 @@ def test_long_chain_that_may_share_operands(step):
     for _ in range(length):
         expected = np.sqrt(expected) if "Sqrt" in step else expected + expected
     assert_folds_to(expected, nodes_of(text), w=w)
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_concat_of_recipes_and_stored_weights(axis):
+    shapes = [[7, 300, 210] for _ in range(3)]
+    shapes[1][axis], shapes[2][axis] = 5, 0
+    w, v, empty = (weights(shape, seed=seed) for seed, shape in enumerate(shapes))
+    nodes = nodes_of(f"t = Transpose(u) s = Sqrt(v) y = Concat<axis = {axis}>(t, empty, w, s)")
+    expected = np.concatenate([w + 1, w, np.sqrt(v)], axis)
+    assert_folds_to(expected, nodes, w=w, v=v, u=(w + 1).T, empty=empty)
