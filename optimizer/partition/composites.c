@@ -127,6 +127,7 @@ static Str family_name(const Outliner *outliner, const Composite *composite)
     return name;
 }
 
+/* Overloads would keep the one name, but ONNX Runtime confuses them in nested calls. */
 static const OpRecord *name_function(const Sharing *sharing, const Composite *composite)
 {
     const Outliner *outliner = sharing->outliner;
@@ -138,9 +139,7 @@ static const OpRecord *name_function(const Sharing *sharing, const Composite *co
     op->type = name;
     do {
         uint32_t serial = family->serial++;
-        if (serial > 0 && outliner->graph->model->ir_version >= IR_WITH_OVERLOADS)
-            op->overload = str_format(worker, "%u", serial);
-        else if (serial > 0)
+        if (serial > 0)
             op->type = str_format(worker, "%s__%u", name.at, serial);
     } while (function_called(outliner->existing, op));
     return op;

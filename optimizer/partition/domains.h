@@ -17,7 +17,7 @@ static inline Str target_of_domain(Str domain)
     return (Str){domain.at + prefix.size, domain.size - prefix.size};
 }
 
-/* Where the IR has no overloads, a composite's further bodies are called NAME__1 and so on. */
+/* A composite's further bodies are called NAME__1 and so on. */
 static inline Str composite_of_function(Str name)
 {
     size_t size = name.size;

@@ -8,8 +8,6 @@
 #include "optimizer/partition/steps.h"
 #include "regraft/partition.h"
 
-enum { IR_WITH_FUNCTIONS = 8, IR_WITH_OVERLOADS = 10 };
-
 typedef struct Outliner {
     Worker *worker;
     const Graph *graph;

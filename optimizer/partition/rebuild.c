@@ -5,6 +5,8 @@
 #include "optimizer/partition/domains.h"
 #include "optimizer/partition/outline.h"
 
+enum { IR_WITH_FUNCTIONS = 8 };
+
 /* One scope of the new model. */
 typedef struct Draft {
     NodeRecord *nodes;
