@@ -17,7 +17,7 @@ bool can_outline(const Graph *graph, Value value)
 bool can_embed(const Graph *graph, Value value, uint32_t scope, bool read_elsewhere)
 {
     const Node *node = &graph->nodes[value];
-    if (node->kind != NODE_CONSTANT || node->scope != scope)
+    if (node->kind != NODE_CONSTANT || !node->origin || node->scope != scope)
         return false;
     if (read_elsewhere && !tensor_is_small(&node->constant->tensor))
         return false;

@@ -123,7 +123,7 @@ def test_a_value_that_is_read_twice_is_one_parameter():
 
 @pytest.mark.parametrize(
     ("operand", "parameters", "embedded"),
-    [("_", 2, 0), ("const", 1, 1), ("input | const", 1, 1), ("const | input", 1, 1)],
+    [("_", 2, 0), ("const", 1, 1), ("input() | const", 1, 1), ("const | input()", 1, 1)],
 )
 def test_a_constant_is_embedded_where_the_pattern_asks_for_one(operand, parameters, embedded):
     result = partition(graph("y = Sub(x, w)", constants=ROW), f"composite f: Sub(_, {operand});")
@@ -133,9 +133,9 @@ def test_a_constant_is_embedded_where_the_pattern_asks_for_one(operand, paramete
 
 
 def test_input_or_const_lifts_an_input_and_input_refuses_a_constant():
-    lifted = partition(graph("y = Sub(x, z)", "x z"), "composite f: Sub(_, const | input);")
+    lifted = partition(graph("y = Sub(x, z)", "x z"), "composite f: Sub(_, const | input());")
     assert len(lifted.model.functions[0].input) == 2
-    refused = partition(graph("y = Sub(x, w)", constants=ROW), "composite f: Sub(_, input);")
+    refused = partition(graph("y = Sub(x, w)", constants=ROW), "composite f: Sub(_, input());")
     assert refused.composites() == []
 
 
