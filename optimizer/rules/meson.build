@@ -14,6 +14,7 @@ topics = [
   'reshapes',
   'transposes',
   'slices',
+  'gathers',
   'splits',
   'repeats',
   'layout',

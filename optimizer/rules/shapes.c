@@ -10,7 +10,6 @@ enum {
     MOST_INPUTS = 48, /* of those sources */
     MOST_DEPTH = 12,
     NODE_COST = 16,
-    INNER_COST = 1, /* more for reading the shape of a value that is not an input */
     NO_WAY = 1 << 24,
 };
 
@@ -45,17 +44,23 @@ static Source *source_of(Stock *stock, Value value, bool is_tensor)
     return NULL;
 }
 
+/* What reading a tensor's shape costs beyond the Shape node: an inner value is kept from other
+ * rules, or even computed for nothing else. */
+static uint32_t shape_surcharge(const Node *tensor)
+{
+    return tensor->kind == NODE_PARAMETER ? 0 : tensor->uses == 1 ? 2 * NODE_COST + 1 : 1;
+}
+
 static void add_tensor(Stock *stock, Value value)
 {
     const Node *node = builder_node(stock->builder, value);
     if (node->type->rank > 0 && stock->count < MOST_SOURCES && !source_of(stock, value, true))
-        stock->sources[stock->count++] =
-            (Source){value,
-                     true,
-                     1,
-                     node->type->dims,
-                     (uint32_t)node->type->rank,
-                     NODE_COST + (node->kind == NODE_PARAMETER ? 0 : INNER_COST)};
+        stock->sources[stock->count++] = (Source){value,
+                                                  true,
+                                                  1,
+                                                  node->type->dims,
+                                                  (uint32_t)node->type->rank,
+                                                  NODE_COST + shape_surcharge(node)};
 }
 
 static void add_inputs(Stock *stock)
@@ -84,7 +89,7 @@ static uint32_t add_arithmetic(Stock *stock, Value value, uint32_t depth)
             continue;
         if (node_is(node, "Shape") || node_is(node, "Size")) {
             add_tensor(stock, operand);
-            cost += below->kind == NODE_PARAMETER ? 0 : INNER_COST;
+            cost += shape_surcharge(below);
         } else if (below->type->elements || node->kind == NODE_OUTPUT) {
             cost += add_arithmetic(stock, operand, depth + 1);
         }

@@ -1,4 +1,4 @@
-/* Helpers for the rules on Slice, Split, Gather and Concat. */
+/* Helpers for the rules on Slice, Split and Concat. */
 #include "optimizer/ops/shape/slice.h"
 #include "optimizer/rules/building.h"
 
@@ -377,24 +377,6 @@ static Datum gathered_pieces(Builder *builder, const Argument *arguments)
     return datum_value(build_with_int(builder, "Gather", operands, 2, "axis", axis));
 }
 
-/* (indices): whether they are 0, 1, 2 and so on. */
-static Datum counts_up(Builder *builder, const Argument *arguments)
-{
-    const Node *node = arguments[0].node;
-    if (only_reshapes(builder, node))
-        node = builder_node(builder, node->operands[0]);
-    if (node_is(node, "Range") && is_local_call(builder, node))
-        return datum_bool(dim_is(sole_element(builder_type(builder, node->operands[0])), 0) &&
-                          dim_is(sole_element(builder_type(builder, node->operands[2])), 1));
-    if (node->kind != NODE_CONSTANT || !dtype_is_integer(node->type->dtype))
-        return datum_bool(false);
-    Tensor tensor = tensor_loaded(builder->worker, &node->constant->tensor);
-    size_t at = 0, count = tensor_count(&tensor);
-    while (at < count && tensor_int_at(&tensor, at) == (int64_t)at)
-        at++;
-    return datum_bool(at == count);
-}
-
 const Helper slices_helpers[] = {{"takes_all", takes_all, {AS_VALUE}},
                                  {"constant_slice", constant_slice, {AS_VALUE}},
                                  {"merged_slice", merged_slice, {AS_VALUE, AS_VALUE}},
@@ -402,5 +384,5 @@ const Helper slices_helpers[] = {{"takes_all", takes_all, {AS_VALUE}},
                                  {"operand_at", operand_at, {AS_VALUE, AS_DIMS}},
                                  {"simpler_concat", simpler_concat, {AS_VALUE}},
                                  {"gathered_pieces", gathered_pieces, {AS_VALUE}},
-                                 {"counts_up", counts_up, {AS_VALUE}},
+
                                  {0}};

@@ -184,21 +184,26 @@ static Value build_shorter(Builder *builder, const Node *const *run, uint32_t le
     Axes breaks = 0;
     for (int32_t at = 1; at < pieces.count; at++)
         breaks |= pieces.at[at].place != pieces.at[at - 1].place + 1 ? axes_of(at) : 0;
-    uint32_t first = builder->count;
     if (!breaks)
         return build_reshaped(builder, source, run[0]->type, run[0]);
-    /* The blocks may be the first operand's axes, the result's, or as few as can be. */
-    const Axes choices[] = {axis_starts(worker, &pieces, builder_type(builder, source), true),
-                            axis_starts(worker, &pieces, run[0]->type, false), breaks};
+    /* The blocks may be the result's axes, the first operand's, or as few as can be. */
+    const Axes choices[] = {axis_starts(worker, &pieces, run[0]->type, false),
+                            axis_starts(worker, &pieces, builder_type(builder, source), true),
+                            breaks};
+    Value best = REFUSED;
     for (const Axes *starts = choices; starts < choices + COUNT_OF(choices); starts++) {
         if (!join_pieces(worker, &pieces, *starts, &blocks) || blocks.count > most_rank)
             continue;
+        uint32_t first = builder->count;
         Value built = build_blocks(builder, source, &blocks, run[0]);
-        if (built != REFUSED && drafted_nodes(builder, first) < length)
-            return built;
-        builder->count = first;
+        if (built != REFUSED && drafted_nodes(builder, first) < length) {
+            length = drafted_nodes(builder, first);
+            best = built;
+        } else {
+            builder->count = first;
+        }
     }
-    return REFUSED;
+    return best;
 }
 
 static bool has_unit_axis(const Type *type)
