@@ -148,20 +148,24 @@ static void plan_call(Worker *worker, Plan *plan, Value value)
         LIST_PUSH(worker, plan->imports, import);
 }
 
+static void plan_info(const Plan *plan, Value value)
+{
+    const Wish *wish = &plan->wishes[value];
+    if (wish->claim != CLAIM_NONE && !wish->is_result)
+        plan->places[value].info = plan->scopes[plan->graph->nodes[value].scope].info_count++;
+}
+
 static void plan_node(Worker *worker, Plan *plan, Value value)
 {
     const Node *node = &plan->graph->nodes[value];
     ScopePlan *scope = &plan->scopes[node->scope];
     Place *place = &plan->places[value];
     Wish *wish = &plan->wishes[value];
-    bool computed = node->kind == NODE_OUTPUT || node->kind == NODE_CALL;
     *place = (Place){NO_VALUE, {NO_VALUE}};
     if (node->uses == 0)
         return;
-    if (computed && wish->claim != CLAIM_NONE && !wish->is_result)
-        place->info = scope->info_count++;
-
     if (node->kind == NODE_CALL) {
+        plan_info(plan, value);
         plan_call(worker, plan, value);
     } else if (node->kind == NODE_OUTPUT) {
         uint32_t *output =
@@ -227,6 +231,10 @@ Plan plan_new(Worker *worker, const Graph *graph)
     }
     for (Value value = 0; value < graph->count; value++)
         plan_node(worker, &plan, value);
+    /* A call's outputs are listed by position, in whatever order rewrites have left them. */
+    for (uint32_t index = 0; index < plan.outputs.count; index++)
+        if (plan.outputs.at[index] < graph->count)
+            plan_info(&plan, plan.outputs.at[index]);
     for (uint32_t index = 0; index < plan.copies.count; index++)
         plan.copies.at[index].position = plan.scopes[plan.copies.at[index].scope].node_count++;
     grant_names(worker, plan.wishes, plan.wish_count);

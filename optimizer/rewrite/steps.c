@@ -65,6 +65,8 @@ static Value fold(Builder *builder, const Node *node, Rewrite *rewrite)
         !fold_call(worker, node->call, inputs, node->operand_count, room, results))
         return REFUSED;
     rewrite->matched = dying;
+    if (node->call->output_count == 1 && node->operand_count > 0 && results[0] == inputs[0])
+        return node->operands[0]; /* it keeps its own name */
     return build_results(builder, results, node->call->output_count);
 }
 

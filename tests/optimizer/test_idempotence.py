@@ -1,0 +1,25 @@
+"""Optimizing an optimized model gives the same bytes, names and order included."""
+
+import pytest
+
+from harness import optimize, parse
+
+LARGE = ", ".join(map(str, range(100)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        # The parts of a new Split are made in the order of their readers.
+        """g (float[2] x) => (float[1] a, float[1] b)
+           <int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2}>
+           { q = Slice(x, one, two) p = Slice(x, zero, one) a = Sin(p) b = Cos(q) }""",
+        # Each branch copies one large constant.
+        f"""g (bool f, float[1] x) => (float[100] y, float[1] z) <float[100] c = {{{LARGE}}}>
+            {{ y, z = If<then_branch = a () => (r, s) {{ r = Neg(c) s = Sin(x) }},
+                         else_branch = b () => (r, s) {{ r = Neg(c) s = Cos(x) }}>(f) }}""",
+    ],
+)
+def test_a_second_run_changes_nothing(text):
+    once = optimize(parse(text))
+    assert optimize(once) == once
