@@ -52,6 +52,20 @@ static void refuse_foreign(Worker *worker, Str bytes)
         fail(worker, REGRAFT_ERROR_FORMAT, "is not a model: it is %s", kind);
 }
 
+/* The extension that suits the way the bytes start, or NULL. */
+static const char *fitting_extension(Str bytes, regraft_format tried)
+{
+    Str mark = STR("\246format\247regraft");
+    Str start = {bytes.at, bytes.size < 64 ? bytes.size : 64};
+    if (tried != REGRAFT_FORMAT_MSGPACK && memmem(start.at, start.size, mark.at, mark.size))
+        return ".msgpack";
+    if (tried != REGRAFT_FORMAT_ONNX && start.at[0] == TAG(MODEL_IR_VERSION, WIRE_VARINT))
+        return ".onnx";
+    if (tried != REGRAFT_FORMAT_TEXT && start.at[0] == '<')
+        return ".onnxtxt";
+    return NULL;
+}
+
 static const Model *parse(Worker *worker, const Model *from, void *context)
 {
     (void)from;
@@ -62,8 +76,13 @@ static const Model *parse(Worker *worker, const Model *from, void *context)
         refuse_foreign(worker, loading->source.bytes);
     if (job_try(worker, decode, loading))
         return loading->model;
-    if (worker->error.status == REGRAFT_ERROR_FORMAT)
-        refuse_foreign(worker, loading->source.bytes);
+    if (worker->error.status != REGRAFT_ERROR_FORMAT)
+        fail_again(worker, &worker->error);
+    refuse_foreign(worker, loading->source.bytes);
+    const char *extension = fitting_extension(loading->source.bytes, loading->format);
+    if (extension && loading->source.path)
+        fail(worker, REGRAFT_ERROR_FORMAT,
+             "is not in the format that its extension names; rename it to %s", extension);
     fail_again(worker, &worker->error);
 }
 

@@ -126,11 +126,10 @@ static void emit_initializer(const Emission *emission, Value value, uint32_t pos
         return;
     }
     TensorRecord *tensor = (TensorRecord *)&record->tensors[position];
-    if (node->kind == NODE_STORED)
+    if (origin)
         *tensor = *origin;
-    else
-        *tensor = (TensorRecord){.tensor = node->constant->tensor,
-                                 .extras = origin ? origin->extras : NULL};
+    if (node->kind != NODE_STORED)
+        tensor->tensor = node->constant->tensor;
     tensor->name = name_of(emission, value);
 }
 

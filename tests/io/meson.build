@@ -1,0 +1,8 @@
+unit_sources += files('large_tensor_test.c')
+
+wraps = []
+foreach name : ['malloc', 'calloc', 'aligned_alloc', 'free', 'mmap64', 'munmap', 'open64', 'close',
+                'read', 'fallocate64', 'pwrite64', 'copy_file_range', 'linkat', 'rename']
+  wraps += '-Wl,--wrap=' + name
+endforeach
+executable('faults', 'faults.c', dependencies: internal_dep, link_args: wraps)
