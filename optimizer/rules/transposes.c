@@ -172,6 +172,15 @@ static bool pieces_of_run(Builder *builder, const Node *const *run, uint32_t len
     return true;
 }
 
+/* Whether a reshape that ends a run is worth moving before its Transpose, even if no node goes:
+ * there it needs no computed target, or meets the reshapes of a Split's other parts. */
+static bool is_better_early(const Builder *builder, const Node *const *run, uint32_t length)
+{
+    return node_is(run[0], "Reshape") &&
+           (builder_node(builder, run[0]->operands[1])->kind != NODE_CONSTANT ||
+            builder_node(builder, run[length - 1]->operands[0])->kind == NODE_OUTPUT);
+}
+
 /* The last `length` nodes by fewer, with no Transpose of more than `most_rank` axes. */
 static Value build_shorter(Builder *builder, const Node *const *run, uint32_t length,
                            int32_t most_rank)
@@ -191,13 +200,17 @@ static Value build_shorter(Builder *builder, const Node *const *run, uint32_t le
                             axis_starts(worker, &pieces, builder_type(builder, source), true),
                             breaks};
     Value best = REFUSED;
+    bool takes_tie = is_better_early(builder, run, length);
     for (const Axes *starts = choices; starts < choices + COUNT_OF(choices); starts++) {
         if (!join_pieces(worker, &pieces, *starts, &blocks) || blocks.count > most_rank)
             continue;
         uint32_t first = builder->count;
         Value built = build_blocks(builder, source, &blocks, run[0]);
-        if (built != REFUSED && drafted_nodes(builder, first) < length) {
-            length = drafted_nodes(builder, first);
+        uint32_t nodes = drafted_nodes(builder, first);
+        if (built != REFUSED &&
+            nodes < length + (takes_tie && node_is(builder_node(builder, built), "Transpose"))) {
+            length = nodes;
+            takes_tie = false;
             best = built;
         } else {
             builder->count = first;
@@ -233,7 +246,8 @@ static Datum shortened_run(Builder *builder, const Argument *arguments)
     if (transposes == 0 || arguments[0].type->rank < 0)
         return UNDEFINED;
     /* A Transpose and a reshape are one node only if axes of length 1 move. */
-    uint32_t shortest = length > 1 && has_unit_axis(run[1]->type) ? 2 : 3;
+    uint32_t shortest =
+        length > 1 && (has_unit_axis(run[1]->type) || is_better_early(builder, run, 2)) ? 2 : 3;
     for (; length >= shortest; length--) {
         Value built = build_shorter(builder, run, length, most_rank);
         if (built != REFUSED)
