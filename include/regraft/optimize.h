@@ -17,7 +17,7 @@ typedef void (*regraft_trace)(void *user, uint32_t round, const char *rule, cons
 /* Start from `regraft_options options = REGRAFT_OPTIONS_INIT;`: zero is every field's default. */
 typedef struct regraft_options {
     uint32_t version;
-    uint32_t region_size;         /* nodes to a region; the result does not depend on it */
+    uint32_t region_size;         /* nodes that a thread matches at a time */
     const regraft_rules *rules;   /* tried before the built-in rules */
     regraft_strings skip;         /* names of rules and topics */
     regraft_strings input_shapes; /* "NAME:1,3,224,224"; a lone input needs no "NAME:" */

@@ -150,7 +150,7 @@ void graph_apply(Worker *worker, Graph *graph, const Patch *patch)
         graph->scopes[rewrite->opened].home = graph->scopes[rewrite->opened].parent;
 }
 
-bool graph_refresh(Worker *worker, Graph *graph, Value value)
+void graph_refresh(Worker *worker, Graph *graph, Value value)
 {
     Node *node = &graph->nodes[value];
     bool changed = false;
@@ -169,10 +169,10 @@ bool graph_refresh(Worker *worker, Graph *graph, Value value)
     }
     if (changed && !node_is_unique(node))
         graph->state->hashes[value] = (Hash){0};
+    node->touched |= changed || node->stale;
     if (!node->stale)
-        return changed;
+        return;
     const Type *type = type_refined(worker, node_infer_in(worker, graph, node), node->type);
     node->stale = type != node->type;
     node->type = type;
-    return changed || node->stale;
 }

@@ -32,8 +32,7 @@ void graph_apply(Worker *worker, Graph *graph, const Patch *patch);
 /* The value that stands for `value` now. */
 Value graph_resolve(Graph *graph, Value value);
 
-/* Points the node at what replaced its operands, and infers its type again if theirs changed.
- * Returns whether anything about it changed. */
-bool graph_refresh(Worker *worker, Graph *graph, Value value);
+/* Points the node at what replaced its operands, and infers its type again if theirs changed. */
+void graph_refresh(Worker *worker, Graph *graph, Value value);
 
 #endif

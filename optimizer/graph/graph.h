@@ -41,7 +41,7 @@ typedef struct Node {
     uint32_t scope : 22;
     uint32_t kind : 3;
     uint32_t stale : 1;   /* its type must be inferred again */
-    uint32_t touched : 1; /* an edit since the last merge added it, or took a reader from it */
+    uint32_t touched : 1; /* it is new, or its operands, type or uses have changed; see merge.h */
     uint32_t mark : 5;    /* for whoever edits; a merge clears it */
 } Node;
 

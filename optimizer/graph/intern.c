@@ -5,8 +5,6 @@
 #include "parallel/regions.h"
 #include "parallel/table.h"
 
-enum { PREFETCH_AHEAD = 8 };
-
 typedef struct Interning {
     const Graph *graph;
     Table *table;
@@ -30,8 +28,8 @@ static void find_twins(Worker *worker, void *context, Region region)
     const Interning *interning = context;
     const Hash *hashes = interning->graph->state->hashes;
     for (Value value = (Value)region.begin; value < region.end; value++) {
-        if (value + PREFETCH_AHEAD < region.end)
-            table_prefetch(interning->table, hashes[value + PREFETCH_AHEAD].low);
+        if (value + FETCH_AHEAD < region.end)
+            table_prefetch(interning->table, hashes[value + FETCH_AHEAD].low);
         const Node *node = &interning->graph->nodes[value];
         if (node->kind == NODE_CONSTANT || node_is_unique(node))
             continue;
@@ -91,6 +89,8 @@ static void count_uses(Graph *graph, const uint32_t *twins)
         nodes[graph->scopes[scope].results].uses = 1;
     for (Value value = graph->count; value-- > 0;) {
         Node *node = &nodes[value];
+        node->touched |= node->mark != few_uses(node->uses);
+        node->mark = 0;
         if (node->uses == 0 && !graph->options.literal)
             continue;
         if (node->type->kind == TYPE_TUPLE)
@@ -106,6 +106,7 @@ static void count_uses(Graph *graph, const uint32_t *twins)
                 continue;
             if (twins[operand]) {
                 node->operands[index] = twins[operand] - 1;
+                node->touched = true;
                 node->stale |= nodes[operand].type != nodes[twins[operand] - 1].type;
             }
             nodes[node->operands[index]].uses++;

@@ -52,12 +52,18 @@ typedef struct Filling {
     Value *operands;
 } Filling;
 
-static void define(Worker *worker, Link *link, uint32_t origin, const Str *name, Node node)
+static void define_hashed(Worker *worker, Link *link, uint32_t origin, const Str *name, Node node,
+                          uint64_t hash)
 {
     node.origin = origin;
     link->graph->nodes[origin] = node;
     link->origins[origin].name = name;
-    symbols_define(worker, &link->symbols, node.scope, origin);
+    symbols_define(worker, &link->symbols, node.scope, origin, hash);
+}
+
+static void define(Worker *worker, Link *link, uint32_t origin, const Str *name, Node node)
+{
+    define_hashed(worker, link, origin, name, node, symbol_hash(node.scope, *name));
 }
 
 static bool is_named(const void *name, Entry entry)
@@ -197,7 +203,8 @@ static void fill_bodies(Filling *filling, const Node *owner)
     }
 }
 
-static void fill_node(Filling *filling, const NodeRecord *record, uint32_t origin)
+/* `hash` is that of its first output's name. */
+static void fill_node(Filling *filling, const NodeRecord *record, uint32_t origin, uint64_t hash)
 {
     Worker *worker = filling->worker;
     Link *link = filling->link;
@@ -215,7 +222,7 @@ static void fill_node(Filling *filling, const NodeRecord *record, uint32_t origi
     }
     link->origins[origin].record = record;
     if (cached->output_count == 1)
-        define(worker, link, origin, node_outputs(record), node);
+        define_hashed(worker, link, origin, node_outputs(record), node, hash);
     else
         link->graph->nodes[origin] = node;
 
@@ -236,6 +243,30 @@ static void fill_node(Filling *filling, const NodeRecord *record, uint32_t origi
     }
 }
 
+/* Names lie all over the file and their slots all over the table, so both are fetched ahead. */
+static void fill_run(Filling *filling, const Run *run)
+{
+    const NodeRecord *nodes = filling->link->graph->scopes[run->scope].record->nodes + run->begin;
+    uint32_t count = run->end - run->begin, origin = run->first_origin;
+    uint64_t hashes[FETCH_AHEAD] = {0};
+    for (uint32_t index = 0; index < count + FETCH_AHEAD; index++) {
+        uint64_t *hash = &hashes[index % FETCH_AHEAD];
+        if (index >= FETCH_AHEAD) {
+            fill_node(filling, &nodes[index - FETCH_AHEAD], origin, *hash);
+            origin += origins_of_node(&nodes[index - FETCH_AHEAD]);
+        }
+        if (index + FETCH_AHEAD < count && nodes[index + FETCH_AHEAD].output_count > 0) {
+            const Str *name = node_outputs(&nodes[index + FETCH_AHEAD]);
+            __builtin_prefetch(name->at);
+            __builtin_prefetch(name->at + name->size);
+        }
+        if (index < count && nodes[index].output_count > 0) {
+            *hash = symbol_hash(run->scope, *node_outputs(&nodes[index]));
+            table_prefetch(filling->link->symbols.table, *hash);
+        }
+    }
+}
+
 static void fill_runs(Worker *worker, void *context, Region region)
 {
     Link *link = context;
@@ -249,12 +280,7 @@ static void fill_runs(Worker *worker, void *context, Region region)
                            run->scope,
                            run->first_body,
                            link->graph->state->operands + run->first_operand};
-        const NodeRecord *nodes = link->graph->scopes[run->scope].record->nodes;
-        uint32_t origin = run->first_origin;
-        for (const NodeRecord *node = nodes + run->begin; node < nodes + run->end; node++) {
-            fill_node(&filling, node, origin);
-            origin += origins_of_node(node);
-        }
+        fill_run(&filling, run);
     }
 }
 

@@ -10,7 +10,15 @@
 
 /* What became of an old node: nothing yet, or its new value and what changed about it. */
 typedef uint32_t Placement;
-enum { UNSEEN = 0, WAITING = 1, NEW_TYPE = 1, NEW_HASH = 2, PLACED = 4, VALUE_SHIFT = 3 };
+enum {
+    UNSEEN = 0,
+    WAITING = 1,
+    NEW_TYPE = 1,
+    NEW_HASH = 2,
+    REPLACED = 4,
+    PLACED = 8,
+    VALUE_SHIFT = 4
+};
 
 enum { PROGRESS_EVERY = 1 << 16 };
 
@@ -209,11 +217,12 @@ static void place(Merge *merge, Value value)
     const Graph *graph = merge->graph;
     Node node = merge->old[value];
     Hash old_hash = merge->linking ? (Hash){0} : merge->old_hashes[value];
-    Value placed;
+    Value placed, count = graph->count;
     if (node.kind == NODE_ALIAS) {
         placed = adopt(merge, new_value(merge->placements[node.position]), node.origin);
     } else if (node.kind == NODE_CONSTANT) {
         placed = place_constant(merge, node.constant, node.scope, node.origin);
+        graph->nodes[placed].mark = few_uses(node.uses);
     } else {
         unsigned changes = graph->scopes[node.scope].home != node.scope ? NEW_HASH : 0;
         for (uint32_t index = 0; index < node.operand_count; index++) {
@@ -224,10 +233,13 @@ static void place(Merge *merge, Value value)
         }
         node.operands = merge->free_operands;
         node.scope = graph->scopes[node.scope].home;
-        node.uses = node.touched = node.mark = 0;
+        node.touched |= node.stale || changes & (NEW_TYPE | REPLACED);
+        node.mark = few_uses(node.uses);
+        node.uses = 0;
         placed = place_node(merge, &node, old_hash, changes);
     }
-    merge->placements[value] = placed << VALUE_SHIFT | PLACED |
+    bool replaced = placed < count || graph->nodes[placed].kind != node.kind;
+    merge->placements[value] = placed << VALUE_SHIFT | PLACED | replaced * REPLACED |
                                (graph->nodes[placed].type != merge->old[value].type) * NEW_TYPE |
                                !hash_equal(graph->state->hashes[placed], old_hash) * NEW_HASH;
 }

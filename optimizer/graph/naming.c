@@ -39,6 +39,8 @@ static void make_claims(Worker *worker, void *context, Region region)
     uint64_t *hashes = SCRATCH(worker, uint64_t, region.end - region.begin);
     for (size_t index = region.begin; index < region.end; index++) {
         const Wish *wish = &granting->wishes[index];
+        if (index + FETCH_AHEAD < region.end)
+            __builtin_prefetch(wish[FETCH_AHEAD].name.at);
         if (wish->claim == CLAIM_FRESH)
             granting->refused[index] = true;
         else if (wish->claim != CLAIM_NONE)
@@ -46,6 +48,8 @@ static void make_claims(Worker *worker, void *context, Region region)
     }
     for (uint32_t index = (uint32_t)region.begin; index < region.end; index++) {
         const Wish *wish = &granting->wishes[index];
+        if (index + FETCH_AHEAD < region.end)
+            table_prefetch(granting->table, hashes[index - region.begin + FETCH_AHEAD]);
         if (wish->claim == CLAIM_NONE || wish->claim == CLAIM_FRESH)
             continue;
         Entry entry = entry_of(granting->wishes, index);

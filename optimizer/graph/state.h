@@ -7,6 +7,9 @@
 /* Nodes that a thread takes at once in a pass that does little to each. */
 enum { PASS_REGION = 8192 };
 
+/* How many items ahead such a pass asks for the memory that it will miss. */
+enum { FETCH_AHEAD = 16 };
+
 struct GraphState {
     Hash *hashes;      /* one for each node; zero where it must be computed */
     uint32_t capacity; /* of `nodes` and `hashes` */
@@ -25,6 +28,13 @@ struct GraphState {
     uint64_t identities; /* nodes so far that equal no other */
     Hash fingerprint;
 };
+
+/* Rules tell one use from two and from more, and no further. During a merge, a node's mark holds
+ * this of the uses that it had. */
+static inline uint32_t few_uses(uint32_t uses)
+{
+    return uses < 3 ? uses : 3;
+}
 
 /* Makes room for `count` nodes. It may move `graph->nodes`. */
 void graph_reserve(Worker *worker, Graph *graph, size_t count);

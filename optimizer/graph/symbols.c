@@ -15,13 +15,13 @@ static bool matches(const void *context, Entry origin)
            str_equal(*key->origins[origin].name, key->name);
 }
 
-void symbols_define(Worker *worker, Symbols *symbols, uint32_t scope, uint32_t origin)
+void symbols_define(Worker *worker, Symbols *symbols, uint32_t scope, uint32_t origin,
+                    uint64_t hash)
 {
     const Graph *graph = symbols->graph;
     Key key = {graph->origins, &graph->scopes[scope], *graph->origins[origin].name};
     if (key.name.size == 0)
         return;
-    uint64_t hash = hash_bytes64(key.name.at, key.name.size, scope);
     uint32_t met = (uint32_t)table_add_least(worker, symbols->table, hash, matches, &key, origin);
     if (met == 0)
         return;
@@ -33,8 +33,7 @@ void symbols_define(Worker *worker, Symbols *symbols, uint32_t scope, uint32_t o
 uint32_t symbols_find(const Symbols *symbols, uint32_t scope, Str name)
 {
     Key key = {symbols->graph->origins, &symbols->graph->scopes[scope], name};
-    Entry origin =
-        table_find(symbols->table, hash_bytes64(name.at, name.size, scope), matches, &key);
+    Entry origin = table_find(symbols->table, symbol_hash(scope, name), matches, &key);
     return origin ? (uint32_t)origin : NO_VALUE;
 }
 

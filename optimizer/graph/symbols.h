@@ -11,8 +11,15 @@ typedef struct Symbols {
     _Atomic(uint32_t) redefined; /* the first origin that repeats a name, or NO_VALUE */
 } Symbols;
 
-/* Defines the name of `origin`, which is set. Of two definitions, the earlier holds. */
-void symbols_define(Worker *worker, Symbols *symbols, uint32_t scope, uint32_t origin);
+static inline uint64_t symbol_hash(uint32_t scope, Str name)
+{
+    return hash_bytes64(name.at, name.size, scope);
+}
+
+/* Defines the name of `origin`, which is set and has this hash. Of two definitions, the earlier
+ * holds. */
+void symbols_define(Worker *worker, Symbols *symbols, uint32_t scope, uint32_t origin,
+                    uint64_t hash);
 
 /* The origin that `scope` itself gives the name, or NO_VALUE. */
 uint32_t symbols_find(const Symbols *symbols, uint32_t scope, Str name);

@@ -37,6 +37,18 @@ static bool all_known(const Dim *dims, size_t count)
     return true;
 }
 
+static uint64_t content_hash(const Type *type)
+{
+    uint64_t hash = hash_stir(hash_stir(type->kind, (uint64_t)type->dtype), (uint64_t)type->rank);
+    for (size_t axis = 0; axis < dim_count(type); axis++)
+        hash = hash_stir(hash, dim_hash(type->dims[axis]).low);
+    for (size_t index = 0; index < type->element_count; index++)
+        hash = hash_stir(hash, dim_hash(type->elements[index]).low);
+    for (size_t index = 0; index < item_count(type); index++)
+        hash = hash_stir(hash, type->items[index]->hash);
+    return hash_stir(hash, type->item ? type->item->hash : 0);
+}
+
 static const void *build(Worker *worker, const void *key)
 {
     Type *type = lasting_copy(worker, key, 1, sizeof(Type));
@@ -44,6 +56,7 @@ static const void *build(Worker *worker, const void *key)
     type->items = lasting_copy(worker, type->items, item_count(type), sizeof(Type *));
     if (type->elements)
         type->elements = lasting_copy(worker, type->elements, type->element_count, sizeof(Dim));
+    type->hash = content_hash(type);
     type->has_unknown_dim = !all_known(type->dims, dim_count(type));
     type->is_symbolic = type->elements && all_known(type->elements, type->element_count);
     return type;

@@ -38,6 +38,7 @@ struct Type {
     int32_t length;   /* of `items`, or UNKNOWN_LENGTH; an optional's is 0 or 1 */
     const Type *const *items;
 
+    uint64_t hash;        /* of its content; blind to a constant's values */
     bool has_unknown_dim; /* among a tensor's `dims` */
     bool is_symbolic;     /* all `elements` are known, so values of this type are equal */
 };

@@ -26,7 +26,7 @@ const Matcher *matcher_compile(Worker *worker, const Rule *const *rules, uint32_
 
 /* Runs `last` on the matches at `root` until it succeeds, and sets `rule` to that one's. */
 static bool try_candidates(const Matcher *matcher, Builder *builder, const Readers *readers,
-                           Value root, const Goal *last, uint32_t *rule)
+                           Value root, uint32_t first_rule, const Goal *last, uint32_t *rule)
 {
     if (builder->graph->nodes[root].kind == NODE_TUPLE)
         return false;
@@ -34,6 +34,8 @@ static bool try_candidates(const Matcher *matcher, Builder *builder, const Reade
     Candidates candidates;
     tree_candidates(matcher->tree, builder, root, &candidates);
     for (uint32_t index = 0; index < candidates.count; index++) {
+        if (candidates.at[index] < first_rule)
+            continue;
         Search search = {.frame.builder = builder, .readers = readers};
         *rule = candidates.at[index];
         search.rule = matcher->rules[*rule];
@@ -222,10 +224,11 @@ static bool replace(Search *search, const Goal *goal)
 }
 
 bool matcher_rewrite(const Matcher *matcher, Builder *builder, const Readers *readers, Value root,
-                     Rewrite *rewrite)
+                     uint32_t first_rule, Rewrite *rewrite)
 {
     Replacing replacing = {{replace}, rewrite};
-    return try_candidates(matcher, builder, readers, root, &replacing.goal, &rewrite->rule);
+    return try_candidates(matcher, builder, readers, root, first_rule, &replacing.goal,
+                          &rewrite->rule);
 }
 
 static const Value *find_value(const Value *sorted, uint32_t count, Value value)
@@ -292,5 +295,5 @@ bool matcher_find(const Matcher *matcher, Builder *builder, const Readers *reade
 {
     Builder drafts = *builder; /* what guards build is not the caller's concern */
     Finding finding = {{describe}, filter, context, match};
-    return try_candidates(matcher, &drafts, readers, root, &finding.goal, &match->rule);
+    return try_candidates(matcher, &drafts, readers, root, 0, &finding.goal, &match->rule);
 }

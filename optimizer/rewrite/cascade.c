@@ -2,10 +2,11 @@
  * and a round for each link would take quadratic time. This pass walks the edited graph operands
  * first, tries the rules near each edit, and carries a rewrite out at once, so that its drafts and
  * its readers are seen in the same pass. Whatever it misses, the next round finds. */
+#include "optimizer/graph/merge.h"
 #include "optimizer/rewrite/driver.h"
 
 /* A node's mark is UNSEEN, WAITING, or DONE plus its distance from the nearest edit beneath it. */
-enum { UNSEEN, WAITING, DONE, REACH = 12 };
+enum { UNSEEN, WAITING, DONE };
 
 enum { PROGRESS_EVERY = 1 << 14, LEAST_ALLOWANCE = 1024 };
 
@@ -51,13 +52,13 @@ static Value visit(Cascade *cascade, Value value)
 {
     Driver *driver = cascade->driver;
     Graph *graph = driver->graph;
-    bool changed = graph_refresh(cascade->worker, graph, value);
+    graph_refresh(cascade->worker, graph, value);
     Node *node = &graph->nodes[value];
-    uint32_t distance = changed ? 0 : distance_from_edit(graph, node);
+    uint32_t distance = distance_from_edit(graph, node);
     node->mark = DONE + distance;
     if (distance == REACH || node->uses == 0 || cascade->allowance == 0)
         return value;
-    const Patch *patch = propose(cascade->worker, driver, NULL, value);
+    const Patch *patch = propose(cascade->worker, driver, NULL, value, &(uint32_t){0});
     if (!patch || !carry_out(cascade->worker, driver, patch))
         return value;
     if (--cascade->allowance % PROGRESS_EVERY == 0)

@@ -27,11 +27,15 @@ typedef struct DriverRule {
     uint32_t last_round; /* in which it fired */
 } DriverRule;
 
-/* The enabled rules of one kind, compiled. */
-typedef struct Pass {
+typedef struct Compiled {
     const Matcher *matcher;
     const uint32_t *rules; /* from the matcher's indexes to the driver's */
     uint32_t count;
+} Compiled;
+
+/* The enabled once rules, or the others. */
+typedef struct Pass {
+    Compiled own, builtin;
     bool once;
     bool needs_readers;
 } Pass;
@@ -57,8 +61,10 @@ void driver_enter(Worker *worker, Driver *driver, Phase phase);
 void select_rules(Worker *worker, Driver *driver);
 Pass compile_pass(Worker *worker, const Driver *driver, bool once);
 
-/* The first step or rule that fires at `root`, or NULL. Any thread may call it. */
-Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Value root);
+/* The first step or rule that fires at `root`, or NULL. Any thread may call it. Built-in rules are
+ * tried from number `*verdict` on, which is left at the one that fired, or past the last. */
+Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Value root,
+               uint32_t *verdict);
 
 /* Checks the patch's types, carries it out and counts it. False if it was dropped. */
 bool carry_out(Worker *worker, Driver *driver, const Patch *patch);

@@ -2,26 +2,34 @@
 #include "optimizer/model/declared.h"
 #include "optimizer/rewrite/steps.h"
 
-Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Value root)
+/* Tries the rules from `*first` on, and leaves that at the one that fired, or past the last. */
+static bool rule_fires(const Compiled *rules, Builder *builder, const Readers *readers, Value root,
+                       uint32_t *first, Rewrite *rewrite)
+{
+    if (*first == rules->count)
+        return false;
+    *rewrite = (Rewrite){0};
+    bool fires = matcher_rewrite(rules->matcher, builder, readers, root, *first, rewrite);
+    *first = fires ? rewrite->rule : rules->count;
+    rewrite->rule = fires ? rules->rules[*first] : 0;
+    return fires;
+}
+
+Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Value root,
+               uint32_t *verdict)
 {
     const Graph *graph = driver->graph;
+    const Pass *pass = &driver->pass;
     ScratchMark mark = scratch_mark(worker);
     Builder builder = {.worker = worker, .graph = graph, .scope = graph->nodes[root].scope};
     Value replacement = REFUSED;
     Rewrite rewrite = {.count = 1, .roots = &root, .replacements = &replacement};
-    if (!driver->pass.once)
+    if (!pass->once)
         replacement = step_at(driver, &builder, root, &rewrite);
-
-    Patch *patch = NULL;
-    if (replacement != REFUSED) {
-        patch = patch_new(&builder, &rewrite);
-    } else {
-        rewrite = (Rewrite){0};
-        if (matcher_rewrite(driver->pass.matcher, &builder, readers, root, &rewrite)) {
-            rewrite.rule = driver->pass.rules[rewrite.rule];
-            patch = patch_new(&builder, &rewrite);
-        }
-    }
+    bool fires = replacement != REFUSED ||
+                 rule_fires(&pass->own, &builder, readers, root, &(uint32_t){0}, &rewrite) ||
+                 rule_fires(&pass->builtin, &builder, readers, root, verdict, &rewrite);
+    Patch *patch = fires ? patch_new(&builder, &rewrite) : NULL;
     if (worker->scratch.next != mark.next)
         scratch_reset(worker, mark);
     return patch;

@@ -4,6 +4,7 @@ sources += files(
   'firing.c',
   'growth.c',
   'interface.c',
+  'likeness.c',
   'optimize.c',
   'rounds.c',
   'selection.c',

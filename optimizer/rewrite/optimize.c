@@ -29,7 +29,7 @@ static GraphOptions graph_options(Worker *worker, const Driver *driver)
     Str *keep = NEW(worker, Str, options->keep.count);
     for (size_t index = 0; index < options->keep.count; index++)
         keep[index] = str_format(worker, "%s", options->keep.at[index]);
-    bool has_once_rules = driver->pass.count > 0; /* which see the graph before any fold */
+    bool has_once_rules = driver->pass.own.count > 0; /* which see the graph before any fold */
     return (GraphOptions){
         .fold = driver->rules[STEP_FOLD].enabled && !has_once_rules,
         .merge_values = driver->rules[STEP_EQUAL_VALUES].enabled && !has_once_rules,

@@ -1,14 +1,17 @@
 /* Rounds: regions match at once on a graph that stands still, their rewrites are carried out in
- * order, and a merge makes the next graph. A region sees the same graph wherever the seams are, so
- * the result depends neither on the number of threads nor on the size of regions. */
+ * order, and a merge makes the next graph. A region sees the whole graph, so a pattern that
+ * straddles a seam matches like any other. */
 #include "optimizer/graph/merge.h"
+#include "optimizer/rewrite/likeness.h"
 #include "optimizer/rewrite/steps.h"
 #include "parallel/regions.h"
 
 enum {
-    DEFAULT_REGION_SIZE = 2048,
-    BUSY_SHARE = 16,        /* a round is busy if it rewrites more than one node in so many */
-    MOST_BUSY_ROUNDS = 2,   /* after which even a busy round is finished in order */
+    REGION_SIZE = 512,
+    LARGE_REGION_SIZE = 16384,
+    BUSY_SHARE = 256,       /* a round is busy if it rewrites more than one node in so many */
+    MOST_BUSY_ROUNDS = 4,   /* after which even a busy round is finished in order */
+    LARGE_GRAPH = 1 << 15,  /* from here on, work is saved on what repeats or has not changed */
     REWRITES_PER_NODE = 32, /* with the next: when rules are taken never to end */
     LEAST_REWRITES = 100000,
 };
@@ -16,18 +19,25 @@ enum {
 typedef struct Matching {
     const Driver *driver;
     const Readers *readers;
-    Patch **patches; /* a list for each region */
+    const uint8_t *distances; /* from changes; NULL to look everywhere */
+    Patch **patches;          /* a list for each region */
 } Matching;
 
 static void match_region(Worker *worker, void *context, Region region)
 {
     const Matching *matching = context;
-    const Node *nodes = matching->driver->graph->nodes;
     Patch **tail = &matching->patches[region.index];
+    const Graph *graph = matching->driver->graph;
+    const uint32_t *firsts =
+        graph->count >= LARGE_GRAPH ? find_likenesses(worker, graph, region) : NULL;
+    uint32_t *verdicts = SCRATCH(worker, uint32_t, region.end - region.begin);
     for (Value root = (Value)region.begin; root < region.end; root++) {
-        Patch *patch = nodes[root].uses > 0
-                           ? propose(worker, matching->driver, matching->readers, root)
-                           : NULL;
+        if (graph->nodes[root].uses == 0 ||
+            (matching->distances && matching->distances[root] == REACH))
+            continue;
+        size_t at = root - region.begin;
+        Patch *patch = propose(worker, matching->driver, matching->readers, root,
+                               &verdicts[firsts ? firsts[at] : at]);
         if (patch) {
             *tail = patch;
             tail = &patch->next;
@@ -52,17 +62,22 @@ static bool all_wait(const Driver *driver, Patch *const *patches, size_t regions
     return true;
 }
 
-/* Matches everywhere and carries out what does not clash. Returns how many rewrites that was. */
-static uint64_t rewrite_regions(Worker *worker, Driver *driver)
+/* Matches, and carries out what does not clash. Returns how many rewrites that was. */
+static uint64_t rewrite_regions(Worker *worker, Driver *driver, bool everywhere)
 {
     Graph *graph = driver->graph;
     driver_enter(worker, driver, PHASE_MATCH);
-    size_t size = driver->options->region_size ? driver->options->region_size : DEFAULT_REGION_SIZE;
+    size_t size = driver->options->region_size;
+    if (size == 0)
+        size = graph->count >= LARGE_GRAPH ? LARGE_REGION_SIZE : REGION_SIZE;
     size_t regions = region_count(graph->count, size);
     Readers readers = driver->pass.needs_readers ? readers_new(worker, graph) : (Readers){0};
-    Matching matching = {driver, readers.at ? &readers : NULL, BLOCK(worker, Patch *, regions)};
+    uint8_t *distances = graph_take_changes(worker, graph);
+    Matching matching = {driver, readers.at ? &readers : NULL, everywhere ? NULL : distances,
+                         BLOCK(worker, Patch *, regions)};
     for_each_region(worker, graph->count, size, match_region, &matching);
     readers_free(readers);
+    block_free(distances);
 
     driver_enter(worker, driver, PHASE_APPLY);
     uint64_t fired = driver->fired;
@@ -70,9 +85,8 @@ static uint64_t rewrite_regions(Worker *worker, Driver *driver)
     for (size_t region = 0; region < regions; region++)
         for (const Patch *patch = matching.patches[region]; patch; patch = patch->next) {
             Node *root = &graph->nodes[patch->rewrite.roots[0]];
-            if (!settled && waits(driver, patch))
-                continue;
-            if (driver->pass.once || patch_is_current(graph, patch))
+            if ((settled || !waits(driver, patch)) &&
+                (driver->pass.once || patch_is_current(graph, patch)))
                 carry_out(worker, driver, patch);
             else
                 root->touched = true;
@@ -155,7 +169,7 @@ static void rewrite_to_fixpoint(Worker *worker, Driver *driver)
     driver->pass = compile_pass(worker, driver, false);
     for (uint32_t rounds = 0;; rounds++) {
         driver->round++;
-        uint64_t fired = rewrite_regions(worker, driver);
+        uint64_t fired = rewrite_regions(worker, driver, rounds == 0 || graph->count < LARGE_GRAPH);
         if (fired == 0 && !(may_fold(driver) && fold_growing(worker, driver)))
             return;
         if (fired * BUSY_SHARE <= graph->count || rounds >= MOST_BUSY_ROUNDS)
@@ -177,9 +191,9 @@ static void rewrite_to_fixpoint(Worker *worker, Driver *driver)
 
 void run_rounds(Worker *worker, Driver *driver)
 {
-    if (driver->pass.count > 0) {
+    if (driver->pass.own.count > 0) {
         driver->round++;
-        rewrite_regions(worker, driver);
+        rewrite_regions(worker, driver, true);
         driver->graph->options.fold = driver->rules[STEP_FOLD].enabled;
         driver->graph->options.merge_values = driver->rules[STEP_EQUAL_VALUES].enabled;
         merge(worker, driver);

@@ -54,19 +54,25 @@ void select_rules(Worker *worker, Driver *driver)
         skip(worker, driver, str_of(options->skip.at[index]));
 }
 
-Pass compile_pass(Worker *worker, const Driver *driver, bool once)
+static Compiled compile(Worker *worker, const Driver *driver, Pass *pass, bool builtin)
 {
     const Rule **rules = NEW(worker, const Rule *, driver->rule_count);
-    uint32_t *indexes = NEW(worker, uint32_t, driver->rule_count);
-    Pass pass = {.rules = indexes, .once = once};
+    uint32_t *indexes = NEW(worker, uint32_t, driver->rule_count), count = 0;
     for (uint32_t index = STEP_COUNT; index < driver->rule_count; index++) {
         const DriverRule *rule = &driver->rules[index];
-        if (!rule->enabled || rule->facts->once != once)
+        if (!rule->enabled || rule->facts->once != pass->once || rule->facts->builtin != builtin)
             continue;
-        pass.needs_readers |= rule->facts->several_roots;
-        rules[pass.count] = rule->rule;
-        indexes[pass.count++] = index;
+        pass->needs_readers |= rule->facts->several_roots;
+        rules[count] = rule->rule;
+        indexes[count++] = index;
     }
-    pass.matcher = matcher_compile(worker, rules, pass.count);
+    return (Compiled){count ? matcher_compile(worker, rules, count) : NULL, indexes, count};
+}
+
+Pass compile_pass(Worker *worker, const Driver *driver, bool once)
+{
+    Pass pass = {.once = once};
+    pass.own = compile(worker, driver, &pass, false);
+    pass.builtin = compile(worker, driver, &pass, true);
     return pass;
 }
