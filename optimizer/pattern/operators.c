@@ -162,14 +162,13 @@ static Datum item_at(const Builder *builder, Datum list, Datum position)
     return list.items[index < 0 ? index + list.count : index];
 }
 
-/* A node that was built with one output stands for that output. */
+/* A node that was built with one output stands for that output, also if it has folded. */
 static bool has_outputs(const Builder *builder, Datum datum)
 {
     if (datum.kind != DATUM_VALUE)
         return false;
-    const Type *type = builder_node(builder, datum.value)->type;
-    return type->kind == TYPE_TUPLE ||
-           (value_is_draft(datum.value) && !type->constant && !type->elements);
+    return value_is_draft(datum.value) ||
+           builder_node(builder, datum.value)->type->kind == TYPE_TUPLE;
 }
 
 static Datum subscript(Builder *builder, Datum list, Datum position)

@@ -3,6 +3,8 @@
 import pytest
 from layers import left
 
+from harness import optimized_ops
+
 INPUTS = "float[N,7] a, float[N,7] b, int64 k"
 CONSTANTS = {"i0": 0, "i1": 1, "last": -1, "three": 3, "sizes": [2, 5]}
 BUILT = "e = SequenceEmpty() p = SequenceInsert(e, a) s = SequenceInsert(p, b, i0)"
@@ -46,3 +48,11 @@ def test_sequences(body, expected):
     dims = "?,?,?" if "new_axis" in body else "?,?"
     output = f"float[{dims}] y" if BUILT in body and expected else "y"
     assert left(INPUTS, body, outputs=output, **CONSTANTS) == expected
+
+
+def test_the_only_piece_of_a_constant():
+    text = """g (float[2,1] x) => (float[2,1] y, float[?,?,?] z)
+        <float[2,1] c = {3, 4}, int64 i = {0}> {
+        s = SplitToSequence<axis = 1>(c) t = SequenceAt(s, i) y = Add(x, t)
+        z = ConcatFromSequence<axis = 0, new_axis = 1>(s) }"""
+    assert "SequenceAt" not in optimized_ops(text)
