@@ -8,6 +8,8 @@
 static const char *const phase_names[PHASE_COUNT] = {"prepare", "link",  "match",
                                                      "apply",   "merge", "emit"};
 
+enum { MOST_LINKS = 3 };
+
 typedef struct Request {
     regraft_options options;
     const regraft_report *report;
@@ -65,6 +67,21 @@ static regraft_report *report_of(Worker *worker, const Driver *driver)
     return report;
 }
 
+static const Model *rewritten(Worker *worker, Driver *driver, const Model *model)
+{
+    driver_enter(worker, driver, PHASE_LINK);
+    GraphOptions settings = graph_options(worker, driver);
+    driver->graph = graph_link(worker, model, &settings);
+    driver->functions_changed = false;
+    run_rounds(worker, driver);
+    driver->pass = (Pass){0}; /* the once rules have had their turn */
+
+    driver_enter(worker, driver, PHASE_EMIT);
+    model = graph_emit(worker, driver->graph);
+    graph_free(driver->graph);
+    return model;
+}
+
 static const Model *optimize(Worker *worker, const Model *model, void *context)
 {
     Request *request = context;
@@ -81,14 +98,10 @@ static const Model *optimize(Worker *worker, const Model *model, void *context)
     if (options->inline_functions)
         model = model_inline_functions(worker, model);
 
-    driver_enter(worker, &driver, PHASE_LINK);
-    GraphOptions settings = graph_options(worker, &driver);
-    driver.graph = graph_link(worker, model, &settings);
-    run_rounds(worker, &driver);
-
-    driver_enter(worker, &driver, PHASE_EMIT);
-    model = graph_emit(worker, driver.graph);
-    graph_free(driver.graph);
+    /* A call's types come from its function as it was linked, and a simpler one may tell more. */
+    model = rewritten(worker, &driver, model);
+    for (uint32_t link = 1; link < MOST_LINKS && driver.functions_changed; link++)
+        model = rewritten(worker, &driver, model);
     census_take(worker, census, model, true);
     driver_enter(worker, &driver, PHASE_EMIT);
     regraft_report *report = report_of(worker, &driver);

@@ -18,6 +18,13 @@ LARGE = ", ".join(map(str, range(100)))
         f"""g (bool f, float[1] x) => (float[100] y, float[1] z) <float[100] c = {{{LARGE}}}>
             {{ y, z = If<then_branch = a () => (r, s) {{ r = Neg(c) s = Sin(x) }},
                          else_branch = b () => (r, s) {{ r = Neg(c) s = Cos(x) }}>(f) }}""",
+        # The call's result has a known shape only once the function is optimized.
+        """<ir_version: 10, opset_import: ["" : 18, "local" : 1]>
+           g (float[4] x) => (int64[1] y) { t = local.F(x) y = Shape(t) }
+           <domain: "local", opset_import: ["" : 18]> F (a) => (r) {
+           yes = Constant<value = bool {1}>()
+           r = If<then_branch = p () => (s) { s = Sin(a) },
+                  else_branch = q () => (s) { s = Cos(a) }>(yes) }""",
     ],
 )
 def test_a_second_run_changes_nothing(text):
