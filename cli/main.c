@@ -10,14 +10,17 @@ extern const Command dot_command;
 extern const Command equal_command;
 extern const Command hash_command;
 extern const Command info_command;
+extern const Command match_command;
 extern const Command optimize_command;
 extern const Command partition_command;
 extern const Command print_command;
+extern const Command rules_command;
 
 /* In the order of the help. The first is also what `regraft IN OUT` runs. */
 static const Command *const commands[] = {
-    &optimize_command, &batch_command,     &convert_command, &equal_command, &hash_command,
-    &check_command,    &partition_command, &info_command,    &print_command, &dot_command,
+    &optimize_command, &batch_command, &convert_command,   &equal_command,
+    &hash_command,     &check_command, &partition_command, &info_command,
+    &print_command,    &dot_command,   &match_command,     &rules_command,
 };
 
 enum { COMMAND_COUNT = sizeof commands / sizeof commands[0] };

@@ -29,9 +29,8 @@ static void free_rules(void *rules)
     regraft_rules_free(rules);
 }
 
-regraft_rules *load_rules(Call *call)
+regraft_rules *load_rule_files(Call *call, regraft_strings paths)
 {
-    regraft_strings paths = option_list(call, "rules");
     if (paths.count == 0)
         return NULL;
     regraft_rules *rules;
@@ -40,6 +39,11 @@ regraft_rules *load_rules(Call *call)
     for (size_t index = 0; index < paths.count; index++)
         require(call, regraft_rules_load(rules, paths.at[index], &call->error));
     return rules;
+}
+
+regraft_rules *load_rules(Call *call)
+{
+    return load_rule_files(call, option_list(call, "rules"));
 }
 
 static void print_rewrite(void *user, uint32_t round, const char *rule, const char *value)

@@ -26,6 +26,7 @@ regraft_saving chosen_saving(Call *call);
 
 /* The files of every --rules, in order, or NULL if there is none. The call holds them. */
 regraft_rules *load_rules(Call *call);
+regraft_rules *load_rule_files(Call *call, regraft_strings paths);
 
 /* report.c */
 

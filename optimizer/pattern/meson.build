@@ -1,5 +1,9 @@
 sources += files(
   'callback.c',
+  'check/check.c',
+  'check/guess.c',
+  'check/instance.c',
+  'check/run.c',
   'construct.c',
   'datum.c',
   'expression.c',
@@ -13,10 +17,12 @@ sources += files(
   'parse_expression.c',
   'parse_pattern.c',
   'parse_statement.c',
+  'query.c',
   'question.c',
   'search.c',
   'search_call.c',
   'search_walk.c',
+  'spell.c',
   'tree.c',
   'value_functions.c',
 )

@@ -3,7 +3,7 @@
 #define REGRAFT_REWRITE_DRIVER_H
 
 #include "optimizer/graph/edit.h"
-#include "optimizer/pattern/matcher.h"
+#include "optimizer/rules/builtin.h"
 #include "regraft/optimize.h"
 
 typedef enum Phase {
@@ -15,9 +15,6 @@ typedef enum Phase {
     PHASE_EMIT,
     PHASE_COUNT
 } Phase;
-
-/* The rewrites that are not written as rules. They come first among a driver's rules. */
-enum { STEP_FOLD, STEP_CONSTANT_IF, STEP_EQUAL_VALUES, STEP_COUNT };
 
 typedef struct DriverRule {
     const Rule *rule; /* NULL for a step */
@@ -43,7 +40,7 @@ typedef struct Pass {
 typedef struct Driver {
     const regraft_options *options;
     Graph *graph;
-    DriverRule *rules;
+    DriverRule *rules; /* the steps come first */
     uint32_t rule_count;
     Pass pass;
     uint32_t round;

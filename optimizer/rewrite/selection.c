@@ -1,17 +1,5 @@
 /* Which rules run. */
 #include "optimizer/rewrite/driver.h"
-#include "optimizer/rules/builtin.h"
-
-#define NAME(literal)                                                                              \
-    {                                                                                              \
-        literal, sizeof(literal) - 1                                                               \
-    }
-
-static const RuleFacts steps[STEP_COUNT] = {
-    [STEP_FOLD] = {NAME("fold_constants"), NAME("fold"), .exact = true, .builtin = true},
-    [STEP_CONSTANT_IF] = {NAME("constant_if"), NAME("fold"), .exact = true, .builtin = true},
-    [STEP_EQUAL_VALUES] = {NAME("equal_values"), NAME("fold"), .exact = true, .builtin = true},
-};
 
 static void add_rule(Driver *driver, const Rule *rule, const RuleFacts *facts)
 {
@@ -45,7 +33,7 @@ void select_rules(Worker *worker, Driver *driver)
     RuleSet builtin = builtin_rules(worker);
     driver->rules = NEW(worker, DriverRule, STEP_COUNT + own.count + builtin.count);
     for (uint32_t index = 0; index < STEP_COUNT; index++)
-        add_rule(driver, NULL, &steps[index]);
+        add_rule(driver, NULL, &builtin_steps[index].facts);
     for (uint32_t index = 0; index < own.count; index++)
         add_rule(driver, own.rules[index], rule_facts(own.rules[index]));
     for (uint32_t index = 0; index < builtin.count; index++)

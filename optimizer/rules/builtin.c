@@ -2,6 +2,17 @@
 
 #include "optimizer/rules/topics.h"
 
+#define STEP(name)                                                                                 \
+    {                                                                                              \
+        {name, sizeof(name) - 1}, {"fold", 4}, .exact = true, .builtin = true                      \
+    }
+
+const BuiltinStep builtin_steps[STEP_COUNT] = {
+    [STEP_FOLD] = {STEP("fold_constants"), "An op on constants is a constant."},
+    [STEP_CONSTANT_IF] = {STEP("constant_if"), "An If on a constant is one of its branches."},
+    [STEP_EQUAL_VALUES] = {STEP("equal_values"), "Values that are provably equal are one."},
+};
+
 const Library *builtin_library(Worker *worker, Reading reading)
 {
     Library *library = library_new(worker);

@@ -6,4 +6,14 @@
 
 RuleSet builtin_rules(Worker *worker);
 
+/* The rewrites that are not written as rules. The driver carries them out. */
+enum { STEP_FOLD, STEP_CONSTANT_IF, STEP_EQUAL_VALUES, STEP_COUNT };
+
+typedef struct BuiltinStep {
+    RuleFacts facts;
+    const char *description;
+} BuiltinStep;
+
+extern const BuiltinStep builtin_steps[STEP_COUNT];
+
 #endif

@@ -27,6 +27,7 @@ topics = [
 sources += files(
   'building.c',
   'builtin.c',
+  'catalog.c',
 )
 
 fs = import('fs')

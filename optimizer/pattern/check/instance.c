@@ -1,0 +1,535 @@
+/* Makes an instance from the leaves up, as drafts on a graph of inputs. Each op first gets those of
+ * its operands that are ops, and then guesses at the rest until it runs. */
+#include "optimizer/pattern/check/instance.h"
+
+#include "optimizer/pattern/expression.h"
+
+enum { TRIES_PER_OP = 48, MOST_PATTERNS = 4096, MOST_OPERANDS = 16, MOST_DEPTH = 200 };
+
+typedef struct Maker {
+    Guesser *guesser;
+    Attempt *attempt;
+    Instance *instance;
+    Builder builder;
+    Frame frame;
+    const Pattern **arguments; /* by slot: what a named pattern's parameter must match */
+    Sketch theme;              /* the type of an input that has no other to go by */
+    bool dynamic;              /* the first dims of inputs are symbols */
+    Datum filler; /* if defined, what each wildcard is: the way to a dominator's parent */
+    uint32_t patterns_left, depth;
+    Value roots[MAX_ROOTS];
+    uint32_t root_count;
+} Maker;
+
+/* What is asked of a leaf, and where it stands. */
+typedef struct Wish {
+    const Sketch *beside; /* an operand of the same op, or NULL */
+    bool varied;          /* the plain guess has been tried */
+    uint16_t slot;
+    bool constant;
+    const TypePattern *type;
+    const Expression *value;
+} Wish;
+
+static Datum make(Maker *maker, const Pattern *pattern, Wish wish);
+
+static const Hint *hint_for(const Maker *maker, uint16_t slot)
+{
+    const Hint *hint = maker->attempt->example ? maker->attempt->example->hints : NULL;
+    while (hint && hint->slot != slot)
+        hint = hint->next;
+    return hint;
+}
+
+/* What a capture must be; else `guess`, which it then binds. */
+static Datum make_capture(Maker *maker, const Capture *capture, Datum guess)
+{
+    if (capture->expected)
+        return expression_evaluate(&maker->frame, capture->expected);
+    if (capture->slot == NO_SLOT)
+        return guess;
+    Datum *bound = &maker->frame.slots[capture->slot];
+    const Hint *hint = hint_for(maker, capture->slot);
+    if (bound->kind == DATUM_UNDEFINED)
+        *bound = hint && hint->value ? expression_evaluate(&maker->frame, hint->value) : guess;
+    return *bound;
+}
+
+static bool impose_type(Maker *maker, const TypePattern *type, Sketch *sketch)
+{
+    sketch->dtype = type->dtype ? type->dtype : sketch->dtype;
+    if (type->rank == UNKNOWN_RANK || type->rank > MOST_GUESSED_RANK)
+        return type->rank == UNKNOWN_RANK;
+    sketch->rank = 0;
+    for (const Capture *dim = type->dims; dim; dim = dim->next) {
+        Datum size = make_capture(maker, dim, datum_int(2 + guess_below(maker->guesser, 2)));
+        if (!datum_as_int(&maker->builder, size, &sketch->dims[sketch->rank++]))
+            return false;
+    }
+    return true;
+}
+
+static const Type *input_type_of(const Maker *maker, const Sketch *sketch, const TypePattern *asked)
+{
+    Worker *worker = maker->builder.worker;
+    const Capture *dim = asked ? asked->dims : NULL;
+    Dim dims[MOST_GUESSED_RANK];
+    for (uint32_t axis = 0; axis < sketch->rank; axis++, dim = dim ? dim->next : NULL) {
+        char name[] = {'n', (char)('0' + sketch->dims[axis])}; /* equal symbols have equal sizes */
+        bool dynamic =
+            dim ? !dim->expected && maker->attempt->example : maker->dynamic && axis == 0;
+        dims[axis] = dynamic && sketch->dims[axis] < 10 ? dim_named(worker, (Str){name, 2})
+                                                        : dim_of(sketch->dims[axis]);
+    }
+    return type_tensor(worker, sketch->dtype, (int32_t)sketch->rank, dims);
+}
+
+static Datum make_input(Maker *maker, const Sketch *sketch, Wish wish, Str name)
+{
+    Instance *instance = maker->instance;
+    uint32_t position = instance->graph.count;
+    if (position == MOST_INPUTS ||
+        !guess_tensor(maker->guesser, sketch, SPREAD_POSITIVE, &instance->inputs[position]))
+        return UNDEFINED;
+    if (!name.at && wish.slot != NO_SLOT)
+        name = maker->attempt->rule->names[wish.slot];
+    instance->names[position].name = name;
+    instance->graph.nodes[instance->graph.count++] = (Node){
+        .position = position,
+        .type = input_type_of(maker, sketch, wish.type),
+        .origin = position + 1,
+        .kind = NODE_PARAMETER,
+    };
+    return datum_value(position);
+}
+
+static Datum make_constant(Maker *maker, const Sketch *sketch, Datum numbers)
+{
+    Ints dims = {sketch->dims, sketch->rank};
+    if (numbers.kind == DATUM_UNDEFINED && sketch->rank == 0 && one_in(maker->guesser, 2))
+        numbers = guess_number(maker->guesser, sketch->dtype);
+    if (numbers.kind != DATUM_UNDEFINED)
+        return datum_constant(&maker->builder, numbers, sketch->dtype, &dims);
+    Tensor tensor;
+    if (!guess_tensor(maker->guesser, sketch,
+                      one_in(maker->guesser, 2) ? SPREAD_PLAIN : SPREAD_POSITIVE, &tensor))
+        return UNDEFINED;
+    return datum_value(
+        build_constant(&maker->builder, constant_copy(maker->builder.worker, &tensor)));
+}
+
+static Sketch guess_for(const Maker *maker, Wish wish)
+{
+    if (wish.beside)
+        return guess_partner(maker->guesser, wish.beside);
+    return wish.varied ? guess_sketch(maker->guesser, 4) : maker->theme;
+}
+
+/* A constant of these numbers, in whatever dtype and shape the wish leaves open. */
+static Datum make_numbers(Maker *maker, Datum numbers, Wish wish)
+{
+    if (numbers.kind == DATUM_VALUE || numbers.kind == DATUM_NONE ||
+        numbers.kind == DATUM_UNDEFINED)
+        return numbers;
+    bool is_list = numbers.kind == DATUM_LIST;
+    Sketch sketch = guess_for(maker, wish);
+    if (is_list || !one_in(maker->guesser, 4))
+        sketch = (Sketch){sketch.dtype, is_list, {numbers.count}};
+    if (numbers.kind == DATUM_BOOL)
+        sketch.dtype = DTYPE_BOOL;
+    else if (is_list ? !one_in(maker->guesser, 8) : wish.varied && one_in(maker->guesser, 2))
+        sketch.dtype = DTYPE_INT64;
+    return !wish.type || impose_type(maker, wish.type, &sketch)
+               ? make_constant(maker, &sketch, numbers)
+               : UNDEFINED;
+}
+
+static Datum make_leaf(Maker *maker, Wish wish, Str input_name)
+{
+    Guesser *guesser = maker->guesser;
+    if (wish.value)
+        return make_numbers(maker, expression_evaluate(&maker->frame, wish.value), wish);
+    if (!wish.type && !input_name.at && wish.varied && (wish.beside || one_in(guesser, 4)) &&
+        one_in(guesser, 2)) {
+        const Sketch *subject = wish.beside ? wish.beside : &maker->theme;
+        return datum_constant(&maker->builder,
+                              guess_integers(guesser, subject, !one_in(guesser, 6)), DTYPE_INT64,
+                              NULL);
+    }
+    Sketch sketch = guess_for(maker, wish);
+    if (wish.type && !impose_type(maker, wish.type, &sketch))
+        return UNDEFINED;
+    if (wish.constant || (wish.beside && !input_name.at && one_in(guesser, 3)))
+        return make_constant(maker, &sketch, UNDEFINED);
+    return make_input(maker, &sketch, wish, input_name);
+}
+
+static Datum make_named(Maker *maker, const Pattern *pattern, Wish wish)
+{
+    uint16_t slot = pattern->slot;
+    if (slot == NO_SLOT)
+        return make(maker, pattern->parts, wish);
+    Datum *bound = &maker->frame.slots[slot];
+    if (bound->kind != DATUM_UNDEFINED)
+        return *bound;
+    const Hint *hint = hint_for(maker, slot);
+    wish.slot = slot;
+    wish.type = hint && hint->type ? hint->type : wish.type;
+    wish.value = hint && hint->value ? hint->value : wish.value;
+    const Pattern *inner = pattern->parts ? pattern->parts : maker->arguments[slot];
+    return *bound = inner ? make(maker, inner, wish) : make_leaf(maker, wish, (Str){0});
+}
+
+/* Whether making it takes more than guessing at a leaf. */
+static bool holds_op(const Maker *maker, const Pattern *pattern, uint32_t depth)
+{
+    if (pattern->kind == PATTERN_NAME && pattern->slot != NO_SLOT) {
+        const Pattern *argument = maker->arguments[pattern->slot];
+        if (maker->frame.slots[pattern->slot].kind == DATUM_VALUE ||
+            (argument && depth < MOST_DEPTH && holds_op(maker, argument, depth + 1)))
+            return true;
+    }
+    bool holds = pattern->kind == PATTERN_CALL || pattern->kind == PATTERN_SAME;
+    for (const Pattern *part = pattern->parts; part && !holds; part = part->next)
+        holds = pattern->kind != PATTERN_NOT && holds_op(maker, part, depth + 1);
+    return holds;
+}
+
+/* A row that can be evaluated, or NULL. */
+static const Op *choose_op(Maker *maker, const OpClass *ops)
+{
+    const Op *chosen = NULL;
+    uint32_t seen = 0;
+    for (const OpName *name = ops->names; name; name = name->next) {
+        const Op *op = op_find(name->domain, name->name);
+        if (!op || !op->evaluate)
+            maker->attempt->obstacle = name;
+        else if (op->since <= maker->instance->opset.version && one_in(maker->guesser, ++seen))
+            chosen = op;
+    }
+    for (const OpFamily *const *family = op_families; *family && (ops->flags || ops->any); family++)
+        for (const Op *op = (*family)->ops; op < (*family)->ops + (*family)->count; op++)
+            if ((ops->any || op->flags & ops->flags) && op->evaluate && !op->domain &&
+                op->since <= maker->instance->opset.version && one_in(maker->guesser, ++seen))
+                chosen = op;
+    return chosen;
+}
+
+/* One op in the making. */
+typedef struct Making {
+    const Pattern *pattern;
+    const Op *op;
+    Wish wish;
+    Datum made[MOST_OPERANDS]; /* by pattern: the operands that are kept from try to try */
+    Sketch first;              /* of the first operand that there is */
+    bool has_first;
+    Datum operands[MOST_OPERANDS];
+    uint32_t count;
+} Making;
+
+static void note_first(const Maker *maker, Making *making, Datum operand)
+{
+    const Tensor *tensor =
+        operand.kind == DATUM_VALUE && !making->has_first
+            ? instance_run(&maker->builder, maker->instance->inputs, operand.value)
+            : NULL;
+    if (!tensor || tensor->rank > MOST_GUESSED_RANK)
+        return;
+    making->has_first = true;
+    making->first = (Sketch){tensor->dtype, tensor->rank};
+    for (uint32_t axis = 0; axis < tensor->rank; axis++)
+        making->first.dims[axis] = tensor->dims[axis];
+}
+
+static Wish operand_wish(const Making *making, bool varied)
+{
+    return (Wish){making->has_first ? &making->first : making->wish.beside, varied, NO_SLOT};
+}
+
+static bool add_operand(const Maker *maker, Making *making, Datum operand)
+{
+    if (operand.kind == DATUM_UNDEFINED || making->count == MOST_OPERANDS)
+        return false;
+    note_first(maker, making, operand);
+    making->operands[making->count++] = operand;
+    return true;
+}
+
+static bool add_rest(Maker *maker, Making *making, const Pattern *rest, bool varied)
+{
+    Datum known = rest->slot == NO_SLOT ? UNDEFINED : maker->frame.slots[rest->slot];
+    uint32_t from = making->count, least = making->op->least_operands;
+    uint32_t count = !rest->next && least > from ? least - from : 0;
+    while (from + count < making->op->most_operands && one_in(maker->guesser, 2))
+        count++;
+    for (uint32_t index = 0; index < (known.kind == DATUM_LIST ? known.count : count); index++)
+        if (!add_operand(maker, making,
+                         known.kind == DATUM_LIST
+                             ? known.items[index]
+                             : make_leaf(maker, operand_wish(making, varied), (Str){0})))
+            return false;
+    if (rest->slot != NO_SLOT) {
+        Datum *items = SCRATCH(maker->builder.worker, Datum, making->count - from);
+        memcpy(items, making->operands + from, (making->count - from) * sizeof *items);
+        maker->frame.slots[rest->slot] = datum_list(items, making->count - from);
+    }
+    return true;
+}
+
+static bool add_operands(Maker *maker, Making *making, bool varied)
+{
+    const Datum *made = making->made;
+    for (const Pattern *part = making->pattern->parts; part; part = part->next, made++) {
+        bool added =
+            part->kind == PATTERN_REST
+                ? add_rest(maker, making, part, varied)
+                : add_operand(maker, making,
+                              made->kind ? *made : make(maker, part, operand_wish(making, varied)));
+        if (!added)
+            return false;
+    }
+    return true;
+}
+
+static Blueprint guess_blueprint(Maker *maker, const Making *making, bool varied)
+{
+    Guesser *guesser = maker->guesser;
+    const Op *op = making->op;
+    const CallPattern *call = making->pattern->call;
+    int64_t opset = maker->instance->opset.version;
+    bool several = op->most_outputs > 1 && call->output != OUTPUT_PLAIN;
+    Blueprint blueprint = {op->domain ? str_of(op->domain) : (Str){0}, str_of(op->name),
+                           .output_count = several ? 1 + guess_below(guesser, 3) : 1,
+                           .operands = datum_list(making->operands, making->count)};
+    for (const AttributeSpec *spec = op->attributes; spec && spec->name; spec++)
+        if (!spec->operand && attribute_exists(spec, opset) &&
+            one_in(guesser, varied || !spec->has_default ? 2 : 4))
+            blueprint_set(guesser->worker, &blueprint, str_of(spec->name),
+                          guess_attribute(guesser, spec, &making->first));
+    for (const Capture *named = call->attributes; named; named = named->next) {
+        const AttributeSpec *spec = op_attribute(op, named->name, opset);
+        Datum guess = named->optional && one_in(guesser, 3) ? NONE
+                      : spec ? guess_attribute(guesser, spec, &making->first)
+                             : datum_int(blueprint.output_count);
+        blueprint_set(guesser->worker, &blueprint, named->name, make_capture(maker, named, guess));
+    }
+    return blueprint;
+}
+
+/* A tree of one op is built as a chain. */
+static Value build_chain(Maker *maker, Blueprint blueprint)
+{
+    Datum all = blueprint.operands, pair[2] = {all.items[0]};
+    blueprint.operands = datum_list(pair, 2);
+    for (uint32_t index = 1; index < all.count; index++) {
+        pair[1] = all.items[index];
+        pair[0] = datum_value(blueprint_build(&maker->builder, &blueprint));
+    }
+    return pair[0].kind == DATUM_VALUE ? pair[0].value : REFUSED;
+}
+
+static Datum try_op(Maker *maker, Making making, bool varied)
+{
+    Builder *builder = &maker->builder;
+    const CallPattern *call = making.pattern->call;
+    if (!add_operands(maker, &making, varied))
+        return UNDEFINED;
+    Blueprint blueprint = guess_blueprint(maker, &making, varied);
+    Value value =
+        call->regroups ? build_chain(maker, blueprint) : blueprint_build(builder, &blueprint);
+    if (value == REFUSED || !instance_run(builder, maker->instance->inputs, value))
+        return UNDEFINED;
+    if (call->output == OUTPUT_ALL && maker->depth <= 2 && maker->root_count == 0)
+        return datum_value(value);
+    int64_t position = 0;
+    if (call->output == OUTPUT_SELECTED &&
+        !datum_as_int(builder, make_capture(maker, call->position, datum_int(0)), &position))
+        return UNDEFINED;
+    return datum_value(build_output(builder, value, (uint32_t)position));
+}
+
+static Datum make_op(Maker *maker, const Pattern *pattern, Wish wish)
+{
+    Making making = {pattern, choose_op(maker, &pattern->call->ops), wish};
+    uint32_t index = 0, slot_count = maker->attempt->rule->slot_count;
+    for (const Pattern *part = pattern->parts; part && making.op; part = part->next, index++) {
+        if (index == MOST_OPERANDS)
+            return UNDEFINED;
+        if (!holds_op(maker, part, 0))
+            continue;
+        making.made[index] = make(maker, part, operand_wish(&making, false));
+        if (making.made[index].kind == DATUM_UNDEFINED)
+            return UNDEFINED;
+        note_first(maker, &making, making.made[index]);
+    }
+    Datum *slots = SCRATCH(maker->builder.worker, Datum, slot_count);
+    memcpy(slots, maker->frame.slots, slot_count * sizeof *slots);
+    Checkpoint checkpoint = frame_checkpoint(&maker->frame);
+    uint32_t input_count = maker->instance->graph.count;
+    for (uint32_t tries = 0; making.op && tries < TRIES_PER_OP; tries++) {
+        Datum made = try_op(maker, making, tries > 1);
+        if (made.kind == DATUM_VALUE)
+            return made;
+        frame_restore(&maker->frame, &checkpoint);
+        memcpy(maker->frame.slots, slots, slot_count * sizeof *slots);
+        maker->instance->graph.count = input_count;
+    }
+    return UNDEFINED;
+}
+
+static Datum make_both(Maker *maker, const Pattern *pattern, Wish wish)
+{
+    const Pattern *lead = pattern->parts;
+    for (const Pattern *part = pattern->parts; part; part = part->next)
+        if (part->kind == PATTERN_ARGUMENT)
+            maker->arguments[part->slot] = part->parts;
+        else if (part->kind != PATTERN_ROOT && !holds_op(maker, lead, 0) &&
+                 holds_op(maker, part, 0))
+            lead = part;
+    Datum made = make(maker, lead, wish);
+    for (const Pattern *part = pattern->parts; part; part = part->next) {
+        if (part->kind != PATTERN_ROOT || made.kind != DATUM_VALUE)
+            continue;
+        Value *root = &maker->roots[maker->root_count++];
+        Datum further = make(maker, part->parts, wish);
+        if (further.kind != DATUM_VALUE)
+            return UNDEFINED;
+        *root = further.value;
+    }
+    return made;
+}
+
+static Datum make_either(Maker *maker, const Pattern *pattern, Wish wish)
+{
+    const Pattern *chosen = pattern->parts;
+    uint32_t seen = 0;
+    for (const Pattern *arm = pattern->parts; arm; arm = arm->next)
+        chosen = one_in(maker->guesser, ++seen) ? arm : chosen;
+    return make(maker, chosen, wish);
+}
+
+static Datum make_dominated(Maker *maker, const Pattern *pattern, Wish wish)
+{
+    Datum outer = maker->filler, made = UNDEFINED;
+    for (const Pattern *part = pattern->parts; part; part = part->next) {
+        made = maker->filler = make(maker, part, wish);
+        if (made.kind != DATUM_VALUE)
+            break;
+    }
+    maker->filler = outer;
+    return made;
+}
+
+static Datum make_kind(Maker *maker, const Pattern *pattern, Wish wish)
+{
+    switch (pattern->kind) {
+    case PATTERN_NAME:
+        return make_named(maker, pattern, wish);
+    case PATTERN_ABSENT:
+        return NONE;
+    case PATTERN_OPTIONAL: {
+        bool hinted = pattern->parts->kind == PATTERN_NAME && hint_for(maker, pattern->parts->slot);
+        return !hinted && one_in(maker->guesser, 2) ? NONE : make(maker, pattern->parts, wish);
+    }
+    case PATTERN_CONSTANT:
+        wish.constant = true;
+        return pattern->literal ? make_numbers(maker, *pattern->literal, wish)
+                                : make_leaf(maker, wish, (Str){0});
+    case PATTERN_INPUT:
+        return make_leaf(maker, wish, pattern->name.at ? pattern->name : STR("input"));
+    case PATTERN_TYPED:
+        wish.type = wish.type ? wish.type : pattern->type;
+        return make(maker, pattern->parts, wish);
+    case PATTERN_CALL:
+        return make_op(maker, pattern, wish);
+    case PATTERN_EITHER:
+        return make_either(maker, pattern, wish);
+    case PATTERN_BOTH:
+        return make_both(maker, pattern, wish);
+    case PATTERN_GUARDED:
+        return make(maker, pattern->parts, wish);
+    case PATTERN_SAME:
+        return make(maker, pattern->same, wish);
+    case PATTERN_DOMINATOR:
+        return make_dominated(maker, pattern, wish);
+    default:
+        return maker->filler.kind ? maker->filler : make_leaf(maker, wish, (Str){0});
+    }
+}
+
+static Datum make(Maker *maker, const Pattern *pattern, Wish wish)
+{
+    if (maker->patterns_left == 0 || maker->depth == MOST_DEPTH)
+        return UNDEFINED;
+    maker->patterns_left--;
+    maker->depth++;
+    Datum made = make_kind(maker, pattern, wish);
+    maker->depth--;
+    return made;
+}
+
+static Instance *start_instance(Guesser *guesser, RuleSet rules)
+{
+    static const int64_t opsets[] = {11, 13, 17, 18, 20, 23, NEWEST_OPSET};
+    Instance *instance = SCRATCH(guesser->worker, Instance, 1);
+    instance->opset.version = opsets[guess_below(guesser, COUNT_OF(opsets))];
+    instance->dialect =
+        (Dialect){{&instance->opset, 1}, rules.declarations, rules.declaration_count};
+    instance->model.graph.inputs = instance->names;
+    instance->scope =
+        (Scope){&instance->model.graph, .dialect = &instance->dialect, .parent = NO_SCOPE};
+    for (uint32_t position = 0; position < MOST_INPUTS; position++)
+        instance->origins[position + 1].name = &instance->names[position].name;
+    instance->graph =
+        (Graph){&instance->model, .nodes = SCRATCH(guesser->worker, Node, MOST_INPUTS),
+                .scopes = &instance->scope, .scope_count = 1, .origins = instance->origins};
+    return instance;
+}
+
+/* Moves the drafts into the graph. The last of them gathers the results. */
+static void finish_instance(Instance *instance, const Builder *builder)
+{
+    Graph *graph = &instance->graph;
+    Node *nodes = SCRATCH(builder->worker, Node, graph->count + builder->count);
+    uint32_t shift = FIRST_DRAFT - graph->count;
+    instance->input_count = graph->count;
+    graph->nodes = memcpy(nodes, graph->nodes, graph->count * sizeof *nodes);
+    for (uint32_t draft = 0; draft < builder->count; draft++)
+        nodes[graph->count++] = *builder->drafts[draft];
+    instance->scope.results = graph->count - 1;
+    nodes[instance->scope.results].uses = 1;
+    for (Node *node = nodes + graph->count; node-- > nodes;)
+        for (Value *operand = node->operands;
+             operand && operand < node->operands + node->operand_count; operand++) {
+            *operand -= value_is_draft(*operand) ? shift : 0;
+            if (*operand != NO_VALUE)
+                nodes[*operand].uses += node->uses > 0;
+        }
+    instance->root -= value_is_draft(instance->root) ? shift : 0;
+    graph->options.fold = true;
+}
+
+Instance *instance_new(Guesser *guesser, Attempt *attempt)
+{
+    Worker *worker = guesser->worker;
+    Instance *instance = start_instance(guesser, attempt->rules);
+    uint32_t slot_count = attempt->rule->slot_count;
+    Maker maker = {
+        guesser,
+        attempt,
+        instance,
+        {worker, &instance->graph},
+        {&maker.builder, SCRATCH(worker, Datum, slot_count), MAX_MATCH_STEPS},
+        SCRATCH(worker, const Pattern *, slot_count),
+        guess_sketch(guesser, attempt->most_rank),
+        .patterns_left = MOST_PATTERNS,
+    };
+    maker.dynamic = one_in(guesser, 4);
+    Datum root = make(&maker, attempt->rule->pattern, (Wish){.slot = NO_SLOT});
+    if (root.kind != DATUM_VALUE)
+        return NULL;
+    instance->root = maker.roots[maker.root_count++] = root.value;
+    build_tuple(&maker.builder, maker.roots, maker.root_count);
+    finish_instance(instance, &maker.builder);
+    return instance;
+}
