@@ -43,9 +43,10 @@ internal = static_library('regraft-internal', sources, include_directories: incl
 internal_dep = declare_dependency(link_with: internal, include_directories: includes,
                                   dependencies: library_dependencies)
 
+exports = meson.current_source_dir() / 'regraft.map'
 shared = shared_library('regraft', link_whole: internal, dependencies: library_dependencies,
-                        link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'regraft.map',
-                        link_depends: 'regraft.map', version: meson.project_version(), install: true)
+                        link_args: '-Wl,--version-script=' + exports, link_depends: exports,
+                        version: meson.project_version(), install: true)
 
 # Hidden names in an archive still clash with a program's own, so its objects become one, in which
 # only the public names stay global.
@@ -60,7 +61,8 @@ public_dep = declare_dependency(link_with: static, include_directories: includes
                                 dependencies: library_dependencies)
 
 install_subdir('include', install_dir: get_option('includedir'), strip_directory: true)
-import('pkgconfig').generate(shared, description: 'A parallel optimizer for model graphs')
+import('pkgconfig').generate(shared, libraries_private: library_dependencies,
+                             description: 'A parallel optimizer for model graphs')
 
 subdir('cli')
 if get_option('python')
