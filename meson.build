@@ -11,9 +11,6 @@ if get_option('b_sanitize').contains('address')
   add_project_arguments('-DREGRAFT_ASAN', language: 'c')
 endif
 
-# Until the whole library is there, a call of a missing function fails when it is made.
-add_project_link_arguments('-Wl,--unresolved-symbols=ignore-all', '-Wl,--export-dynamic', language: 'c')
-
 includes = include_directories('.', 'include')
 library_dependencies = [
   dependency('openmp'),

@@ -11,9 +11,7 @@ static const struct {
     const char *pass, *skips;
 } passes[] = {
     {"constant_folding", "fold_constants"},
-    {"graph_fusion",
-     "activations affine arithmetic cast clamp cleanup gemm layout logic normalization padding "
-     "reductions repeats reshapes scale sequences shapes siblings slices splits transposes"},
+    {"graph_fusion", "all_but_fold"},
 
     /* onnxsim */
     {"eliminate_consecutive_idempotent_ops",

@@ -8,12 +8,19 @@ static void add_rule(Driver *driver, const Rule *rule, const RuleFacts *facts)
     driver->rules[driver->rule_count++] = (DriverRule){rule, facts, enabled};
 }
 
+/* "all_but_fold" stands for the built-in rules, without the steps. */
+static bool goes_by(const DriverRule *rule, Str name)
+{
+    return str_equal(name, rule->facts->name) || str_equal(name, rule->facts->topic) ||
+           (rule->rule && rule->facts->builtin && str_is(name, "all_but_fold"));
+}
+
 static void skip(Worker *worker, Driver *driver, Str name)
 {
     Suggestion suggestion = {.typed = name};
     bool found = false;
     for (DriverRule *rule = driver->rules; rule < driver->rules + driver->rule_count; rule++)
-        if (str_equal(name, rule->facts->name) || str_equal(name, rule->facts->topic)) {
+        if (goes_by(rule, name)) {
             rule->enabled = false;
             found = true;
         }

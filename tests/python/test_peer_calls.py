@@ -6,7 +6,7 @@ import pytest
 
 import regraft
 from harness import assert_same_function, ops, parse
-from regraft import _native, _peers
+from regraft import _peers
 
 OVERRIDABLE = """g (float[2] x, float[2] w = {1, 2}) => (float[2] y, float[2] z)
                  { n = Neg(w) y = Mul(x, n) z = Sin(x) }"""
@@ -104,6 +104,6 @@ def test_an_argument_that_asks_for_nothing_is_taken(small):
     assert regraft.slim(small, dtype=None, inputs=[], verbose=False) == regraft.slim(small)
 
 
-def test_skipping_all_fusion_leaves_only_folding():
-    topics = {rule.topic for rule in regraft.list_rules()} - {"fold"}
-    assert set(_native.skips_for_pass("graph_fusion").split()) == topics
+def test_without_optimization_constants_still_fold():
+    model, _ = regraft.simplify(parse(OVERRIDABLE), perform_optimization=False)
+    assert ops(model) == {"Mul": 1, "Sin": 1}
