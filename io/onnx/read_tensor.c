@@ -14,6 +14,7 @@ static Str take_typed_data(Message *message, TensorRecord *record)
         const Str *strings = message_strings(message, TENSOR_STRINGS, &count);
         return (Str){(const char *)strings, count * sizeof(Str)};
     }
+    record->opaque |= dtype_facts(dtype)->bits == 6; /* typed data is not packed as raw data is */
     if (!record->opaque) {
         bool exact = true;
         Str numbers = message_numbers(message, typed_field(dtype), &exact);

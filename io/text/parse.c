@@ -133,24 +133,6 @@ static void parse_op_attributes(Parser *parser, OpRecord *op)
     op->attribute_count = attributes.count;
 }
 
-/* `domain.parts.Type:overload` */
-static void parse_op_name(Parser *parser, OpRecord *op)
-{
-    Scanner *scanner = &parser->scanner;
-    LIST(char) domain = {0};
-    op->type = scan_name(scanner, "an op");
-    while (accept(scanner, '.')) {
-        if (domain.count > 0)
-            LIST_PUSH(parser->worker, domain, '.');
-        for (size_t at = 0; at < op->type.size; at++)
-            LIST_PUSH(parser->worker, domain, op->type.at[at]);
-        op->type = scan_name(scanner, "an op");
-    }
-    op->domain = (Str){domain.at, domain.count};
-    if (accept(scanner, ':'))
-        op->overload = scan_name(scanner, "the name of an overload");
-}
-
 typedef struct SpelledOp {
     Str spelling; /* up to the bracket that opens the inputs */
     OpRecord op;
@@ -176,7 +158,9 @@ static const OpRecord *parse_op(Parser *parser)
     }
     SpelledOp *spelled = NEW(parser->worker, SpelledOp, 1);
     spelled->spelling = spelling;
-    parse_op_name(parser, &spelled->op);
+    spelled->op.domain = scan_dotted(scanner, "an op", &spelled->op.type);
+    if (accept(scanner, ':'))
+        spelled->op.overload = scan_name(scanner, "the name of an overload");
     parse_op_attributes(parser, &spelled->op);
     if (scanner->at == bracket)
         table_add(parser->worker, parser->ops, hash, spelled_alike, &spelling, (Entry)spelled);

@@ -108,6 +108,29 @@ static TypeRecordKind accept_type_kind(Scanner *scanner)
     return DECLARED_TENSOR;
 }
 
+static Str parse_opaque_part(Scanner *scanner)
+{
+    Str last = {0};
+    Str before = at_name(scanner) ? scan_dotted(scanner, "a name", &last) : last;
+    if (before.size == 0)
+        return last;
+    return str_format(scanner->worker, "%.*s.%.*s", (int)before.size, before.at, (int)last.size,
+                      last.at);
+}
+
+/* `()`, `(name)` or `(domain, name)` */
+static const Extras *parse_opaque_type(Scanner *scanner)
+{
+    expect(scanner, '(');
+    OpaqueType type = {.name = parse_opaque_part(scanner)};
+    if (accept(scanner, ','))
+        type = (OpaqueType){type.name, parse_opaque_part(scanner)};
+    expect(scanner, ')');
+    Extras *extras = NEW(scanner->worker, Extras, 1);
+    extras->unknown = opaque_type_encode(scanner->worker, type);
+    return extras;
+}
+
 static TypeRecord parse_nested_type(Scanner *scanner, unsigned depth)
 {
     if (depth == MAX_NESTING)
@@ -117,6 +140,10 @@ static TypeRecord parse_nested_type(Scanner *scanner, unsigned depth)
     TypeRecord type = {.denotation = note.denotation, .extras = note.extras};
     if (note.present && !at_type(scanner))
         return type;
+    if (accept_word(scanner, "opaque")) {
+        type.extras = parse_opaque_type(scanner);
+        return type;
+    }
     type.kind = accept_type_kind(scanner);
     if (type.kind == DECLARED_TENSOR) {
         parse_tensor_type(scanner, &type);
@@ -243,7 +270,8 @@ TensorRecord parse_tensor_data(Parser *parser, const TypeRecord *type, Str name)
                 "the program that printed this left the tensor's values out");
     } else {
         parse_entries(scanner, &record.tensor);
-        record.typed = record.tensor.size <= LARGEST_TYPED || type->dtype == DTYPE_STRING;
+        bool small = record.tensor.size <= LARGEST_TYPED && dtype_facts(type->dtype)->bits != 6;
+        record.typed = small || type->dtype == DTYPE_STRING;
     }
     return record;
 }

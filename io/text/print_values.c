@@ -81,8 +81,24 @@ static void print_tensor_type(Printer *printer, const TypeRecord *type)
     put(printer, "]");
 }
 
+static bool is_opaque(const TypeRecord *type, OpaqueType *opaque)
+{
+    return type->kind == DECLARED_NOTHING && type->extras &&
+           opaque_type_decode(type->extras->unknown, opaque);
+}
+
 void print_type(Printer *printer, const TypeRecord *type)
 {
+    OpaqueType opaque;
+    if (is_opaque(type, &opaque)) {
+        print_note(printer, "type", (NoteFields){.denotation = type->denotation});
+        put(printer, "opaque(");
+        put_name(printer, opaque.domain);
+        put(printer, ", ");
+        put_name(printer, opaque.name);
+        put(printer, ")");
+        return;
+    }
     print_note(printer, "type", (NoteFields){type->extras, .denotation = type->denotation});
     if (type->kind == DECLARED_NOTHING)
         return;
@@ -108,7 +124,8 @@ void print_value(Printer *printer, const ValueRecord *value)
     print_note(printer, "value", (NoteFields){value->extras});
     if (value->type)
         print_type(printer, value->type);
-    bool typed = value->type && value->type->kind != DECLARED_NOTHING;
+    bool typed = value->type && (value->type->kind != DECLARED_NOTHING ||
+                                 is_opaque(value->type, &(OpaqueType){.name = {0}}));
     put(printer, typed ? " " : "");
     if (!typed && is_type_word(value->name))
         put_quoted(printer, value->name);
@@ -188,7 +205,7 @@ void print_tensor(Printer *printer, const TensorRecord *record, bool initializer
 {
     if (record->opaque || record->tensor.dtype == DTYPE_UNKNOWN)
         fail(printer->worker, REGRAFT_ERROR_FORMAT,
-             "ONNX text cannot hold tensor '%s', which is a segment or of an unknown element type",
+             "ONNX text cannot hold tensor '%s', whose data Regraft passes on unread",
              str_shown(printer->worker, record->name));
     print_fixed_type(printer, record->tensor.dtype, tensor_dims(&record->tensor));
     NoteFields note = {record->extras};

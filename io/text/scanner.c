@@ -172,6 +172,20 @@ Str scan_name(Scanner *scanner, const char *what)
     return word;
 }
 
+Str scan_dotted(Scanner *scanner, const char *what, Str *last)
+{
+    LIST(char) before = {0};
+    *last = scan_name(scanner, what);
+    while (accept(scanner, '.')) {
+        if (before.count > 0)
+            LIST_PUSH(scanner->worker, before, '.');
+        for (size_t at = 0; at < last->size; at++)
+            LIST_PUSH(scanner->worker, before, last->at[at]);
+        *last = scan_name(scanner, what);
+    }
+    return (Str){before.at, before.count};
+}
+
 static char byte_at(const Scanner *scanner, const char *at)
 {
     return (char)(at < scanner->end ? *at : 0);

@@ -61,6 +61,9 @@ static inline bool at_name(const Scanner *scanner)
 Str scan_name(Scanner *scanner, const char *what);
 Str scan_string(Scanner *scanner);
 
+/* Names joined by dots: sets `last` to the last one, and returns all before its dot. */
+Str scan_dotted(Scanner *scanner, const char *what, Str *last);
+
 /* The bits of an integer that fits in so many, with or without a sign. */
 uint64_t scan_integer(Scanner *scanner, unsigned bits, bool is_signed);
 int64_t scan_int64(Scanner *scanner);

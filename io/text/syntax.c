@@ -2,6 +2,10 @@
 
 #include <strings.h>
 
+#include "io/onnx/write.h"
+
+enum { OPAQUE_DOMAIN = 1, OPAQUE_NAME = 2, LONGEST_HEAD = 11 };
+
 const char *type_kind_word(TypeRecordKind kind)
 {
     static const char *const words[] = {[DECLARED_SPARSE] = "sparse_tensor",
@@ -26,6 +30,42 @@ bool is_float_word(Str word)
     if (word.size == 3)
         return !strncasecmp(word.at, "nan", 3) || !strncasecmp(word.at, "inf", 3);
     return word.size == 8 && !strncasecmp(word.at, "infinity", 8);
+}
+
+static char *store_field(char *into, uint32_t number, Str bytes)
+{
+    *into = (char)TAG(number, WIRE_BYTES);
+    return mempcpy(varint_store(into + 1, bytes.size), bytes.at, bytes.size);
+}
+
+Str opaque_type_encode(Worker *worker, OpaqueType type)
+{
+    size_t room = type.domain.size + type.name.size + 3 * LONGEST_HEAD;
+    char *inner = NEW(worker, char, 2 * room);
+    char *end = type.domain.size > 0 ? store_field(inner, OPAQUE_DOMAIN, type.domain) : inner;
+    end = type.name.size > 0 ? store_field(end, OPAQUE_NAME, type.name) : end;
+    char *outer = inner + room;
+    end = store_field(outer, TYPE_OPAQUE, (Str){inner, (size_t)(end - inner)});
+    return (Str){outer, (size_t)(end - outer)};
+}
+
+/* The field that `bytes` start with, if it has this number and a length of one byte. */
+static Str take_short_field(Str *bytes, uint32_t number)
+{
+    const unsigned char *head = (const unsigned char *)bytes->at;
+    if (bytes->size < 2 || head[0] != TAG(number, WIRE_BYTES) || head[1] >= 0x80 ||
+        head[1] > bytes->size - 2)
+        return (Str){0};
+    *bytes = (Str){bytes->at + 2 + head[1], bytes->size - 2 - head[1]};
+    return (Str){(const char *)head + 2, head[1]};
+}
+
+bool opaque_type_decode(Str fields, OpaqueType *type)
+{
+    Str inner = take_short_field(&fields, TYPE_OPAQUE);
+    type->domain = take_short_field(&inner, OPAQUE_DOMAIN);
+    type->name = take_short_field(&inner, OPAQUE_NAME);
+    return inner.at && inner.size == 0 && fields.size == 0;
 }
 
 const AttributeSyntax *attribute_syntax(AttributeKind kind)

@@ -41,6 +41,16 @@ bool is_float_word(Str word);
 /* "seq", "map", "optional" or "sparse_tensor"; NULL for the other kinds. */
 const char *type_kind_word(TypeRecordKind kind);
 
+/* A model keeps an opaque type among the unknown fields of a type that declares nothing. */
+typedef struct OpaqueType {
+    Str domain, name;
+} OpaqueType;
+
+Str opaque_type_encode(Worker *worker, OpaqueType type);
+
+/* False if the fields hold anything else, or names too long to be worth spelling out. */
+bool opaque_type_decode(Str fields, OpaqueType *type);
+
 typedef struct AttributeSyntax {
     const char *word;
     AttributeKind item, list; /* the kinds of one such value and of many */

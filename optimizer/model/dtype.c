@@ -31,6 +31,8 @@ static const DtypeFacts facts[DTYPE_COUNT] = {
     [DTYPE_FLOAT8E8M0] = {"float8e8m0", 8, CLASS_OTHER},
     [DTYPE_UINT2] = {"uint2", 2, CLASS_OTHER},
     [DTYPE_INT2] = {"int2", 2, CLASS_OTHER},
+    [DTYPE_FLOAT6E2M3] = {"float6e2m3", 6, CLASS_OTHER},
+    [DTYPE_FLOAT6E3M2] = {"float6e3m2", 6, CLASS_OTHER},
 };
 
 const DtypeFacts *dtype_facts(Dtype dtype)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import onnx
 import onnx.inliner
+
 from harness import all_nodes, assert_close, parse, random_feeds, regraft, session
 
 TARGET = "regraft.target."
@@ -21,7 +22,9 @@ class Partitioned:
 
     def function(self, node):
         key = node.domain, node.op_type, node.overload
-        return next((f for f in self.model.functions if (f.domain, f.name, f.overload) == key), None)
+        return next(
+            (f for f in self.model.functions if (f.domain, f.name, f.overload) == key), None
+        )
 
     def called(self, domain):
         """The function of each call into domains that start so, wherever the call is."""
@@ -98,5 +101,7 @@ def partition(model, rules, *options, feeds=None, equal=True):
 
 def graph(body, inputs="x", outputs="y", constants=""):
     """A graph whose inputs and outputs are all float[2,4]."""
-    typed = [", ".join(f"float[2,4] {name}" for name in names.split()) for names in (inputs, outputs)]
+    typed = [
+        ", ".join(f"float[2,4] {name}" for name in names.split()) for names in (inputs, outputs)
+    ]
     return f"g ({typed[0]}) => ({typed[1]}) <{constants}> {{ {body} }}"

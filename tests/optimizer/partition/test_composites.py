@@ -1,8 +1,9 @@
 """Composites: which matches become functions, and what the functions look like."""
 
 import pytest
-from harness import parse
 from partitioning import graph, partition
+
+from harness import parse
 
 ROW = "float[4] w = {1, 2, 3, 4}"
 ADD_ABS_RELU = graph("a = Add(x, z) b = Abs(a) y = Relu(b)", "x z")
@@ -19,7 +20,11 @@ def constants(function):
 
 @pytest.mark.parametrize(
     ("order", "expected"),
-    [("all head tail", "Add Abs Relu"), ("head tail all", "Add Abs"), ("tail all head", "Abs Relu")],
+    [
+        ("all head tail", "Add Abs Relu"),
+        ("head tail all", "Add Abs"),
+        ("tail all head", "Abs Relu"),
+    ],
 )
 def test_the_first_listed_wins_whatever_its_size(order, expected):
     rules = "".join(f"composite {name}: {RIVALS[name]};" for name in order.split())

@@ -23,7 +23,10 @@ def fuse(body, outputs="y", rules=""):
         ("m = MatMul(x, w) n = MatMul(x, w) y = Add(m, n)", ["MatMul Add"]),
         ("m = MatMul(x, w) s = Softmax(m) y = Add(m, s)", []),
         ("m = MatMul(x, w) t = Transpose(m) y = Transpose(t)", ["Transpose Transpose"]),
-        ("e = Exp(x) t = Transpose(e) n = Neg(t) y = Transpose(n)", ["Exp Transpose Neg Transpose"]),
+        (
+            "e = Exp(x) t = Transpose(e) n = Neg(t) y = Transpose(n)",
+            ["Exp Transpose Neg Transpose"],
+        ),
         ("e = Exp(x) s = ReduceSum(e) y = Add(x, s)", ["Exp ReduceSum"]),
         ("m = MatMul(b, w) y = Add(x, m)", []),
     ],

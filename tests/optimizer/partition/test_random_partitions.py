@@ -4,8 +4,9 @@ import itertools
 import random
 
 import pytest
-from harness import regraft
 from partitioning import TARGET, graph, partition
+
+from harness import regraft
 
 UNARY, BINARY = ["Abs", "Neg", "Relu", "Tanh", "Sin"], ["Add", "Sub", "Max", "Min"]
 

@@ -5,8 +5,9 @@ import json
 import numpy as np
 import onnx
 import pytest
-from harness import parse, regraft
 from partitioning import TARGET, graph, partition
+
+from harness import parse, regraft
 
 DIAMOND = graph("a = Abs(x) r = Relu(a) t = Tanh(a) y = Add(r, t)")
 ROW = "float[4] w = {1, 2, 3, 4}"
@@ -158,7 +159,10 @@ def test_a_dead_region_keeps_an_output():
 def test_an_old_model_gets_the_first_ir_version_that_has_functions():
     text = "g (float[4] x, float[4] w = {1, 2, 3, 4}) => (float[4] y) { y = Add(x, w) }"
     result = partition(parse(text, 8, 3), "target npu: Add;", equal=False)
-    assert (result.model.ir_version, [value.name for value in result.model.graph.input]) == (8, ["x"])
+    assert (result.model.ir_version, [value.name for value in result.model.graph.input]) == (
+        8,
+        ["x"],
+    )
 
 
 @pytest.mark.parametrize("condition", [True, False])
