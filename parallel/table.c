@@ -8,7 +8,14 @@
 
 #include "parallel/memory.h"
 
-enum { ENTRY_BITS = 48, FIRST_WINDOW = 32, LEAST_SLOTS = 64, GROWTH = 8, JOB_TABLE_ENTRIES = 128 };
+enum {
+    ENTRY_BITS = 48,
+    LEAST_SLOTS = 64,
+    GROWTH = 8,
+    WIDE_WINDOW = 256, /* a table of the right size all but never needs a second level */
+    NARROW_WINDOW = 4, /* one that is meant to grow must be quick to pass its full levels */
+    JOB_TABLE_SLOTS = 512,
+};
 
 #define ENTRY_MASK (((uint64_t)1 << ENTRY_BITS) - 1)
 
@@ -35,7 +42,7 @@ Table *table_new(Worker *worker, size_t expected)
     size_t slots = LEAST_SLOTS;
     while (slots < expected + expected / 2)
         slots *= 2;
-    return level_new(worker, slots, FIRST_WINDOW);
+    return level_new(worker, slots, slots / 8 < WIDE_WINDOW ? slots / 8 : WIDE_WINDOW);
 }
 
 void table_free(Table *table)
@@ -58,7 +65,13 @@ Table *job_table(Worker *worker, unsigned which)
 {
     _Atomic(Table *) *place = &worker->job->tables[which];
     Table *table = atomic_load_explicit(place, memory_order_acquire);
-    return table ? table : publish(place, table_new(worker, JOB_TABLE_ENTRIES));
+    return table ? table : publish(place, level_new(worker, JOB_TABLE_SLOTS, NARROW_WINDOW));
+}
+
+void job_table_expect(Worker *worker, unsigned which, size_t expected)
+{
+    if (!worker->job->tables[which] && expected > JOB_TABLE_SLOTS / 2)
+        publish(&worker->job->tables[which], table_new(worker, expected));
 }
 
 static Table *next_level(Worker *worker, Table *level)

@@ -21,6 +21,9 @@ void table_free(Table *table);
 /* The job's table number `which`, made on first use. Upper layers decide what each one holds. */
 Table *job_table(Worker *worker, unsigned which);
 
+/* Sizes the job's table, unless it is in use already. */
+void job_table_expect(Worker *worker, unsigned which, size_t expected);
+
 /* The matching entry, or 0. */
 Entry table_find(const Table *table, uint64_t hash, EntryMatches matches, const void *key);
 

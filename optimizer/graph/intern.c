@@ -31,7 +31,7 @@ static void find_twins(Worker *worker, void *context, Region region)
         if (value + FETCH_AHEAD < region.end)
             table_prefetch(interning->table, hashes[value + FETCH_AHEAD].low);
         const Node *node = &interning->graph->nodes[value];
-        if (node->kind == NODE_CONSTANT || node_is_unique(node))
+        if (node_is_unique(node))
             continue;
         Entry entry = value + 1;
         Entry met = table_add_least(worker, interning->table, hashes[value].low, same_hash,
@@ -58,7 +58,9 @@ static bool same_operands(const uint32_t *twins, const Node *a, const Node *b, u
 static bool same_node(const uint32_t *twins, const Node *a, const Node *b)
 {
     if (a->kind != b->kind || a->scope != b->scope || a->operand_count != b->operand_count ||
-        !(a->kind == NODE_CALL ? call_same(a->call, b->call) : a->position == b->position))
+        !(a->kind == NODE_CALL       ? call_same(a->call, b->call)
+          : a->kind == NODE_CONSTANT ? a->constant == b->constant
+                                     : a->position == b->position))
         return false;
     return same_operands(twins, a, b, 0) || (node_commutes(a) && same_operands(twins, a, b, 1));
 }

@@ -7,6 +7,7 @@
 #include "optimizer/graph/state.h"
 #include "optimizer/graph/symbols.h"
 #include "optimizer/model/declared.h"
+#include "optimizer/model/interned.h"
 #include "optimizer/ops/form.h"
 #include "parallel/regions.h"
 #include "parallel/table.h"
@@ -416,6 +417,8 @@ Graph *graph_link(Worker *worker, const Model *model, const GraphOptions *option
     link.pending = NEW(worker, PendingList, layout->run_count);
     link.next_implied = (unsigned)layout->origin_count;
 
+    job_table_expect(worker, INTERNED_CONSTANTS,
+                     (size_t)model->graph.tensor_count * 3); /* folds too */
     index_pinned(worker, &link);
     for (uint32_t scope = 0; scope < graph->scope_count; scope++)
         fill_leaves(worker, &link, scope);

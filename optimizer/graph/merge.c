@@ -5,6 +5,7 @@
  * becomes a constant, or the earlier value of that type. */
 #include "optimizer/graph/merge.h"
 
+#include "optimizer/graph/pairs.h"
 #include "optimizer/graph/state.h"
 #include "optimizer/ops/form.h"
 
@@ -22,17 +23,6 @@ enum {
 
 enum { PROGRESS_EVERY = 1 << 16 };
 
-/* A map from two words to a number, for one thread. */
-typedef struct Pair {
-    uint64_t first, second;
-    uint32_t number; /* 0 in a free slot */
-} Pair;
-
-typedef struct PairMap {
-    Pair *slots;
-    size_t size, used;
-} PairMap;
-
 /* A node that waits for its operands. */
 typedef struct Frame {
     Value value;
@@ -48,48 +38,31 @@ typedef struct Merge {
     bool linking; /* the first merge: nodes are in file order, and their uses are not counted yet */
     Placement *placements;
     Value *free_operands;
-    PairMap values;  /* (constant or symbolic type, scope) to its value, plus one */
-    PairMap symbols; /* a node's hash to the first symbol that it minted, plus one */
+    Pairs values;  /* (constant or symbolic type, scope) to its value, plus one */
+    Pairs symbols; /* a node's hash to the first symbol that it minted, plus one */
     LIST(Frame) stack;
 } Merge;
 
-static Pair *pair_slot(const PairMap *map, uint64_t first, uint64_t second)
-{
-    for (size_t slot = hash_stir(hash_stir(0, first), second);; slot++) {
-        Pair *pair = &map->slots[slot & (map->size - 1)];
-        if (pair->number == 0 || (pair->first == first && pair->second == second))
-            return pair;
-    }
-}
-
-static void pair_add(Worker *worker, PairMap *map, Pair pair)
-{
-    if (++map->used * 2 > map->size) {
-        PairMap grown = {BLOCK(worker, Pair, map->size * 4), map->size * 4, map->used};
-        for (const Pair *old = map->slots; old < map->slots + map->size; old++)
-            if (old->number)
-                *pair_slot(&grown, old->first, old->second) = *old;
-        block_free(map->slots);
-        *map = grown;
-    }
-    *pair_slot(map, pair.first, pair.second) = pair;
-}
-
-static PairMap pair_map_new(Worker *worker)
-{
-    enum { FIRST_SIZE = 64 };
-    return (PairMap){BLOCK(worker, Pair, FIRST_SIZE), FIRST_SIZE, 0};
-}
-
-static Value append(Merge *merge, const Node *node, Hash hash)
+/* Where the next node goes. It is built in place, and counts once `append` is called. */
+static Node *next_node(const Merge *merge)
 {
     Graph *graph = merge->graph;
     if (graph->count == graph->state->capacity)
         graph_reserve(merge->worker, graph, graph->count + 1);
-    merge->free_operands += node->operand_count;
-    graph->nodes[graph->count] = *node;
+    return &graph->nodes[graph->count];
+}
+
+static Value append(Merge *merge, Hash hash)
+{
+    Graph *graph = merge->graph;
+    merge->free_operands += graph->nodes[graph->count].operand_count;
     graph->state->hashes[graph->count] = hash;
     return graph->count++;
+}
+
+static bool is_hashed(Hash hash)
+{
+    return hash.low || hash.high;
 }
 
 /* `value` stands for a node that is not placed. If it has no name, it takes that node's. */
@@ -101,20 +74,32 @@ static Value adopt(Merge *merge, Value value, uint32_t origin)
     return value;
 }
 
+static Value add_constant(Merge *merge, const Constant *constant, uint32_t scope, uint32_t origin)
+{
+    Node *node = next_node(merge);
+    *node = (Node){.constant = constant,
+                   .type = constant->type,
+                   .origin = origin,
+                   .scope = scope,
+                   .kind = NODE_CONSTANT,
+                   .varies = constant->varies};
+    return append(merge, node_hash(node, NULL));
+}
+
+/* Small constants come by the hundred thousand, so each is placed once. Weights are left for the
+ * intern pass to make one. */
 static Value place_constant(Merge *merge, const Constant *constant, uint32_t scope, uint32_t origin)
 {
     const Graph *graph = merge->graph;
     uint32_t root = graph->scopes[scope].root;
-    uint32_t found = pair_slot(&merge->values, (uintptr_t)constant, root)->number;
-    if (found && !graph->options.literal)
+    if (graph->options.literal || constant->varies)
+        return add_constant(merge, constant, graph->options.literal && origin ? scope : root,
+                            origin);
+    uint32_t found = pairs_find(&merge->values, (uintptr_t)constant, root);
+    if (found)
         return adopt(merge, found - 1, origin);
-    Node node = {.constant = constant, .type = constant->type, .origin = origin};
-    node.kind = NODE_CONSTANT;
-    node.scope = graph->options.literal && origin ? scope : root;
-    Value value = append(merge, &node, node_hash(&node, NULL));
-    if (!graph->options.literal)
-        pair_add(merge->worker, &merge->values, (Pair){(uintptr_t)constant, root, value + 1});
-    return value;
+    pairs_add(merge->worker, &merge->values, (uintptr_t)constant, root, graph->count + 1);
+    return add_constant(merge, constant, root, origin);
 }
 
 /* An earlier value, in sight of the node, that has the same symbolic elements; or NO_VALUE. */
@@ -122,7 +107,7 @@ static Value equal_value(const Merge *merge, const Node *node)
 {
     for (uint32_t scope = node->scope; scope != NO_SCOPE;
          scope = merge->graph->scopes[scope].parent) {
-        uint32_t found = pair_slot(&merge->values, (uintptr_t)node->type, scope)->number;
+        uint32_t found = pairs_find(&merge->values, (uintptr_t)node->type, scope);
         if (found)
             return found - 1;
     }
@@ -135,11 +120,11 @@ static const Type *with_symbols(Merge *merge, const Node *node, Hash hash)
 {
     const Type *type = node->type;
     GraphState *state = merge->graph->state;
-    uint32_t serial = pair_slot(&merge->symbols, hash.low, hash.high)->number;
+    uint32_t serial = pairs_find(&merge->symbols, hash.low, (uint32_t)hash.high);
     if (serial == 0) {
         serial = state->symbols + 1;
         state->symbols += (uint32_t)type->rank;
-        pair_add(merge->worker, &merge->symbols, (Pair){hash.low, hash.high, serial});
+        pairs_add(merge->worker, &merge->symbols, hash.low, (uint32_t)hash.high, serial);
     }
     Dim dims[MAX_RANK];
     for (int32_t axis = 0; axis < type->rank; axis++)
@@ -151,23 +136,24 @@ static const Type *with_symbols(Merge *merge, const Node *node, Hash hash)
 }
 
 /* Gives the operands that were float attributes their proper dtype. */
-static void settle_implied(Merge *merge, Node *node)
+static void settle_implied(Merge *merge, const Node *old, Value *operands)
 {
     const Graph *graph = merge->graph;
-    for (uint32_t index = node->call->first_implied; index < node->operand_count; index++) {
-        Value operand = node->operands[index];
-        if (operand == NO_VALUE || node->operands[0] == NO_VALUE ||
+    for (uint32_t index = old->call->first_implied; index < old->operand_count; index++) {
+        Value operand = operands[index];
+        if (operand == NO_VALUE || operands[0] == NO_VALUE ||
             graph->nodes[operand].kind != NODE_CONSTANT)
             continue;
-        const Constant *constant =
-            form_operand(merge->worker, node->call, index, graph->nodes[operand].constant,
-                         graph->nodes[node->operands[0]].type->dtype);
-        node->operands[index] = place_constant(merge, constant, node->scope, 0);
+        const Constant *written = graph->nodes[operand].constant;
+        const Constant *constant = form_operand(merge->worker, old->call, index, written,
+                                                graph->nodes[operands[0]].type->dtype);
+        if (constant != written)
+            operands[index] = place_constant(merge, constant, old->scope, 0);
     }
 }
 
-/* Places a node whose operands are new values. `changes` is what changed about those. */
-static Value place_node(Merge *merge, Node *node, Hash hash, unsigned changes)
+/* Places the next node, or finds what stands for it. `changes` is what changed beneath it. */
+static Value place_next(Merge *merge, Node *node, Hash hash, unsigned changes)
 {
     Graph *graph = merge->graph;
     if (node->kind == NODE_OUTPUT && graph->nodes[node->operands[0]].kind == NODE_TUPLE)
@@ -175,13 +161,9 @@ static Value place_node(Merge *merge, Node *node, Hash hash, unsigned changes)
 
     if (graph->options.untyped) {
         node->type = &type_unknown;
-    } else if (node->stale || changes & NEW_TYPE) {
-        if (merge->linking && node->kind == NODE_CALL && node->call->first_implied &&
-            !graph->options.literal)
-            settle_implied(merge, node);
+    } else if (changes & NEW_TYPE) {
         const Type *type = node_infer_in(merge->worker, graph, node);
         node->type = node->type ? type_refined(merge->worker, type, node->type) : type;
-        node->stale = false;
     }
     const Type *type = node->type;
     if (type->constant && graph->options.fold)
@@ -190,20 +172,18 @@ static Value place_node(Merge *merge, Node *node, Hash hash, unsigned changes)
         Value equal = equal_value(merge, node);
         if (equal != NO_VALUE)
             return adopt(merge, equal, node->origin);
-        pair_add(merge->worker, &merge->values,
-                 (Pair){(uintptr_t)type, node->scope, graph->count + 1});
+        pairs_add(merge->worker, &merge->values, (uintptr_t)type, node->scope, graph->count + 1);
     }
 
-    bool hashed = hash.low || hash.high;
     if (node_is_unique(node) || graph->options.literal) {
-        if (!hashed)
+        if (!is_hashed(hash))
             hash = (Hash){hash_stir(0, ++graph->state->identities), 0};
-    } else if (!hashed || changes & NEW_HASH) {
+    } else if (!is_hashed(hash) || changes & NEW_HASH) {
         hash = node_hash(node, graph->state->hashes);
     }
     if (type->has_unknown_dim)
         node->type = with_symbols(merge, node, hash);
-    return append(merge, node, hash);
+    return append(merge, hash);
 }
 
 static Value new_value(Placement placement)
@@ -211,37 +191,66 @@ static Value new_value(Placement placement)
     return placement >> VALUE_SHIFT;
 }
 
+static Value place_with_new_operands(Merge *merge, const Node *old, Hash hash)
+{
+    const Graph *graph = merge->graph;
+    Value *operands = merge->free_operands;
+    uint32_t scope = graph->scopes[old->scope].home;
+    unsigned changes = (scope != old->scope) * NEW_HASH | old->stale * NEW_TYPE;
+    for (uint32_t index = 0; index < old->operand_count; index++) {
+        Value operand = old->operands[index];
+        changes |= operand == NO_VALUE ? 0 : merge->placements[operand];
+        operands[index] = operand == NO_VALUE ? NO_VALUE : new_value(merge->placements[operand]);
+    }
+    if (merge->linking && old->kind == NODE_CALL && old->call->first_implied &&
+        !graph->options.literal)
+        settle_implied(merge, old, operands);
+    Node *node = next_node(merge);
+    *node = (Node){.call = old->call, /* or its position */
+                   .type = old->type,
+                   .operands = operands,
+                   .operand_count = old->operand_count,
+                   .origin = old->origin,
+                   .scope = scope,
+                   .kind = old->kind,
+                   .touched = old->touched || changes & (NEW_TYPE | REPLACED),
+                   .mark = few_uses(old->uses)};
+    return place_next(merge, node, hash, changes);
+}
+
+static Value place_old_constant(Merge *merge, const Node *old, Hash hash)
+{
+    Value placed;
+    if (old->varies && is_hashed(hash)) { /* a weight that was placed before: all is known */
+        Node *node = next_node(merge);
+        *node = *old;
+        node->uses = node->stale = 0;
+        placed = append(merge, hash);
+    } else {
+        placed = place_constant(merge, old->constant, old->scope, old->origin);
+    }
+    merge->graph->nodes[placed].mark = few_uses(old->uses);
+    return placed;
+}
+
 /* Places the old node `value`, whose dependencies are placed. */
 static void place(Merge *merge, Value value)
 {
     const Graph *graph = merge->graph;
-    Node node = merge->old[value];
-    Hash old_hash = merge->linking ? (Hash){0} : merge->old_hashes[value];
+    const Node *old = &merge->old[value];
+    Hash hash = merge->linking ? (Hash){0} : merge->old_hashes[value];
     Value placed, count = graph->count;
-    if (node.kind == NODE_ALIAS) {
-        placed = adopt(merge, new_value(merge->placements[node.position]), node.origin);
-    } else if (node.kind == NODE_CONSTANT) {
-        placed = place_constant(merge, node.constant, node.scope, node.origin);
-        graph->nodes[placed].mark = few_uses(node.uses);
-    } else {
-        unsigned changes = graph->scopes[node.scope].home != node.scope ? NEW_HASH : 0;
-        for (uint32_t index = 0; index < node.operand_count; index++) {
-            Value operand = node.operands[index];
-            changes |= operand == NO_VALUE ? 0 : merge->placements[operand];
-            merge->free_operands[index] =
-                operand == NO_VALUE ? NO_VALUE : new_value(merge->placements[operand]);
-        }
-        node.operands = merge->free_operands;
-        node.scope = graph->scopes[node.scope].home;
-        node.touched |= node.stale || changes & (NEW_TYPE | REPLACED);
-        node.mark = few_uses(node.uses);
-        node.uses = 0;
-        placed = place_node(merge, &node, old_hash, changes);
-    }
-    bool replaced = placed < count || graph->nodes[placed].kind != node.kind;
-    merge->placements[value] = placed << VALUE_SHIFT | PLACED | replaced * REPLACED |
-                               (graph->nodes[placed].type != merge->old[value].type) * NEW_TYPE |
-                               !hash_equal(graph->state->hashes[placed], old_hash) * NEW_HASH;
+    if (old->kind == NODE_ALIAS)
+        placed = adopt(merge, new_value(merge->placements[old->position]), old->origin);
+    else if (old->kind == NODE_CONSTANT)
+        placed = place_old_constant(merge, old, hash);
+    else
+        placed = place_with_new_operands(merge, old, hash);
+    const Node *node = &graph->nodes[placed];
+    merge->placements[value] = placed << VALUE_SHIFT | PLACED |
+                               (placed < count || node->kind != old->kind) * REPLACED |
+                               (node->type != old->type) * NEW_TYPE |
+                               !hash_equal(graph->state->hashes[placed], hash) * NEW_HASH;
 }
 
 /* The frame's next dependency that is not placed, or NO_VALUE. While linking, the results of a body
@@ -328,11 +337,11 @@ void graph_merge(Worker *worker, Graph *graph)
                    graph->nodes,
                    state->hashes,
                    graph->count,
-                   .linking = state->merges++ == 0,
+                   .linking = !state->linked,
                    .placements = BLOCK(worker, Placement, graph->count),
                    .free_operands = state->operands,
-                   .values = pair_map_new(worker),
-                   .symbols = pair_map_new(worker)};
+                   .values = pairs_new(worker, state->value_total),
+                   .symbols = pairs_new(worker, 0)};
     graph->nodes = NULL;
     state->hashes = NULL;
     graph->count = state->capacity = 0;
@@ -350,14 +359,16 @@ void graph_merge(Worker *worker, Graph *graph)
         for (uint32_t index = 0; index < scope->record->input_count; index++)
             renumber(&merge, &scope->parameters[index]);
     }
+    state->linked = true;
     state->operand_total = (size_t)(merge.free_operands - state->operands);
 
     block_free((void *)merge.old);
     block_free((void *)merge.old_hashes);
     block_free(old_operands);
     block_free(merge.placements);
-    block_free(merge.values.slots);
-    block_free(merge.symbols.slots);
+    state->value_total = merge.values.used;
+    pairs_free(&merge.values);
+    pairs_free(&merge.symbols);
     graph_intern(worker, graph);
     if (graph->options.verify)
         graph_verify(worker, graph);

@@ -1,7 +1,7 @@
 sources += files(
   'builder.c',
-  'digest.c',
   'demands.c',
+  'digest.c',
   'edit.c',
   'emit.c',
   'equal.c',
@@ -13,6 +13,7 @@ sources += files(
   'merge.c',
   'naming.c',
   'node.c',
+  'pairs.c',
   'plan.c',
   'symbols.c',
   'verify.c',

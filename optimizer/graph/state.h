@@ -22,8 +22,9 @@ struct GraphState {
     Str *kept; /* the names of the main graph's results that follow its outputs */
     uint32_t kept_count;
 
-    LIST(Value) stack; /* for edits */
-    uint32_t merges;
+    LIST(Value) stack;   /* for edits */
+    bool linked;         /* the first merge is done */
+    size_t value_total;  /* constants and symbolic values at the last merge */
     uint32_t symbols;    /* dims minted so far */
     uint64_t identities; /* nodes so far that equal no other */
     Hash fingerprint;

@@ -66,7 +66,6 @@ static Hash sample_hash(const Tensor *tensor)
     size_t stride = (tensor->size - SAMPLE_SIZE) / (SAMPLES - 1);
     for (size_t index = 0; index < SAMPLES; index++)
         memcpy(samples[index], (const char *)tensor->data + index * stride, SAMPLE_SIZE);
-    tensor_release(tensor);
     return hash_join(hash_bytes(samples, sizeof samples), header_hash(tensor));
 }
 
@@ -76,7 +75,7 @@ bool tensor_same(const Tensor *a, const Tensor *b)
         return tensor_equal(a, b);
     bool same =
         a->dtype == b->dtype && a->size == b->size && ints_equal(tensor_dims(a), tensor_dims(b));
-    for (size_t begin = 0; same && begin < a->size; begin += PIECE_SIZE) {
+    for (size_t begin = 0; same && a->data != b->data && begin < a->size; begin += PIECE_SIZE) {
         size_t end = a->size - begin < PIECE_SIZE ? a->size : begin + PIECE_SIZE;
         Tensor of_a = piece_of(a, begin, end), of_b = piece_of(b, begin, end);
         same = tensor_equal(&of_a, &of_b);
@@ -104,11 +103,22 @@ static bool has_value(const void *key, Entry entry)
     return has_hash(key, entry) && tensor_same(((const Key *)key)->tensor, &constant->tensor);
 }
 
+static bool varies(const Tensor *tensor)
+{
+    enum { GLIMPSE = 8 };
+    size_t size = dtype_size(tensor->dtype);
+    const char *data = tensor->data;
+    return dtype_is_float(tensor->dtype) &&
+           (tensor->recipe ||
+            (tensor->size > GLIMPSE * size && memcmp(data, data + size, GLIMPSE * size) != 0));
+}
+
 static const Constant *constant_new(Worker *worker, Tensor tensor, Hash hash)
 {
     Constant *constant = NEW(worker, Constant, 1);
     constant->tensor = tensor;
     constant->hash = hash;
+    constant->varies = varies(&tensor);
     constant->type = type_of_constant(worker, constant);
     return constant;
 }
@@ -138,6 +148,7 @@ static const Constant *intern(Worker *worker, const Tensor *tensor, bool tempora
     if (tensor->size > SAMPLED_ABOVE && tensor->dtype != DTYPE_STRING) {
         key.hash = sample_hash(tensor);
         const Constant *holder = table_intern(worker, table, key.hash.low, has_hash, &key, build);
+        tensor_release(tensor);
         if (tensor_same(&holder->tensor, tensor))
             return holder;
     }

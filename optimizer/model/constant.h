@@ -14,6 +14,7 @@ typedef struct Constant {
     Tensor tensor;    /* a small one has aligned data; a large one may have a recipe instead */
     const Type *type; /* which points back here if the tensor is small */
     Hash hash;        /* tells constants apart within a job; `tensor_hash` is the stable one */
+    bool varies;      /* floats of which the first few differ, or that are not computed yet */
 } Constant;
 
 /* Interns a tensor whose dims and data outlive the job. A large one is keyed by a sample of its

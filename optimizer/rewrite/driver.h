@@ -30,10 +30,16 @@ typedef struct Compiled {
     uint32_t count;
 } Compiled;
 
-/* The enabled once rules, or the others. */
+typedef enum PassKind {
+    PASS_ONCE,    /* the once rules */
+    PASS_MAIN,    /* the steps, and the rules that no other pass has */
+    PASS_SIBLINGS /* built-in rules with several roots, which would hide each from the others */
+} PassKind;
+
+/* The enabled rules of one kind. */
 typedef struct Pass {
     Compiled own, builtin;
-    bool once;
+    PassKind kind;
     bool needs_readers;
 } Pass;
 
@@ -42,7 +48,7 @@ typedef struct Driver {
     Graph *graph;
     DriverRule *rules; /* the steps come first */
     uint32_t rule_count;
-    Pass pass;
+    Pass pass, siblings; /* the one that is running, and the one for when it has nothing to do */
     uint32_t round;
     uint64_t fired;        /* by all rules */
     uint64_t input_bytes;  /* of the input's constants */
@@ -57,7 +63,7 @@ void driver_enter(Worker *worker, Driver *driver, Phase phase);
 
 /* Gathers the steps, the user's rules and the built-in ones, and disables what the options skip. */
 void select_rules(Worker *worker, Driver *driver);
-Pass compile_pass(Worker *worker, const Driver *driver, bool once);
+Pass compile_pass(Worker *worker, const Driver *driver, PassKind kind);
 
 /* The first step or rule that fires at `root`, or NULL. Any thread may call it. Built-in rules are
  * tried from number `*verdict` on, which is left at the one that fired, or past the last. */

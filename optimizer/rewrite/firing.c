@@ -24,7 +24,7 @@ Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Val
     Builder builder = {.worker = worker, .graph = graph, .scope = graph->nodes[root].scope};
     Value replacement = REFUSED;
     Rewrite rewrite = {.count = 1, .roots = &root, .replacements = &replacement};
-    if (!pass->once)
+    if (pass->kind == PASS_MAIN)
         replacement = step_at(driver, &builder, root, &rewrite);
     bool fires = replacement != REFUSED ||
                  rule_fires(&pass->own, &builder, readers, root, &(uint32_t){0}, &rewrite) ||

@@ -3,22 +3,9 @@
  * has equal signatures, although no two of its nodes are equal. */
 #include "optimizer/rewrite/likeness.h"
 
-enum { FADE = 8, GLIMPSE = 8 };
+enum { FADE = 8 };
 
 typedef __uint128_t Signature;
-
-/* Whether a constant is a weight whose values no rule has a use for: floats that differ. */
-static bool is_plain_weight(const Node *node)
-{
-    const Tensor *tensor = &node->constant->tensor;
-    if (node->uses > 1 || !dtype_is_float(tensor->dtype))
-        return false;
-    if (tensor->recipe)
-        return true;
-    size_t size = dtype_size(tensor->dtype);
-    const char *data = tensor->data;
-    return tensor->size > GLIMPSE * size && memcmp(data, data + size, GLIMPSE * size) != 0;
-}
 
 /* What a reader sees of an operand, apart from its signature. Distances stand for the wiring. */
 static uint64_t edge_label(const Graph *graph, Region region, Value reader, Value operand)
@@ -26,8 +13,8 @@ static uint64_t edge_label(const Graph *graph, Region region, Value reader, Valu
     if (operand == NO_VALUE)
         return 0;
     const Node *node = &graph->nodes[operand];
-    if (node->kind == NODE_CONSTANT && is_plain_weight(node))
-        return node->type->hash;
+    if (node->varies && node->uses == 1)
+        return node->type->hash; /* a weight, whose values no rule has a use for */
     if (node->kind == NODE_CONSTANT || node->kind == NODE_PARAMETER || operand < region.begin)
         return hash_stir(1, operand);
     return hash_stir(2 + (node->scope != graph->nodes[reader].scope), reader - operand);

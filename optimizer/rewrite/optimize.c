@@ -91,7 +91,7 @@ static const Model *optimize(Worker *worker, const Model *model, void *context)
     Driver driver = {.options = options, .phase_start = seconds_now()};
     driver_enter(worker, &driver, PHASE_PREPARE);
     select_rules(worker, &driver);
-    driver.pass = compile_pass(worker, &driver, true);
+    driver.pass = compile_pass(worker, &driver, PASS_ONCE);
     Census *census = census_new(worker);
     driver.input_bytes = census_take(worker, census, model, false);
     model = with_interface(worker, model, options);

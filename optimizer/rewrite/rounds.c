@@ -10,7 +10,7 @@ enum {
     REGION_SIZE = 512,
     LARGE_REGION_SIZE = 16384,
     BUSY_SHARE = 256,       /* a round is busy if it rewrites more than one node in so many */
-    MOST_BUSY_ROUNDS = 4,   /* after which even a busy round is finished in order */
+    MOST_BUSY_ROUNDS = 16,  /* after which even a busy round is finished in order */
     LARGE_GRAPH = 1 << 15,  /* from here on, work is saved on what repeats or has not changed */
     REWRITES_PER_NODE = 32, /* with the next: when rules are taken never to end */
     LEAST_REWRITES = 100000,
@@ -45,23 +45,6 @@ static void match_region(Worker *worker, void *context, Region region)
     }
 }
 
-/* A built-in rule with several roots joins siblings, and so hides each from rules that want it
- * alone. It waits until those have nothing left to do. */
-static bool waits(const Driver *driver, const Patch *patch)
-{
-    const RuleFacts *facts = driver->rules[patch->rewrite.rule].facts;
-    return facts->builtin && facts->several_roots;
-}
-
-static bool all_wait(const Driver *driver, Patch *const *patches, size_t regions)
-{
-    for (size_t region = 0; region < regions; region++)
-        for (const Patch *patch = patches[region]; patch; patch = patch->next)
-            if (!waits(driver, patch))
-                return false;
-    return true;
-}
-
 /* Matches, and carries out what does not clash. Returns how many rewrites that was. */
 static uint64_t rewrite_regions(Worker *worker, Driver *driver, bool everywhere)
 {
@@ -81,18 +64,25 @@ static uint64_t rewrite_regions(Worker *worker, Driver *driver, bool everywhere)
 
     driver_enter(worker, driver, PHASE_APPLY);
     uint64_t fired = driver->fired;
-    bool settled = all_wait(driver, matching.patches, regions);
     for (size_t region = 0; region < regions; region++)
         for (const Patch *patch = matching.patches[region]; patch; patch = patch->next) {
             Node *root = &graph->nodes[patch->rewrite.roots[0]];
-            if ((settled || !waits(driver, patch)) &&
-                (driver->pass.once || patch_is_current(graph, patch)))
+            if (driver->pass.kind == PASS_ONCE || patch_is_current(graph, patch))
                 carry_out(worker, driver, patch);
             else
                 root->touched = true;
         }
     block_free(matching.patches);
     return driver->fired - fired;
+}
+
+static uint64_t join_siblings(Worker *worker, Driver *driver)
+{
+    Pass main = driver->pass;
+    driver->pass = driver->siblings;
+    uint64_t fired = driver->pass.builtin.count > 0 ? rewrite_regions(worker, driver, true) : 0;
+    driver->pass = main;
+    return fired;
 }
 
 static void merge(Worker *worker, Driver *driver)
@@ -128,7 +118,8 @@ static bool break_cycle(Worker *worker, Driver *driver, uint32_t round)
         fail(worker, own ? REGRAFT_ERROR_RULE : REGRAFT_ERROR_INTERNAL,
              "a cycle of rules that undo each other: %s; mark one `once`, or give one a guard",
              rules_fired_since(worker, driver, round));
-    driver->pass = compile_pass(worker, driver, false);
+    driver->pass = compile_pass(worker, driver, PASS_MAIN);
+    driver->siblings = compile_pass(worker, driver, PASS_SIBLINGS);
     return builtin;
 }
 
@@ -166,10 +157,13 @@ static void rewrite_to_fixpoint(Worker *worker, Driver *driver)
     if (limit == 0)
         limit = driver->fired + LEAST_REWRITES + REWRITES_PER_NODE * (uint64_t)graph->count;
     Landmark landmark = {graph_fingerprint(graph), driver->round, 1};
-    driver->pass = compile_pass(worker, driver, false);
+    driver->pass = compile_pass(worker, driver, PASS_MAIN);
+    driver->siblings = compile_pass(worker, driver, PASS_SIBLINGS);
     for (uint32_t rounds = 0;; rounds++) {
         driver->round++;
         uint64_t fired = rewrite_regions(worker, driver, rounds == 0 || graph->count < LARGE_GRAPH);
+        if (fired == 0)
+            fired = join_siblings(worker, driver);
         if (fired == 0 && !(may_fold(driver) && fold_growing(worker, driver)))
             return;
         if (fired * BUSY_SHARE <= graph->count || rounds >= MOST_BUSY_ROUNDS)

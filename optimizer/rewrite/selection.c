@@ -49,13 +49,20 @@ void select_rules(Worker *worker, Driver *driver)
         skip(worker, driver, str_of(options->skip.at[index]));
 }
 
+static PassKind kind_of(const RuleFacts *facts)
+{
+    return facts->once                              ? PASS_ONCE
+           : facts->builtin && facts->several_roots ? PASS_SIBLINGS
+                                                    : PASS_MAIN;
+}
+
 static Compiled compile(Worker *worker, const Driver *driver, Pass *pass, bool builtin)
 {
     const Rule **rules = NEW(worker, const Rule *, driver->rule_count);
     uint32_t *indexes = NEW(worker, uint32_t, driver->rule_count), count = 0;
     for (uint32_t index = STEP_COUNT; index < driver->rule_count; index++) {
         const DriverRule *rule = &driver->rules[index];
-        if (!rule->enabled || rule->facts->once != pass->once || rule->facts->builtin != builtin)
+        if (!rule->enabled || kind_of(rule->facts) != pass->kind || rule->facts->builtin != builtin)
             continue;
         pass->needs_readers |= rule->facts->several_roots;
         rules[count] = rule->rule;
@@ -64,9 +71,9 @@ static Compiled compile(Worker *worker, const Driver *driver, Pass *pass, bool b
     return (Compiled){count ? matcher_compile(worker, rules, count) : NULL, indexes, count};
 }
 
-Pass compile_pass(Worker *worker, const Driver *driver, bool once)
+Pass compile_pass(Worker *worker, const Driver *driver, PassKind kind)
 {
-    Pass pass = {.once = once};
+    Pass pass = {.kind = kind};
     pass.own = compile(worker, driver, &pass, false);
     pass.builtin = compile(worker, driver, &pass, true);
     return pass;
