@@ -28,6 +28,7 @@ sources += files(
   'building.c',
   'builtin.c',
   'catalog.c',
+  'scale_piece.c',
 )
 
 fs = import('fs')

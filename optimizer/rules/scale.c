@@ -1,12 +1,16 @@
-/* The helper of scale.rules: a value times a scalar, at no cost in nodes.
+/* The helpers of scale.rules: a value times a scalar, at no cost in nodes.
  *
- * It looks for a cone: nodes beneath the value that are linear in some constants, and that nothing
+ * They look for a cone: nodes beneath the value that are linear in some constants, and that nothing
  * else reads. A copy of the cone with those constants scaled then replaces it. A cone has a bounded
- * size, and so has the search. */
+ * size, and so has the search.
+ *
+ * A cone may also end at a piece of a Split that comes from columns of a weight. The factor is put
+ * on that piece, and another rule, which replaces all the pieces, takes it from there. */
 #include <math.h>
 
-#include "optimizer/pattern/helper.h"
 #include "optimizer/rules/arithmetic.h"
+#include "optimizer/rules/building.h"
+#include "optimizer/rules/scale.h"
 
 enum { MOST_EDGES = 32, MOST_STEPS = 64, MOST_USES = 4 };
 
@@ -36,6 +40,7 @@ static const Linearity linearities[] = {
     {"RMSNormalization", {SECOND}},
     {"Transpose", {FIRST}},
     {"Slice", {FIRST}},
+    {"Split", {FIRST}},
     {"Gather", {FIRST}},
     {"Expand", {FIRST}},
     {"Neg", {FIRST}},
@@ -47,7 +52,7 @@ static const Linearity linearities[] = {
     {"LeakyRelu", {FIRST}, true},
 };
 
-static const Linearity reshaping = {NULL, {FIRST}};
+static const Linearity passing_on = {NULL, {FIRST}};
 
 /* One reading of a value from within the cone. The first of them speaks for the value. */
 typedef struct Edge {
@@ -58,19 +63,17 @@ typedef struct Edge {
 
 typedef struct Cone {
     Builder *builder;
-    Dtype dtype;
-    double number; /* the scalar */
-    bool divides;  /* by it, rather than multiplies */
+    Factor factor;
     Edge edges[MOST_EDGES];
     uint32_t count, steps;
 } Cone;
 
-static const Linearity *linearity_of(const Call *call)
+static const Linearity *linearity_of(const Node *node)
 {
-    if (call_has(call, OP_RESHAPES))
-        return &reshaping;
+    if (node->kind == NODE_OUTPUT || call_has(node->call, OP_RESHAPES))
+        return &passing_on;
     for (size_t index = 0; index < COUNT_OF(linearities); index++)
-        if (call_is(call, linearities[index].op))
+        if (call_is(node->call, linearities[index].op))
             return &linearities[index];
     return NULL;
 }
@@ -87,13 +90,13 @@ static bool is_moderate(Dtype dtype, double factor)
 /* Weights are taken to be moderate. A small constant may be a mask's fill or an epsilon. */
 static bool can_scale(const Cone *cone, const Node *node, bool is_divisor)
 {
-    if (!constant_is_spare(node) || node->type->dtype != cone->dtype)
+    if (!constant_is_spare(node) || node->type->dtype != cone->factor.dtype)
         return false;
     if (!node->type->constant)
         return !is_divisor;
     double magnitude = constant_magnitude(node->constant);
-    return is_divisor ? is_moderate(cone->dtype, 1 / magnitude)
-                      : magnitude == 0 || is_moderate(cone->dtype, magnitude);
+    return is_divisor ? is_moderate(cone->factor.dtype, 1 / magnitude)
+                      : magnitude == 0 || is_moderate(cone->factor.dtype, magnitude);
 }
 
 static Edge *edge_find(Cone *cone, Value value)
@@ -141,9 +144,13 @@ static bool prefers_second(const Cone *cone, const Node *node, const Linearity *
 /* A node on constants alone is left to be folded first, or to stay as small as it is. */
 static bool can_copy(const Cone *cone, const Node *node)
 {
-    if (node->kind != NODE_CALL || node->scope != cone->builder->scope || node->uses > MOST_USES ||
-        node->call->output_count != 1 || node->type->dtype != cone->dtype ||
-        node->operand_count > (uint32_t)__builtin_popcount(EVERY))
+    if (node->uses > MOST_USES || node->scope != cone->builder->scope)
+        return false;
+    if (node->kind == NODE_OUTPUT)
+        return node_is(builder_node(cone->builder, node->operands[0]), "Split");
+    if (!is_local_call(cone->builder, node) ||
+        node->operand_count > (uint32_t)__builtin_popcount(EVERY) ||
+        (node->type->dtype != cone->factor.dtype && !node_is(node, "Split")))
         return false;
     for (uint32_t position = 0; position < node->operand_count; position++)
         if (node->operands[position] != NO_VALUE &&
@@ -161,11 +168,10 @@ static bool cone_extend(Cone *cone, Value value)
     bool known = edge_find(cone, value) != NULL;
     Edge *edge = &cone->edges[cone->count++];
     *edge = (Edge){value, 0, NO_VALUE};
-    if (known)
+    if (known || piece_has_columns(cone->builder, node))
         return true;
-    const Linearity *linearity = linearity_of(node->call);
-    if (!linearity || (linearity->positive && cone->number < 0) ||
-        node->operand_count < node->call->op->least_operands)
+    const Linearity *linearity = linearity_of(node);
+    if (!linearity || (linearity->positive && cone->factor.number < 0))
         return false;
     uint32_t count = cone->count;
     bool second = prefers_second(cone, node, linearity);
@@ -189,16 +195,22 @@ static bool cone_is_closed(const Cone *cone)
     return true;
 }
 
+static Value build_scaled(const Cone *cone, Value value, bool inverse)
+{
+    Builder *builder = cone->builder;
+    const Factor *factor = &cone->factor;
+    const Constant *scalar = constant_of_double(builder->worker, factor->dtype, factor->number);
+    Value operands[] = {value, build_constant(builder, scalar)};
+    return build_op(builder, factor->divides != inverse ? "Div" : "Mul", operands, 2, NULL, 0);
+}
+
 static Value copy_scaled(Cone *cone, Value value, bool inverse)
 {
     Builder *builder = cone->builder;
     const Node *node = builder_node(builder, value);
-    if (node->kind == NODE_CONSTANT) {
-        const Constant *scalar = constant_of_double(builder->worker, cone->dtype, cone->number);
-        Value operands[] = {value, build_constant(builder, scalar)};
-        return build_op(builder, cone->divides != inverse ? "Div" : "Mul", operands, 2, NULL, 0);
-    }
     Edge *edge = edge_find(cone, value);
+    if (!edge || edge->scaled_operands == 0)
+        return build_scaled(cone, value, inverse);
     if (edge->copy != NO_VALUE)
         return edge->copy;
     Value *operands = SCRATCH(builder->worker, Value, node->operand_count);
@@ -207,27 +219,56 @@ static Value copy_scaled(Cone *cone, Value value, bool inverse)
         if (edge->scaled_operands >> position & 1 && operands[position] != NO_VALUE)
             operands[position] = copy_scaled(cone, operands[position], is_divisor(node, position));
     }
-    edge->copy = build_call(builder, node->call, operands, node->operand_count);
+    edge->copy = node->kind == NODE_OUTPUT
+                     ? build_output(builder, operands[0], node->position)
+                     : build_call(builder, node->call, operands, node->operand_count);
     return edge->copy;
 }
 
-/* scaled(x, by, factor): `x` times or over the one number in `factor`, as the node `by` is a Mul or
- * a Div. */
+/* Reads `by, factor`: a Mul or a Div, and its constant of one element. */
+static bool read_factor(const Argument *arguments, Factor *factor)
+{
+    const Type *type = arguments[1].type;
+    if (!type->constant || tensor_count(&type->constant->tensor) != 1 ||
+        !dtype_is_float(type->dtype))
+        return false;
+    *factor = (Factor){type->dtype, tensor_double_at(&type->constant->tensor, 0),
+                       call_is(arguments[0].call, "Div")};
+    return is_moderate(factor->dtype, factor->divides ? 1 / factor->number : factor->number);
+}
+
+/* scaled(x, by, factor): `x`, multiplied or divided as `by` does it. */
 static Datum scaled(Builder *builder, const Argument *arguments)
 {
     const Node *node = arguments[0].node;
-    const Type *factor = arguments[2].type;
-    if (!factor->constant || tensor_count(&factor->constant->tensor) != 1 ||
-        !dtype_is_float(factor->dtype))
+    Factor factor;
+    if (!read_factor(arguments + 1, &factor))
         return UNDEFINED;
-    Cone cone = {builder, factor->dtype, tensor_double_at(&factor->constant->tensor, 0),
-                 call_is(arguments[1].call, "Div")};
-    if (!is_moderate(cone.dtype, cone.divides ? 1 / cone.number : cone.number))
-        return UNDEFINED;
+    Cone cone = {builder, factor};
     bool found = node->kind == NODE_CONSTANT
                      ? can_scale(&cone, node, false)
                      : cone_extend(&cone, arguments[0].value) && cone_is_closed(&cone);
     return found ? datum_value(copy_scaled(&cone, arguments[0].value, false)) : UNDEFINED;
 }
 
-const Helper scale_helpers[] = {{"scaled", scaled, {AS_VALUE, AS_CALL, AS_VALUE}}, {0}};
+/* has_columns(piece) */
+static Datum has_columns(Builder *builder, const Argument *arguments)
+{
+    return datum_bool(piece_has_columns(builder, arguments[0].node));
+}
+
+/* split_scaled(piece, by, factor) */
+static Datum split_scaled(Builder *builder, const Argument *arguments)
+{
+    Factor factor;
+    if (!read_factor(arguments + 1, &factor))
+        return UNDEFINED;
+    return datum_value(build_split_scaled(builder, arguments[0].node, factor));
+}
+
+const Helper scale_helpers[] = {
+    {"scaled", scaled, {AS_VALUE, AS_CALL, AS_VALUE}},
+    {"has_columns", has_columns, {AS_VALUE}},
+    {"split_scaled", split_scaled, {AS_VALUE, AS_CALL, AS_VALUE}},
+    {0},
+};

@@ -1,10 +1,11 @@
 """Elementwise ops fold to what ONNX Runtime computes, special values included."""
 
-import harness
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
+
+import harness
 
 REALS = [-np.inf, -300, -2.5, -1.5, -1, -0.5, -0.0, 0, 1e-3, 0.5, 1, 2, 3.5, 70, np.inf, np.nan]
 
@@ -44,9 +45,48 @@ def assert_stays(model):
 
 @pytest.mark.parametrize(
     "op",
-    """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid
-    HardSwish IsInf IsNaN LeakyRelu Log Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin
-    Sinh Softplus Softsign Sqrt Tan Tanh ThresholdedRelu Clip""".split(),
+    [
+        "Abs",
+        "Acos",
+        "Acosh",
+        "Asin",
+        "Asinh",
+        "Atan",
+        "Atanh",
+        "Ceil",
+        "Celu",
+        "Cos",
+        "Cosh",
+        "Elu",
+        "Erf",
+        "Exp",
+        "Floor",
+        "Gelu",
+        "HardSigmoid",
+        "HardSwish",
+        "IsInf",
+        "IsNaN",
+        "LeakyRelu",
+        "Log",
+        "Mish",
+        "Neg",
+        "Reciprocal",
+        "Relu",
+        "Round",
+        "Selu",
+        "Shrink",
+        "Sigmoid",
+        "Sign",
+        "Sin",
+        "Sinh",
+        "Softplus",
+        "Softsign",
+        "Sqrt",
+        "Tan",
+        "Tanh",
+        "ThresholdedRelu",
+        "Clip",
+    ],
 )
 def test_function_of_one_float(op):
     assert_folds(on_constants(op, samples(np.float32), opset=20))
@@ -68,7 +108,9 @@ def test_attributes(op, attributes):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, np.int32, np.int64])
-@pytest.mark.parametrize("op", "Add Sub Mul Min Max Equal Less GreaterOrEqual".split())
+@pytest.mark.parametrize(
+    "op", ["Add", "Sub", "Mul", "Min", "Max", "Equal", "Less", "GreaterOrEqual"]
+)
 def test_every_pair_to_the_bit(op, dtype):
     numbers = samples(dtype)
     assert_folds(on_constants(op, numbers[:, None], numbers), rtol=0, atol=0)
@@ -84,7 +126,7 @@ def test_every_pair_of_floats(op, attributes):
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.int64, np.uint64])
-@pytest.mark.parametrize("op", "Div Mod BitwiseAnd BitwiseOr BitwiseXor Greater".split())
+@pytest.mark.parametrize("op", ["Div", "Mod", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Greater"])
 def test_every_pair_of_integers(op, dtype):
     numbers = samples(dtype)
     assert_folds(on_constants(op, numbers[:, None], numbers[(numbers > 0) | (numbers < -1)]))

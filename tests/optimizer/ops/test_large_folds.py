@@ -1,10 +1,11 @@
 """Folds that are computed while the file is written give NumPy's bits, band after band."""
 
-import harness
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
+
+import harness
 
 
 def weights(shape, dtype=np.float32, seed=0):

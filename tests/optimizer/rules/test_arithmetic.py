@@ -1,8 +1,11 @@
 """The rules of arithmetic.rules."""
 
-import harness
+from collections import Counter
+
 import numpy as np
 import pytest
+
+import harness
 
 CONSTANTS = """
     float zero = {0}, float one = {1}, float minus = {-1}, float two = {2}, float three = {3},
@@ -119,3 +122,23 @@ def test_fills(steps, ops):
     text = f"""g (float[N, 3] x, float[3] w) => (float[N, 3] y) <float two = {{2}}> {{
         dims = Shape(x) ints = ConstantOfShape<value = int64[1] {{3}}>(dims) {steps} }}"""
     assert harness.optimized_ops(text) == ops
+
+
+@pytest.mark.parametrize(("second_factor", "negations"), [("s", 0), ("t", 2)])
+def test_sign_goes_into_a_shared_factor(second_factor, negations):
+    text = f"""g (float[N, 2] a, float[N, 3] b, float[5] s, float[5] t)
+        => (float[N, 5] y, float[N, 5] z) {{
+        c = Neg(a) d = Concat<axis = -1>(c, b) y = Mul(d, s)
+        e = Exp(a) f = Neg(e) g = Concat<axis = 1>(f, b) z = Mul({second_factor}, g) }}"""
+    ops = harness.optimized_ops(text, "--exact")
+    assert ops == Counter(Concat=2, Exp=1, Neg=negations, Mul=2 if negations else 3)
+
+
+@pytest.mark.parametrize(("dtype", "sums"), [("float", 4), ("float16", 6)])
+def test_shared_terms_are_added_once(dtype, sums):
+    layers = " ".join(
+        f"s{i} = Add(x{i}, bias) m{i} = Add(s{i}, mask) x{i + 1} = Tanh(m{i})" for i in range(3)
+    )
+    text = f"""g ({dtype}[N, 3] x0, {dtype}[3] bias, {dtype}[N, 1] mask) => ({dtype}[N, 3] x3)
+        {{ {layers} }}"""
+    assert harness.optimized_ops(text) == {"Add": sums, "Tanh": 3}

@@ -1,9 +1,10 @@
 """The rules of cast.rules."""
 
-import harness
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
+
+import harness
 
 NUMBERS = np.array([0, 1, -1, 2.7, -100.3, 1 + 2**-20, 300, 2049])
 

@@ -1,8 +1,9 @@
 """The rules of clamp.rules."""
 
-import harness
 import numpy as np
 import pytest
+
+import harness
 
 FEEDS = {"x": np.array([-np.inf, -9, -1.5, -0.5, 0.5, 3, 9, np.inf, np.nan], np.float32)}
 CLAMPS = [

@@ -1,8 +1,9 @@
 """The rules of logic.rules."""
 
-import harness
 import numpy as np
 import pytest
+
+import harness
 
 FEEDS = {
     "p": np.array([False, False, True, True]),

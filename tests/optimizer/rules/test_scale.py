@@ -1,9 +1,10 @@
 """The rules of scale.rules."""
 
-import harness
 import numpy as np
 import pytest
 from onnx import numpy_helper
+
+import harness
 
 WEIGHTS = {"w": (12, 12), "v": (12, 12), "bias": (12,), "gain": (12,)}
 
@@ -50,7 +51,7 @@ def test_fires(steps, ops):
 @pytest.mark.parametrize(
     ("steps", "ops"),
     [
-        ("a = MatMul(x, w) b = Mul(a, s) y = Max(a, b)", "MatMul Max Mul"),
+        ("a = MatMul(x, w) b = Mul(a, s) y = Min(a, b)", "MatMul Min Mul"),
         ("a = MatMul(x, w) b = Add(a, u) y = Mul(b, s)", "Add MatMul Mul"),
         ("a = MatMul(x, w) b = Tanh(a) y = Mul(b, s)", "MatMul Mul Tanh"),
         ("a = MatMul(x, w) y = Div(s, a)", "Div MatMul"),
@@ -77,3 +78,24 @@ def test_half_floats_only_shrink(factor, ops):
 
 def test_exact_keeps_the_factor():
     assert left("a = MatMul(x, w) y = Mul(a, s)", "--exact") == ["MatMul", "Mul"]
+
+
+@pytest.mark.parametrize(
+    ("arrange", "axis", "absorbed"),
+    [
+        ("all = Identity(b)", -1, True),
+        ("d = Constant<value_ints = [0, 12, 3, 4]>() all = Reshape(b, d)", 2, True),
+        ("d = Constant<value_ints = [0, 12, 2, 6]>() all = Reshape(b, d)", 3, True),
+        (f"all = {FLIP}(b)", 1, True),
+        (f"all = {FLIP}(b)", 2, False),
+        ("d = Constant<value_ints = [0, 8, 18]>() all = Reshape(b, d)", 2, False),
+        ("all = Add(b, u)", -1, False),
+    ],
+)
+@pytest.mark.parametrize("scaled", ["q", "k"])
+def test_piece_of_a_product(arrange, axis, absorbed, scaled):
+    steps = f"""a = MatMul(x, w) b = Add(bias, a) {arrange}
+        q, k, r = Split<axis = {axis}, num_outputs = 3>(all) n = Div({scaled}, s)
+        m = Max(n, {"k" if scaled == "q" else "q"}) c = Concat<axis = {axis}>(m, r, m)
+        dims = Shape(x) y = Reshape(c, dims)"""
+    assert ("Div" not in left(steps)) == absorbed

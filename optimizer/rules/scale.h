@@ -1,0 +1,20 @@
+/* What the helpers of scale.rules share. */
+#ifndef REGRAFT_RULES_SCALE_H
+#define REGRAFT_RULES_SCALE_H
+
+#include "optimizer/pattern/helper.h"
+
+typedef struct Factor {
+    Dtype dtype;
+    double number;
+    bool divides; /* by the number, rather than multiplies */
+} Factor;
+
+/* Whether `piece` is one of the three outputs of a Split, and comes from columns of a weight that
+ * nothing else reads. */
+bool piece_has_columns(const Builder *builder, const Node *piece);
+
+/* For such a piece: a copy of its Split, in which it alone is scaled. */
+Value build_split_scaled(Builder *builder, const Node *piece, Factor factor);
+
+#endif
