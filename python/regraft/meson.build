@@ -28,7 +28,7 @@ if meson.version().version_compare('>= 1.3')
                           '../native/bridge.c', '../native/model.c', '../native/optimize.c',
                           '../native/rules.c',
                           dependencies: public_dep, limited_api: '3.10', subdir: 'regraft',
-                          install: true)
+                          install: true, install_tag: 'python-runtime')
 else
   error('the Python package needs meson 1.3 or newer, which pip installs by itself')
 endif
