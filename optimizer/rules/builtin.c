@@ -24,7 +24,34 @@ const Library *builtin_library(Worker *worker, Reading reading)
     return library;
 }
 
+typedef struct Parsed {
+    Job *job; /* owns it */
+    RuleSet rules;
+} Parsed;
+
+static void parse_for_good(Worker *worker, void *result)
+{
+    Parsed *parsed = NEW(worker, Parsed, 1);
+    *parsed = (Parsed){worker->job, library_rules(builtin_library(worker, READ_BUILTIN_QUICKLY))};
+    *(const Parsed **)result = parsed;
+}
+
+/* Parsing costs several times what a small model does, so a process does it once. This is the
+ * library's only state, and never changes once set. Without a lock, it is safe across fork. */
 RuleSet builtin_rules(Worker *worker)
 {
-    return library_rules(builtin_library(worker, READ_BUILTIN_QUICKLY));
+    static _Atomic(const Parsed *) shared;
+    const Parsed *first = shared, *ours;
+    if (first)
+        return first->rules;
+    regraft_error error;
+    Job *job = job_create(&(regraft_runtime){.threads = 1}, &error);
+    if (!job || job_run(job, parse_for_good, &ours, &error) != REGRAFT_OK) {
+        job_destroy(job);
+        fail(worker, error.status, "%s", error.message);
+    }
+    if (atomic_compare_exchange_strong(&shared, &first, ours))
+        return ours->rules;
+    job_destroy(job);
+    return first->rules;
 }
