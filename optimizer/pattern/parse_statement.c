@@ -108,9 +108,10 @@ static Hint *parse_hint(Parser *parser)
         lexer_expected(lexer, "a name of the pattern");
     const Variable *variable = find_variable(parser, lexer->text);
     if (!variable)
-        refuse_name(parser, "the pattern has no name", KIND(DEFINED_FUNCTION));
+        variable = add_variable(parser, lexer->text, new_slot(parser), ROLE_LOCAL);
     lexer_next(lexer);
     Hint *hint = parser_new(parser, sizeof *hint);
+    hint->extra = variable->role == ROLE_LOCAL;
     hint->slot = variable->slot;
     if (!lexer_accept(lexer, '='))
         lexer_expect(lexer, ':', "':' and a type or a value");

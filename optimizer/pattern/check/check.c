@@ -7,8 +7,8 @@
 #include "parallel/regions.h"
 
 enum {
-    MOST_ATTEMPTS = 3000,
-    ENOUGH_INSTANCES = 100,
+    MOST_WORK = 20000, /* ops and attempts that are tried for one rule */
+    ENOUGH_INSTANCES = 50,
     SMALL_ATTEMPTS = 20, /* the first instances are small, to make a short counterexample */
     RUNS = 8             /* of one instance */
 };
@@ -154,9 +154,7 @@ static bool compare_sides(Trial *trial, const Builder *builder, Instance *instan
 static void guess_inputs(Trial *trial, const Instance *instance, Spread spread, Tensor *inputs)
 {
     for (uint32_t position = 0; position < instance->input_count; position++) {
-        const Tensor *known = &instance->inputs[position];
-        Sketch sketch = {known->dtype, known->rank};
-        memcpy(sketch.dims, known->dims, known->rank * sizeof *known->dims);
+        Sketch sketch = sketch_of(&instance->inputs[position]);
         guess_tensor(&trial->guesser, &sketch, spread, &inputs[position]);
     }
 }
@@ -205,7 +203,7 @@ static void run_trial(Worker *worker, void *context)
     trial->guesser = guesser_new(worker, rule);
     trial->matcher = matcher_compile(worker, &rule, 1);
     for (uint32_t number = 0;
-         number < MOST_ATTEMPTS && trial->tested < ENOUGH_INSTANCES && !trial->counterexample;
+         number + trial->attempt.work < MOST_WORK && trial->tested < ENOUGH_INSTANCES && !trial->counterexample;
          number++) {
         ScratchMark mark = scratch_mark(worker);
         if (number % 2 == 0)

@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { MOST_ELEMENTS = 1 << 16, MOST_LITERALS = 64, LARGEST_GUESSED_DIM = 256 };
+enum { MOST_ELEMENTS = 1 << 16, MOST_LITERALS = 64, MOST_LOOKED_AT = 512, LARGEST_GUESSED_DIM = 256 };
 
 static void note_literal(Guesser *guesser, Datum literal)
 {
@@ -13,20 +13,23 @@ static void note_literal(Guesser *guesser, Datum literal)
         LIST_PUSH(guesser->worker, guesser->literals, literal);
 }
 
-static void note_expression(Guesser *guesser, const Expression *expression, uint32_t depth)
+static void note_expression(Guesser *guesser, const Expression *expression)
 {
+    if (++guesser->looked_at > MOST_LOOKED_AT)
+        return;
     if (expression->kind == EXPRESSION_LITERAL)
         note_literal(guesser, expression->literal);
-    for (const Expression *part = expression->parts; part && depth < MAX_RULE_NESTING;
-         part = part->next)
-        note_expression(guesser, part, depth + 1);
+    if (expression->kind == EXPRESSION_FUNCTION && expression->definition->kind == DEFINED_FUNCTION)
+        note_expression(guesser, expression->definition->body);
+    for (const Expression *part = expression->parts; part; part = part->next)
+        note_expression(guesser, part);
 }
 
 static void note_pattern(Guesser *guesser, const Pattern *pattern)
 {
     if (pattern->kind == PATTERN_GUARDED)
         for (const Clause *clause = pattern->clauses; clause; clause = clause->next)
-            note_expression(guesser, clause->expression, 0);
+            note_expression(guesser, clause->expression);
     for (const Pattern *part = pattern->parts; part; part = part->next)
         note_pattern(guesser, part);
 }
@@ -41,7 +44,7 @@ Guesser guesser_new(Worker *worker, const Rule *rule)
 uint32_t guess_below(Guesser *guesser, uint32_t bound)
 {
     guesser->state++;
-    uint64_t random = hash_bytes64(&guesser->state, sizeof guesser->state, 0);
+    uint64_t random = hash_stir(hash_stir(0, guesser->state), 0);
     return bound ? (uint32_t)(random % bound) : 0;
 }
 
@@ -75,6 +78,22 @@ static int64_t guess_dim(Guesser *guesser)
         literal.dim.number > 0 && literal.dim.number <= LARGEST_GUESSED_DIM)
         return literal.dim.number * between(guesser, 1, 2);
     return between(guesser, 1, 4);
+}
+
+Sketch sketch_of(const Tensor *tensor)
+{
+    Sketch sketch = {tensor->dtype};
+    for (; sketch.rank < tensor->rank && sketch.rank < MOST_GUESSED_RANK; sketch.rank++)
+        sketch.dims[sketch.rank] = tensor->dims[sketch.rank];
+    return sketch;
+}
+
+int64_t guess_opset(Guesser *guesser)
+{
+    enum { OLDEST = 11 };
+    Datum literal;
+    bool mentioned = draw_literal(guesser, DATUM_INT, &literal) && literal.dim.number >= OLDEST && literal.dim.number <= NEWEST_OPSET;
+    return mentioned ? literal.dim.number : between(guesser, OLDEST, NEWEST_OPSET);
 }
 
 Sketch guess_sketch(Guesser *guesser, uint32_t most_rank)

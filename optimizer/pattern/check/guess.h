@@ -18,6 +18,7 @@ typedef struct Guesser {
     Worker *worker;
     uint64_t state;
     LIST(Datum) literals; /* that the rule mentions, and so are likely to pass its guards */
+uint32_t looked_at; /* expressions, in search of literals */
 } Guesser;
 
 Guesser guesser_new(Worker *worker, const Rule *rule);
@@ -29,6 +30,10 @@ static inline bool one_in(Guesser *guesser, uint32_t chances)
     return guess_below(guesser, chances) == 0;
 }
 
+/* Dims past MOST_GUESSED_RANK are dropped. */
+Sketch sketch_of(const Tensor *tensor);
+
+int64_t guess_opset(Guesser *guesser);
 Sketch guess_sketch(Guesser *guesser, uint32_t most_rank);
 
 /* For an operand that goes with `other`: alike, a broadcast of it, a matrix, a kernel. */

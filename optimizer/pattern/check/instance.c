@@ -2,9 +2,10 @@
  * its operands that are ops, and then guesses at the rest until it runs. */
 #include "optimizer/pattern/check/instance.h"
 
+#include "optimizer/ops/evaluate.h"
 #include "optimizer/pattern/expression.h"
 
-enum { TRIES_PER_OP = 48, MOST_PATTERNS = 4096, MOST_OPERANDS = 16, MOST_DEPTH = 200 };
+enum { PLAIN_TRIES = 3, TRIES_PER_OP = 48, MOST_PATTERNS = 4096, MOST_OPERANDS = 16, MOST_DEPTH = 200 };
 
 typedef struct Maker {
     Guesser *guesser;
@@ -14,7 +15,8 @@ typedef struct Maker {
     Frame frame;
     const Pattern **arguments; /* by slot: what a named pattern's parameter must match */
     Sketch theme;              /* the type of an input that has no other to go by */
-    bool dynamic;              /* the first dims of inputs are symbols */
+    Sketch latest; /* of the latest leaf, since an op's parameters are often alike */
+    bool dynamic; /* the first dims of inputs are symbols */
     Datum filler; /* if defined, what each wildcard is: the way to a dominator's parent */
     uint32_t patterns_left, depth;
     Value roots[MAX_ROOTS];
@@ -26,7 +28,7 @@ typedef struct Wish {
     const Sketch *beside; /* an operand of the same op, or NULL */
     bool varied;          /* the plain guess has been tried */
     uint16_t slot;
-    bool constant;
+    bool constant, is_root;
     const TypePattern *type;
     const Expression *value;
 } Wish;
@@ -120,6 +122,8 @@ static Datum make_constant(Maker *maker, const Sketch *sketch, Datum numbers)
 
 static Sketch guess_for(const Maker *maker, Wish wish)
 {
+    if (wish.beside && !wish.varied && one_in(maker->guesser, 2))
+        return wish.constant ? (Sketch){wish.beside->dtype} : *wish.beside;
     if (wish.beside)
         return guess_partner(maker->guesser, wish.beside);
     return wish.varied ? guess_sketch(maker->guesser, 4) : maker->theme;
@@ -133,7 +137,7 @@ static Datum make_numbers(Maker *maker, Datum numbers, Wish wish)
         return numbers;
     bool is_list = numbers.kind == DATUM_LIST;
     Sketch sketch = guess_for(maker, wish);
-    if (is_list || !one_in(maker->guesser, 4))
+    if (is_list || !one_in(maker->guesser, 6))
         sketch = (Sketch){sketch.dtype, is_list, {numbers.count}};
     if (numbers.kind == DATUM_BOOL)
         sketch.dtype = DTYPE_BOOL;
@@ -156,9 +160,10 @@ static Datum make_leaf(Maker *maker, Wish wish, Str input_name)
                               guess_integers(guesser, subject, !one_in(guesser, 6)), DTYPE_INT64,
                               NULL);
     }
-    Sketch sketch = guess_for(maker, wish);
+    Sketch sketch = wish.varied && wish.beside && one_in(guesser, 3) ? maker->latest : guess_for(maker, wish);
     if (wish.type && !impose_type(maker, wish.type, &sketch))
         return UNDEFINED;
+    maker->latest = sketch;
     if (wish.constant || (wish.beside && !input_name.at && one_in(guesser, 3)))
         return make_constant(maker, &sketch, UNDEFINED);
     return make_input(maker, &sketch, wish, input_name);
@@ -233,12 +238,9 @@ static void note_first(const Maker *maker, Making *making, Datum operand)
         operand.kind == DATUM_VALUE && !making->has_first
             ? instance_run(&maker->builder, maker->instance->inputs, operand.value)
             : NULL;
-    if (!tensor || tensor->rank > MOST_GUESSED_RANK)
-        return;
-    making->has_first = true;
-    making->first = (Sketch){tensor->dtype, tensor->rank};
-    for (uint32_t axis = 0; axis < tensor->rank; axis++)
-        making->first.dims[axis] = tensor->dims[axis];
+    if (tensor)
+        making->first = sketch_of(tensor);
+    making->has_first |= tensor != NULL;
 }
 
 static Wish operand_wish(const Making *making, bool varied)
@@ -316,6 +318,36 @@ static Blueprint guess_blueprint(Maker *maker, const Making *making, bool varied
     return blueprint;
 }
 
+/* The op table has no type constraints, and evaluators take more than the standard allows. So an
+ * operand may have another dtype than the first only if the op will not have it otherwise. */
+static bool is_plausible(Maker *maker, Value value)
+{
+    Builder *builder = &maker->builder;
+    const Tensor *result = instance_run(builder, maker->instance->inputs, value);
+    if (!result || result->size == 0)
+        return false;
+    const Node *node = builder_node(builder, value);
+    const Tensor *operands[MOST_OPERANDS] = {0};
+    for (uint32_t index = 0; index < node->operand_count; index++)
+        if (node->operands[index] != NO_VALUE)
+            operands[index] = instance_run(builder, maker->instance->inputs, node->operands[index]);
+    for (uint32_t index = 1; index < node->operand_count; index++) {
+        const Tensor *given = operands[index];
+        if (!given || !operands[0] || given->dtype == operands[0]->dtype ||
+            (!dtype_is_float(given->dtype) && !dtype_is_float(operands[0]->dtype)))
+            continue;
+        Sketch sketch = sketch_of(given);
+        sketch.dtype = operands[0]->dtype;
+        Tensor alike, *outputs = SCRATCH(builder->worker, Tensor, node->call->output_count);
+        operands[index] = &alike;
+        if (guess_tensor(maker->guesser, &sketch, SPREAD_POSITIVE, &alike) &&
+            evaluate_call(builder->worker, node->call, operands, node->operand_count, LARGEST_RESULT, outputs))
+            return false;
+        operands[index] = given;
+    }
+    return true;
+}
+
 /* A tree of one op is built as a chain. */
 static Value build_chain(Maker *maker, Blueprint blueprint)
 {
@@ -337,9 +369,9 @@ static Datum try_op(Maker *maker, Making making, bool varied)
     Blueprint blueprint = guess_blueprint(maker, &making, varied);
     Value value =
         call->regroups ? build_chain(maker, blueprint) : blueprint_build(builder, &blueprint);
-    if (value == REFUSED || !instance_run(builder, maker->instance->inputs, value))
+    if (value == REFUSED || !is_plausible(maker, value))
         return UNDEFINED;
-    if (call->output == OUTPUT_ALL && maker->depth <= 2 && maker->root_count == 0)
+    if (call->output == OUTPUT_ALL && making.wish.is_root)
         return datum_value(value);
     int64_t position = 0;
     if (call->output == OUTPUT_SELECTED &&
@@ -367,7 +399,8 @@ static Datum make_op(Maker *maker, const Pattern *pattern, Wish wish)
     Checkpoint checkpoint = frame_checkpoint(&maker->frame);
     uint32_t input_count = maker->instance->graph.count;
     for (uint32_t tries = 0; making.op && tries < TRIES_PER_OP; tries++) {
-        Datum made = try_op(maker, making, tries > 1);
+        maker->attempt->work++;
+        Datum made = try_op(maker, making, tries >= PLAIN_TRIES);
         if (made.kind == DATUM_VALUE)
             return made;
         frame_restore(&maker->frame, &checkpoint);
@@ -383,18 +416,17 @@ static Datum make_both(Maker *maker, const Pattern *pattern, Wish wish)
     for (const Pattern *part = pattern->parts; part; part = part->next)
         if (part->kind == PATTERN_ARGUMENT)
             maker->arguments[part->slot] = part->parts;
-        else if (part->kind != PATTERN_ROOT && !holds_op(maker, lead, 0) &&
-                 holds_op(maker, part, 0))
+        else if (part->kind != PATTERN_ROOT && holds_op(maker, part, 0))
             lead = part;
     Datum made = make(maker, lead, wish);
     for (const Pattern *part = pattern->parts; part; part = part->next) {
         if (part->kind != PATTERN_ROOT || made.kind != DATUM_VALUE)
             continue;
-        Value *root = &maker->roots[maker->root_count++];
+        wish.is_root = false;
         Datum further = make(maker, part->parts, wish);
         if (further.kind != DATUM_VALUE)
             return UNDEFINED;
-        *root = further.value;
+        maker->roots[maker->root_count++] = further.value;
     }
     return made;
 }
@@ -470,9 +502,9 @@ static Datum make(Maker *maker, const Pattern *pattern, Wish wish)
 
 static Instance *start_instance(Guesser *guesser, RuleSet rules)
 {
-    static const int64_t opsets[] = {11, 13, 17, 18, 20, 23, NEWEST_OPSET};
+    
     Instance *instance = SCRATCH(guesser->worker, Instance, 1);
-    instance->opset.version = opsets[guess_below(guesser, COUNT_OF(opsets))];
+    instance->opset.version = guess_opset(guesser);
     instance->dialect =
         (Dialect){{&instance->opset, 1}, rules.declarations, rules.declaration_count};
     instance->model.graph.inputs = instance->names;
@@ -525,7 +557,10 @@ Instance *instance_new(Guesser *guesser, Attempt *attempt)
         .patterns_left = MOST_PATTERNS,
     };
     maker.dynamic = one_in(guesser, 4);
-    Datum root = make(&maker, attempt->rule->pattern, (Wish){.slot = NO_SLOT});
+    for (const Hint *hint = attempt->example ? attempt->example->hints : NULL; hint; hint = hint->next)
+        if (hint->extra)
+            make_named(&maker, &(Pattern){PATTERN_NAME, hint->slot}, (Wish){0});
+    Datum root = make(&maker, attempt->rule->pattern, (Wish){.slot = NO_SLOT, .is_root = true});
     if (root.kind != DATUM_VALUE)
         return NULL;
     instance->root = maker.roots[maker.root_count++] = root.value;

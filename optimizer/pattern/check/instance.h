@@ -5,7 +5,7 @@
 
 #include "optimizer/pattern/check/guess.h"
 
-enum { MOST_INPUTS = 32 };
+enum { MOST_INPUTS = 32, LARGEST_RESULT = 1 << 20 };
 
 typedef struct Instance {
     Graph graph; /* its first nodes are the inputs */
@@ -27,6 +27,7 @@ typedef struct Attempt {
     const Example *example; /* may be NULL */
     RuleSet rules;          /* for its declarations */
     uint32_t most_rank;
+    uint32_t work; /* ops that all attempts so far have tried */
     const OpName *obstacle; /* set to an op that cannot be evaluated, if the pattern has one */
 } Attempt;
 
