@@ -111,7 +111,7 @@ static Hint *parse_hint(Parser *parser)
         variable = add_variable(parser, lexer->text, new_slot(parser), ROLE_LOCAL);
     lexer_next(lexer);
     Hint *hint = parser_new(parser, sizeof *hint);
-    hint->extra = variable->role == ROLE_LOCAL;
+    hint->is_value = variable->role != ROLE_DATUM;
     hint->slot = variable->slot;
     if (!lexer_accept(lexer, '='))
         lexer_expect(lexer, ':', "':' and a type or a value");

@@ -168,7 +168,7 @@ struct Pattern {
 /* What an `example` says of one name. */
 typedef struct Hint {
     uint16_t slot;
-    bool extra; /* the pattern has no such name: it is an input for other hints to build on */
+    bool is_value;           /* and no attribute, dim or list */
     const TypePattern *type; /* may be NULL */
     const Expression *value; /* may be NULL */
     const struct Hint *next;

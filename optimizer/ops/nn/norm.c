@@ -82,6 +82,9 @@ static bool evaluate_layer_norm(Evaluation *evaluation)
 static bool give_scaled_channels(Evaluation *evaluation, double *x)
 {
     Ints dims = tensor_dims(evaluation->inputs[0]);
+    for (uint32_t position = 1; position < evaluation->input_count; position++)
+        if (evaluation->inputs[position]->rank != 1)
+            return false;
     const double *scale = numbers_counted(evaluation, 1, dims.at[1], 1);
     const double *bias = numbers_counted(evaluation, 2, dims.at[1], 0);
     if (!scale || !bias)

@@ -202,8 +202,8 @@ static void run_trial(Worker *worker, void *context)
     const Example *example = NULL;
     trial->guesser = guesser_new(worker, rule);
     trial->matcher = matcher_compile(worker, &rule, 1);
-    for (uint32_t number = 0;
-         number + trial->attempt.work < MOST_WORK && trial->tested < ENOUGH_INSTANCES && !trial->counterexample;
+    for (uint32_t number = 0; number + trial->attempt.work < MOST_WORK &&
+                              trial->tested < ENOUGH_INSTANCES && !trial->counterexample;
          number++) {
         ScratchMark mark = scratch_mark(worker);
         if (number % 2 == 0)

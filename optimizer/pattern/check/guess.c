@@ -3,7 +3,12 @@
 #include <float.h>
 #include <math.h>
 
-enum { MOST_ELEMENTS = 1 << 16, MOST_LITERALS = 64, MOST_LOOKED_AT = 512, LARGEST_GUESSED_DIM = 256 };
+enum {
+    MOST_ELEMENTS = 1 << 16,
+    MOST_LITERALS = 64,
+    MOST_LOOKED_AT = 512,
+    LARGEST_GUESSED_DIM = 256
+};
 
 static void note_literal(Guesser *guesser, Datum literal)
 {
@@ -92,7 +97,8 @@ int64_t guess_opset(Guesser *guesser)
 {
     enum { OLDEST = 11 };
     Datum literal;
-    bool mentioned = draw_literal(guesser, DATUM_INT, &literal) && literal.dim.number >= OLDEST && literal.dim.number <= NEWEST_OPSET;
+    bool mentioned = draw_literal(guesser, DATUM_INT, &literal) && literal.dim.number >= OLDEST &&
+                     literal.dim.number <= NEWEST_OPSET;
     return mentioned ? literal.dim.number : between(guesser, OLDEST, NEWEST_OPSET);
 }
 

@@ -18,7 +18,7 @@ typedef struct Guesser {
     Worker *worker;
     uint64_t state;
     LIST(Datum) literals; /* that the rule mentions, and so are likely to pass its guards */
-uint32_t looked_at; /* expressions, in search of literals */
+    uint32_t looked_at;   /* expressions, in search of literals */
 } Guesser;
 
 Guesser guesser_new(Worker *worker, const Rule *rule);

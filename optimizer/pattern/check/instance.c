@@ -5,7 +5,13 @@
 #include "optimizer/ops/evaluate.h"
 #include "optimizer/pattern/expression.h"
 
-enum { PLAIN_TRIES = 3, TRIES_PER_OP = 48, MOST_PATTERNS = 4096, MOST_OPERANDS = 16, MOST_DEPTH = 200 };
+enum {
+    PLAIN_TRIES = 3,
+    TRIES_PER_OP = 48,
+    MOST_PATTERNS = 4096,
+    MOST_OPERANDS = 16,
+    MOST_DEPTH = 200
+};
 
 typedef struct Maker {
     Guesser *guesser;
@@ -15,8 +21,8 @@ typedef struct Maker {
     Frame frame;
     const Pattern **arguments; /* by slot: what a named pattern's parameter must match */
     Sketch theme;              /* the type of an input that has no other to go by */
-    Sketch latest; /* of the latest leaf, since an op's parameters are often alike */
-    bool dynamic; /* the first dims of inputs are symbols */
+    const Sketch *common;      /* if not NULL: of all further operands, as of a norm's parameters */
+    bool dynamic;              /* the first dims of inputs are symbols */
     Datum filler; /* if defined, what each wildcard is: the way to a dominator's parent */
     uint32_t patterns_left, depth;
     Value roots[MAX_ROOTS];
@@ -153,17 +159,17 @@ static Datum make_leaf(Maker *maker, Wish wish, Str input_name)
     Guesser *guesser = maker->guesser;
     if (wish.value)
         return make_numbers(maker, expression_evaluate(&maker->frame, wish.value), wish);
-    if (!wish.type && !input_name.at && wish.varied && (wish.beside || one_in(guesser, 4)) &&
-        one_in(guesser, 2)) {
+    if (!wish.type && !input_name.at && wish.varied && !maker->common &&
+        (wish.beside || one_in(guesser, 4)) && one_in(guesser, 2)) {
         const Sketch *subject = wish.beside ? wish.beside : &maker->theme;
         return datum_constant(&maker->builder,
                               guess_integers(guesser, subject, !one_in(guesser, 6)), DTYPE_INT64,
                               NULL);
     }
-    Sketch sketch = wish.varied && wish.beside && one_in(guesser, 3) ? maker->latest : guess_for(maker, wish);
+    Sketch sketch = maker->common && wish.beside ? *maker->common : guess_for(maker, wish);
     if (wish.type && !impose_type(maker, wish.type, &sketch))
         return UNDEFINED;
-    maker->latest = sketch;
+
     if (wish.constant || (wish.beside && !input_name.at && one_in(guesser, 3)))
         return make_constant(maker, &sketch, UNDEFINED);
     return make_input(maker, &sketch, wish, input_name);
@@ -341,7 +347,8 @@ static bool is_plausible(Maker *maker, Value value)
         Tensor alike, *outputs = SCRATCH(builder->worker, Tensor, node->call->output_count);
         operands[index] = &alike;
         if (guess_tensor(maker->guesser, &sketch, SPREAD_POSITIVE, &alike) &&
-            evaluate_call(builder->worker, node->call, operands, node->operand_count, LARGEST_RESULT, outputs))
+            evaluate_call(builder->worker, node->call, operands, node->operand_count,
+                          LARGEST_RESULT, outputs))
             return false;
         operands[index] = given;
     }
@@ -364,7 +371,11 @@ static Datum try_op(Maker *maker, Making making, bool varied)
 {
     Builder *builder = &maker->builder;
     const CallPattern *call = making.pattern->call;
-    if (!add_operands(maker, &making, varied))
+    Sketch common = guess_partner(maker->guesser, making.has_first ? &making.first : &maker->theme);
+    maker->common = varied && one_in(maker->guesser, 3) ? &common : NULL;
+    bool added = add_operands(maker, &making, varied);
+    maker->common = NULL;
+    if (!added)
         return UNDEFINED;
     Blueprint blueprint = guess_blueprint(maker, &making, varied);
     Value value =
@@ -500,9 +511,24 @@ static Datum make(Maker *maker, const Pattern *pattern, Wish wish)
     return made;
 }
 
+/* An example may build parts of the instance itself, on the names before them. */
+static void make_built_hints(Maker *maker, const Hint *hints)
+{
+    const Hint *end = hints;
+    for (const Hint *hint = hints; hint; hint = hint->next)
+        if (hint->value && hint->value->kind != EXPRESSION_LITERAL &&
+            hint->value->kind != EXPRESSION_LIST)
+            end = hint->next;
+    for (const Hint *hint = hints; hint != end; hint = hint->next)
+        if (hint->is_value)
+            make_named(maker, &(Pattern){PATTERN_NAME, hint->slot}, (Wish){0});
+        else
+            maker->frame.slots[hint->slot] = expression_evaluate(&maker->frame, hint->value);
+}
+
 static Instance *start_instance(Guesser *guesser, RuleSet rules)
 {
-    
+
     Instance *instance = SCRATCH(guesser->worker, Instance, 1);
     instance->opset.version = guess_opset(guesser);
     instance->dialect =
@@ -557,10 +583,11 @@ Instance *instance_new(Guesser *guesser, Attempt *attempt)
         .patterns_left = MOST_PATTERNS,
     };
     maker.dynamic = one_in(guesser, 4);
-    for (const Hint *hint = attempt->example ? attempt->example->hints : NULL; hint; hint = hint->next)
-        if (hint->extra)
-            make_named(&maker, &(Pattern){PATTERN_NAME, hint->slot}, (Wish){0});
-    Datum root = make(&maker, attempt->rule->pattern, (Wish){.slot = NO_SLOT, .is_root = true});
+    if (attempt->example)
+        make_built_hints(&maker, attempt->example->hints);
+    Datum root = maker.frame.slots[ROOT_SLOT];
+    if (root.kind == DATUM_UNDEFINED)
+        root = make(&maker, attempt->rule->pattern, (Wish){.slot = NO_SLOT, .is_root = true});
     if (root.kind != DATUM_VALUE)
         return NULL;
     instance->root = maker.roots[maker.root_count++] = root.value;

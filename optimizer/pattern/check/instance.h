@@ -27,7 +27,7 @@ typedef struct Attempt {
     const Example *example; /* may be NULL */
     RuleSet rules;          /* for its declarations */
     uint32_t most_rank;
-    uint32_t work; /* ops that all attempts so far have tried */
+    uint32_t work;          /* ops that all attempts so far have tried */
     const OpName *obstacle; /* set to an op that cannot be evaluated, if the pattern has one */
 } Attempt;
 

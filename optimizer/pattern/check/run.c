@@ -2,7 +2,7 @@
 #include "optimizer/ops/evaluate.h"
 #include "optimizer/pattern/check/instance.h"
 
-enum {  MOST_NODES = 1024 };
+enum { MOST_NODES = 1024 };
 
 typedef struct Run {
     const Builder *builder;
