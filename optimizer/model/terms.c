@@ -269,7 +269,8 @@ Dim dim_of_atom(Worker *worker, Atom atom)
         return DIM_UNKNOWN;
     Hash hash = atom.name.size ? hash_bytes(atom.name.at, atom.name.size)
                                : hash_join(dim_hash(atom.left), dim_hash(atom.right));
-    atom.summary.hash = hash_join_number(hash, atom.kind * 2 + atom.positive);
+    atom.summary.hash = hash_join_number(hash, atom.kind);
+    atom.summary.hash.low ^= atom.positive; /* which leaves the order of symbols as it was */
     const Atom *interned = table_intern(worker, job_table(worker, INTERNED_ATOMS),
                                         atom.summary.hash.low, atom_matches, &atom, atom_build);
     return dim_of_term(worker, (Term){1, 1, {interned}});

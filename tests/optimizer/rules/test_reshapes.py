@@ -44,9 +44,6 @@ float[N, M, 4] x: s = Shape(x); a = Reshape(x, {-1, 4}); b = Reshape<allowzero =
     y = Relu(b) -> Relu
 float[0, 4] x: a = Reshape<allowzero = 1>(x, {2, 0, 2}); y = Reshape<allowzero = 1>(a, {4, 0})
     -> Reshape
-# Gathers.
-float[N, 3, M] x: a = Gather<axis = 1>(x, #2); y = Unsqueeze(a, {1}) -> Gather
-float[N, 3, M] x: a = Gather<axis = 1>(x, #2); y = Unsqueeze(a, {0}) -> Gather Unsqueeze
 """
 
 

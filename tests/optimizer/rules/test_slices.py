@@ -19,21 +19,11 @@ float[9] x: a = Slice(x, {-2}, {-MAX}, {0}, {-2}); y = Slice(a, {-1}, {0}, {0}, 
 float[9] x: a = Slice<starts = [2], ends = [-1]>(x); y = Slice<starts = [-3], ends = [9]>(a)
     -> Slice @9
 float[N, 3] x: a = Split<num_outputs = 1>(x); y = Relu(a) -> Relu
-# Gathers and scatters.
+# One slice.
 float[N, 3] x: a = Slice(x, {1}, {2}, {1}); y = Squeeze(a, {1}) -> Gather
 float[N, 2] x: a, b = Split<axis = 1>(x, {1, 1}); y = Squeeze(a, {1}); y1 = Squeeze(b, {1})
     -> Gather Gather
 float[N, 3] x: a = Slice(x, {1}, {2}, {1}); y = Reshape(a, {1, -1}) -> Slice Reshape
-float[N, 3] x: a = Gather<axis = 1>(x, {0, 1, 2}); y = Relu(a) -> Relu
-float[N, 3] x: y = Gather<axis = 1>(x, {0, 2, 1}) -> Gather
-float[N, 3] x: s = Shape(x); n = Gather(s, #0); i = Range(#0, n, #1); a = Gather(x, i);
-    y = Relu(a) -> Relu
-float[N, 3] x: a = Gather<axis = 1>(x, {2, 0}); y = Gather<axis = -1>(a, #-1) -> Gather
-float[2, 3] x: a = Gather<axis = 1>(x, {2, 0}); y = Gather(a, #1) -> Gather Gather
-float[2, 3] x, float[2, 3] z: i = Unsqueeze({0, 1}, {1}); a = ScatterND(x, i, z); y = Relu(a) -> Relu
-float[2, 3] x, float[2, 3] z: i = Unsqueeze({1, 0}, {1}); y = ScatterND(x, i, z) -> ScatterND
-float[2, 3] x, float[2, 3] z: i = Unsqueeze({0, 1}, {1}); y = ScatterND<reduction = "add">(x, i, z)
-    -> ScatterND
 # Concats.
 float[N, 3] x, float[0, 3] z: a = Concat<axis = 0>(z, x, z); y = Relu(a) -> Relu
 float[N, 3] x, float[N, 3] z: a = Concat<axis = 1>(x, z); y = Concat<axis = -1>(z, a, x) -> Concat

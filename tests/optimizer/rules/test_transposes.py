@@ -22,6 +22,9 @@ float[N, M, 2] x: a = Unsqueeze(x, {1}); b = Transpose<perm = [2, 0, 1, 3]>(a);
     y = Squeeze(b, {2}) -> Transpose
 float[N, 4, 6] x: a = Reshape(x, {0, 2, 2, 2, 3}); b = Transpose<perm = [0, 1, 3, 2, 4]>(a);
     y = Reshape(b, {0, 4, 6}) -> Reshape Transpose Reshape
+float[N, M, 6] x: a = Transpose<perm = [0, 2, 1]>(x); n = Shape<end = 1>(x);
+    m = Shape<start = 1, end = 2>(x); t = Concat<axis = 0>(n, {2, 3}, m); y = Reshape(a, t)
+    -> Reshape Transpose
 # Operands that are transposed alike.
 float[N, 3] x, float[1, 3] z: a = Transpose(x); b = Transpose(z); y = Sub(a, b) -> Sub Transpose
 float[2, 2, 2] x, float[2, 2, 2] z: a = Transpose(x); b = Transpose<perm = [0, 2, 1]>(z);
