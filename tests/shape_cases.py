@@ -3,10 +3,11 @@
 import itertools
 import re
 
-import harness
 import numpy as np
 import onnx
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
+
+import harness
 
 REJECTIONS = (errors.Fail, errors.InvalidArgument, errors.RuntimeException)
 SIZES = (4, 0, 1, 3, 7)

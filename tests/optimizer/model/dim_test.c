@@ -22,8 +22,9 @@ static void simplify(Worker *worker, void *context)
     Dim n = dim_named(worker, STR("n")), m = dim_named(worker, STR("m")), seven = dim_of(7);
     Dim sum = dim_add(worker, n, m);
     expect_text(worker, dim_floor_div(worker, dim_mul(worker, sum, n), sum), "n");
-    expect_text(worker, dim_floor_div(worker, dim_mul(worker, n, dim_mul(worker, m, dim_of(6))),
-                                      dim_mul(worker, m, dim_of(4))),
+    expect_text(worker,
+                dim_floor_div(worker, dim_mul(worker, n, dim_mul(worker, m, dim_of(6))),
+                              dim_mul(worker, m, dim_of(4))),
                 "floor((3*n)/2)");
     expect_text(worker, dim_floor_div(worker, dim_floor_div(worker, n, seven), seven),
                 "floor(n/49)");
@@ -70,10 +71,10 @@ static int64_t value_at(Dim dim, const int64_t *symbols)
         for (uint32_t at = 0; at < term.degree; at++) {
             const Atom *atom = term.factors[at];
             int64_t a = value_at(atom->left, symbols), b = value_at(atom->right, symbols);
-            term.coefficient *= atom->kind == ATOM_MINTED      ? symbols[a]
-                                : atom->kind == ATOM_QUOTIENT  ? floor_quotient(a, b)
-                                : atom->kind == ATOM_BROADCAST ? (a == 1 ? b : a)
-                                : atom->kind == ATOM_OR        ? (a ? a : b)
+            term.coefficient *= atom->kind == ATOM_MINTED             ? symbols[a]
+                                : atom->kind == ATOM_QUOTIENT         ? floor_quotient(a, b)
+                                : atom->kind == ATOM_BROADCAST        ? (a == 1 ? b : a)
+                                : atom->kind == ATOM_OR               ? (a ? a : b)
                                 : (atom->kind == ATOM_MIN) == (a < b) ? a
                                                                       : b;
         }
@@ -98,8 +99,15 @@ static Sampled combine(Worker *worker, unsigned which, const Sampled *left, cons
     for (int at = 0; at < SAMPLES; at++) {
         int64_t a = left->values[at], b = right->values[at];
         int64_t quotient = b ? floor_quotient(a, b) : 0;
-        int64_t results[] = {a + b,    a - b,           a * b,          a < b ? a : b, a < b ? b : a,
-                             quotient, a - b * quotient, a == 1 ? b : a, a ? a : b};
+        int64_t results[] = {a + b,
+                             a - b,
+                             a * b,
+                             a < b ? a : b,
+                             a < b ? b : a,
+                             quotient,
+                             a - b * quotient,
+                             a == 1 ? b : a,
+                             a ? a : b};
         bool sizes = a >= 0 && b >= 0;
         bool valid[] = {1, 1, 1, 1, 1, b, b, sizes && (a == b || a == 1 || b == 1), sizes};
         both.defined[at] = left->defined[at] && right->defined[at] && valid[which] &&

@@ -1,8 +1,9 @@
 """Inference and evaluation of the shape and data-movement ops, against ONNX Runtime."""
 
-import harness
 import onnx
 import pytest
+
+import harness
 import shape_cases
 
 # Each case gives the dims that are inferred for `a`.
@@ -56,14 +57,14 @@ TABLE = pytest.mark.parametrize(("case", "dims", "opset"), shape_cases.table(CAS
 
 
 def build(case, opset):
-    return shape_cases.build(case + "; y = Sin(a)", opset)
+    return shape_cases.build(case + "; y = Softmax<axis = 0>(a)", opset)
 
 
 @TABLE
 def test_inferred_dims(case, dims, opset):
     graph = harness.optimize(build(case, opset)).graph
-    name = next(node.input[0] for node in graph.node if node.op_type == "Sin")
-    inferred = next(value for value in graph.value_info if value.name == name)
+    name = next(node.input[0] for node in graph.node if node.op_type == "Softmax")
+    inferred = next(value for value in [*graph.input, *graph.value_info] if value.name == name)
     shown = [
         str(dim.dim_value) if dim.HasField("dim_value") else dim.dim_param or "?"
         for dim in inferred.type.tensor_type.shape.dim

@@ -1,7 +1,8 @@
 """The rules of gathers.rules."""
 
-import harness
 import pytest
+
+import harness
 import shape_cases
 
 CASES = """
@@ -11,7 +12,8 @@ float[N, 3] x: s = Shape(x); n = Gather(s, #0); i = Range(#0, n, #1); a = Gather
     y = Relu(a) -> Relu
 float[N, 3] x: a = Gather<axis = 1>(x, {2, 0}); y = Gather<axis = -1>(a, #-1) -> Gather
 float[2, 3] x: a = Gather<axis = 1>(x, {2, 0}); y = Gather(a, #1) -> Gather Gather
-float[2, 3] x, float[2, 3] z: i = Unsqueeze({0, 1}, {1}); a = ScatterND(x, i, z); y = Relu(a) -> Relu
+float[2, 3] x, float[2, 3] z: i = Unsqueeze({0, 1}, {1}); a = ScatterND(x, i, z); y = Relu(a)
+    -> Relu
 float[2, 3] x, float[2, 3] z: i = Unsqueeze({1, 0}, {1}); y = ScatterND(x, i, z) -> ScatterND
 float[2, 3] x, float[2, 3] z: i = Unsqueeze({0, 1}, {1}); y = ScatterND<reduction = "add">(x, i, z)
     -> ScatterND

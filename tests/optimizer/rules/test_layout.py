@@ -1,6 +1,7 @@
 """The rules of layout.rules."""
 
 import pytest
+
 import shape_cases
 
 CASES = """

@@ -1,6 +1,7 @@
 """The rules of repeats.rules."""
 
 import pytest
+
 import shape_cases
 
 CASES = """

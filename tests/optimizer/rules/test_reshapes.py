@@ -1,6 +1,7 @@
 """The rules of reshapes.rules."""
 
 import pytest
+
 import shape_cases
 
 CASES = """

@@ -1,6 +1,7 @@
 """The rules of shapes.rules."""
 
 import pytest
+
 import shape_cases
 
 CASES = """

@@ -1,6 +1,7 @@
 """The rules of slices.rules."""
 
 import pytest
+
 import shape_cases
 
 CASES = """
@@ -27,16 +28,19 @@ float[N, 3] x: a = Slice(x, {1}, {2}, {1}); y = Reshape(a, {1, -1}) -> Slice Res
 # Concats.
 float[N, 3] x, float[0, 3] z: a = Concat<axis = 0>(z, x, z); y = Relu(a) -> Relu
 float[N, 3] x, float[N, 3] z: a = Concat<axis = 1>(x, z); y = Concat<axis = -1>(z, a, x) -> Concat
-float[2, 3] x, float[4, 3] z: a = Concat<axis = 0>(x, x); y = Concat<axis = 1>(a, z) -> Concat Concat
+float[2, 3] x, float[4, 3] z: a = Concat<axis = 0>(x, x); y = Concat<axis = 1>(a, z)
+    -> Concat Concat
 float[N, 3] x: a, b = Split<axis = 1>(x, {1, 2}); c = Concat<axis = 1>(a, b); y = Relu(c) -> Relu
 float[N, 9] x: a = Slice(x, {1}, {3}, {1}); b = Slice(x, {3}, {5}, {1}); y = Concat<axis = 1>(a, b)
     -> Slice
 float[N, 4] x: a, b = Split<axis = 1>(x, {2, 2}); y = Concat<axis = 0>(a, b) -> Split Concat
-float[5, N] x: a = Slice(x, {-2}, {MAX}); b = Slice(x, {0}, {-2}); y = Concat<axis = 0>(a, b) -> Gather
+float[5, N] x: a = Slice(x, {-2}, {MAX}); b = Slice(x, {0}, {-2}); y = Concat<axis = 0>(a, b)
+    -> Gather
 float[N, 5] x: a, b = Split<axis = 1>(x, {3, 2}); y = Concat<axis = 1>(b, a) -> Split Concat
 float[N, 2] x, float[N, 3] z: a = Concat<axis = 1>(x, z); b = Slice(a, {2}, {MAX}, {1}); y = Relu(b)
     -> Relu
-float[N, 2] x, float[N, 3] z: a = Concat<axis = 1>(x, z); y = Slice(a, {1}, {4}, {1}) -> Concat Slice
+float[N, 2] x, float[N, 3] z: a = Concat<axis = 1>(x, z); y = Slice(a, {1}, {4}, {1})
+    -> Concat Slice
 float[N, 1] x, float[N, 3] z: a = Concat<axis = 1>(z, x); y = Gather<axis = 1>(a, #-1) -> Squeeze
 """
 

@@ -1,6 +1,7 @@
 """The rules of splits.rules."""
 
 import pytest
+
 import shape_cases
 
 CASES = """
@@ -19,16 +20,19 @@ float[N, 5, 12] x: a = Reshape(x, {0, 5, 3, 2, 2}); b = Transpose<perm = [2, 0, 
 float[N, 12] x: a = Reshape(x, {0, 6, 2}); y = Gather<axis = 2>(a, #0); y1 = Gather<axis = 2>(a, #1)
     -> Reshape Gather Gather
 # Work that the parts share.
-float[N, 12] x: a, b = Split<axis = 1>(x, {8, 4}); y = Reshape(a, {0, 4, 2}); y1 = Reshape(b, {0, 2, 2})
+float[N, 12] x: a, b = Split<axis = 1>(x, {8, 4}); y = Reshape(a, {0, 4, 2});
+    y1 = Reshape(b, {0, 2, 2})
     -> Reshape Split
-float[N, 12] x: a, b = Split<axis = 1>(x, {6, 6}); y = Reshape(a, {0, 3, 2}); y1 = Reshape(b, {0, 2, 3})
+float[N, 12] x: a, b = Split<axis = 1>(x, {6, 6}); y = Reshape(a, {0, 3, 2});
+    y1 = Reshape(b, {0, 2, 3})
     -> Split Reshape Reshape
 float[N, 4, M] x: a, b = Split<axis = 1>(x, {1, 3}); y = Transpose(a); y1 = Transpose(b)
     -> Transpose Split
 float[N, 4, M] x: a, b = Split<axis = 1>(x, {2, 2}); y = Transpose(a);
     y1 = Transpose<perm = [1, 0, 2]>(b) -> Split Transpose Transpose
 float[N, M, 12] x: a, b, c = Split<axis = 2>(x, {4, 4, 4}); d = Reshape(a, {0, 0, 2, 2});
-    e = Reshape(b, {0, 0, 2, 2}); f = Reshape(c, {0, 0, 2, 2}); y = Transpose<perm = [0, 2, 1, 3]>(d);
+    e = Reshape(b, {0, 0, 2, 2}); f = Reshape(c, {0, 0, 2, 2});
+    y = Transpose<perm = [0, 2, 1, 3]>(d);
     y1 = Transpose<perm = [0, 2, 3, 1]>(e); y2 = Transpose<perm = [0, 2, 1, 3]>(f)
     -> Reshape Transpose Split Transpose
 """

@@ -1,6 +1,7 @@
 """The rules of transposes.rules."""
 
 import pytest
+
 import shape_cases
 
 CASES = """
