@@ -165,13 +165,15 @@ static Value place_next(Merge *merge, Node *node, Hash hash, unsigned changes)
         const Type *type = node_infer_in(merge->worker, graph, node);
         node->type = node->type ? type_refined(merge->worker, type, node->type) : type;
     }
+    /* A call that stays still writes this output under its name, so no other value may take it. */
+    uint32_t origin = node->kind == NODE_OUTPUT ? 0 : node->origin;
     const Type *type = node->type;
     if (type->constant && graph->options.fold)
-        return place_constant(merge, type->constant, node->scope, node->origin);
+        return place_constant(merge, type->constant, node->scope, origin);
     if (type->is_symbolic && graph->options.merge_values) {
         Value equal = equal_value(merge, node);
         if (equal != NO_VALUE)
-            return adopt(merge, equal, node->origin);
+            return adopt(merge, equal, origin);
         pairs_add(merge->worker, &merge->values, (uintptr_t)type, node->scope, graph->count + 1);
     }
 

@@ -53,7 +53,6 @@ typedef struct Driver {
     uint64_t fired;        /* by all rules */
     uint64_t input_bytes;  /* of the input's constants */
     uint64_t folded_bytes; /* that folds have put in memory */
-    bool functions_changed;
     Phase phase;
     double phase_start, seconds[PHASE_COUNT];
 } Driver;

@@ -94,9 +94,6 @@ bool carry_out(Worker *worker, Driver *driver, const Patch *patch)
     rule->fired++;
     rule->last_round = driver->round;
     driver->fired++;
-    const Graph *graph = driver->graph;
-    driver->functions_changed |=
-        graph->scopes[graph->nodes[patch->rewrite.roots[0]].scope].root > 0;
     for (const Node *draft = patch->drafts; draft < patch->drafts + patch->draft_count; draft++)
         if (draft->kind == NODE_CONSTANT && !draft->constant->tensor.recipe &&
             !draft->constant->tensor.file)

@@ -8,8 +8,6 @@
 static const char *const phase_names[PHASE_COUNT] = {"prepare", "link",  "match",
                                                      "apply",   "merge", "emit"};
 
-enum { MOST_LINKS = 3 };
-
 typedef struct Request {
     regraft_options options;
     const regraft_report *report;
@@ -72,7 +70,6 @@ static const Model *rewritten(Worker *worker, Driver *driver, const Model *model
     driver_enter(worker, driver, PHASE_LINK);
     GraphOptions settings = graph_options(worker, driver);
     driver->graph = graph_link(worker, model, &settings);
-    driver->functions_changed = false;
     run_rounds(worker, driver);
     driver->pass = (Pass){0}; /* the once rules have had their turn */
 
@@ -100,7 +97,7 @@ static const Model *optimize(Worker *worker, const Model *model, void *context)
 
     /* A call's types come from its function as it was linked, and a simpler one may tell more. */
     model = rewritten(worker, &driver, model);
-    for (uint32_t link = 1; link < MOST_LINKS && driver.functions_changed; link++)
+    if (model->function_count > 0)
         model = rewritten(worker, &driver, model);
     census_take(worker, census, model, true);
     driver_enter(worker, &driver, PHASE_EMIT);

@@ -25,6 +25,9 @@ LARGE = ", ".join(map(str, range(100)))
            yes = Constant<value = bool {1}>()
            r = If<then_branch = p () => (s) { s = Sin(a) },
                   else_branch = q () => (s) { s = Cos(a) }>(yes) }""",
+        # One output of a call is a constant that something else reads.
+        """g (float[N,3] x, int64[1] i) => (int64[1] y, int64[1] z) {
+           s = Shape(x) n, three = Split<num_outputs = 2>(s) y = Mul(i, n) z = Mul(i, three) }""",
     ],
 )
 def test_a_second_run_changes_nothing(text):
