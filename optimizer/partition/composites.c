@@ -145,13 +145,14 @@ static const OpRecord *name_function(const Sharing *sharing, const Composite *co
     return op;
 }
 
-static GraphRecord body_of(Outliner *outliner, const Composite *composite)
+static GraphRecord body_of(const Outliner *outliner, const Composite *composite)
 {
     NodeRecord *nodes =
         NEW(outliner->worker, NodeRecord, composite->constants.count + composite->calls.count);
     GraphRecord body = {.nodes = nodes};
     for (uint32_t at = 0; at < composite->constants.count; at++)
-        nodes[body.node_count++] = outliner_embed(outliner, composite->constants.at[at]);
+        nodes[body.node_count++] =
+            constant_node(outliner->worker, outliner->graph, composite->constants.at[at]);
     for (uint32_t at = 0; at < composite->calls.count; at++)
         nodes[body.node_count++] = *record_of(outliner->graph, composite->calls.at[at]);
     return body;

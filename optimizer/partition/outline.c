@@ -12,11 +12,18 @@ Outliner outliner_new(Worker *worker, const Graph *graph, const RuleSet *rules)
     return outliner;
 }
 
-NodeRecord outliner_embed(Outliner *outliner, Value constant)
+void outliner_reserve(Outliner *outliner, uint32_t more)
 {
-    Worker *worker = outliner->worker;
-    const Graph *graph = outliner->graph;
-    outliner->embedded[constant] = true;
+    uint32_t count = outliner->functions.count;
+    FunctionRecord *functions = NEW(outliner->worker, FunctionRecord, (size_t)count + more);
+    for (uint32_t at = 0; at < count; at++)
+        functions[at] = outliner->functions.at[at];
+    outliner->functions.at = functions;
+    outliner->functions.capacity = count + more;
+}
+
+NodeRecord constant_node(Worker *worker, const Graph *graph, Value constant)
+{
     if (record_of(graph, constant))
         return *record_of(graph, constant);
     const TensorRecord *tensor = graph_origin_tensor(graph, &graph->nodes[constant]);

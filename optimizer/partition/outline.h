@@ -20,8 +20,11 @@ typedef struct Outliner {
 
 Outliner outliner_new(Worker *worker, const Graph *graph, const RuleSet *rules);
 
+/* Makes room for so many more functions at once, where growing by steps would waste as much. */
+void outliner_reserve(Outliner *outliner, uint32_t more);
+
 /* The Constant node that puts a constant into a function. */
-NodeRecord outliner_embed(Outliner *outliner, Value constant);
+NodeRecord constant_node(Worker *worker, const Graph *graph, Value constant);
 
 /* A node without an op, which reads and gives these values. */
 NodeRecord node_between(Worker *worker, const Graph *graph, ValueSpan inputs, ValueSpan outputs);

@@ -5,20 +5,15 @@
 #include "optimizer/partition/domains.h"
 #include "optimizer/partition/outline.h"
 
-enum { IR_WITH_FUNCTIONS = 8 };
+enum { IR_WITH_FUNCTIONS = 8, CACHED_TYPES = 256 };
 
 /* One scope of the new model. */
 typedef struct Draft {
     NodeRecord *nodes;
     bool *tensor_gone, *value_info_gone;
-    LIST(ValueRecord) declarations; /* new ones */
+    ValueRecord *value_infos; /* room for the old ones and those of regions' outputs */
+    uint32_t region_outputs;
 } Draft;
-
-/* A region's function before it is named. */
-typedef struct Outline {
-    NodeRecord call;
-    GraphRecord body;
-} Outline;
 
 typedef struct Naming {
     Str name, domain;
@@ -28,9 +23,9 @@ typedef struct Naming {
 typedef struct Rebuilder {
     Outliner *outliner;
     const Steps *steps;
+    bool lift_constants;
     GraphRecord *graphs; /* for each scope, so the bodies of one node lie side by side */
     Draft *drafts;
-    Outline *outlines;
     Naming *namings; /* for each target */
     bool *visible;   /* for each value: a node or a result of its scope still names it */
 } Rebuilder;
@@ -41,34 +36,11 @@ static void mark_visible(const Rebuilder *rebuilder, ValueSpan values)
         rebuilder->visible[values.at[at]] = true;
 }
 
-static Outline outline_region(const Rebuilder *rebuilder, const Group *region, bool lift_constants)
+static bool embeds(const Rebuilder *rebuilder, const Group *region, Value input)
 {
-    Outliner *outliner = rebuilder->outliner;
-    Worker *worker = outliner->worker;
     const Steps *steps = rebuilder->steps;
-    uint32_t scope = steps->at[region->steps[0]].scope;
-    ScratchMark mark = scratch_mark(worker);
-    Value *sorted = SCRATCH(worker, Value, region->inputs.count); /* constants from the end */
-    ValueSpan parameters = {sorted};
-    uint32_t constant_count = 0;
-    for (uint32_t at = 0; at < region->inputs.count; at++) {
-        Value input = region->inputs.at[at];
-        if (!lift_constants && can_embed(steps->graph, input, scope, steps->shared[input]))
-            sorted[region->inputs.count - ++constant_count] = input;
-        else
-            sorted[parameters.count++] = input;
-    }
-    NodeRecord *nodes = NEW(worker, NodeRecord, constant_count + region->step_count);
-    Outline outline = {node_between(worker, steps->graph, parameters, region->outputs),
-                       {.nodes = nodes, .node_count = constant_count + region->step_count}};
-    for (uint32_t at = 0; at < constant_count; at++)
-        *nodes++ = outliner_embed(outliner, sorted[region->inputs.count - 1 - at]);
-    for (uint32_t at = 0; at < region->step_count; at++)
-        *nodes++ = *steps->at[region->steps[at]].record;
-    mark_visible(rebuilder, parameters);
-    mark_visible(rebuilder, region->outputs);
-    scratch_reset(worker, mark);
-    return outline;
+    return !rebuilder->lift_constants &&
+           can_embed(steps->graph, input, steps->at[region->steps[0]].scope, steps->shared[input]);
 }
 
 static void find_visible(const Rebuilder *rebuilder)
@@ -80,6 +52,15 @@ static void find_visible(const Rebuilder *rebuilder)
             mark_visible(rebuilder, step_reads(steps, step));
     for (uint32_t scope = 0; scope < graph->scope_count; scope++)
         mark_visible(rebuilder, results_of_scope(graph, scope));
+    for (const Group *region = steps->groups; region < steps->groups + steps->group_count;
+         region++) {
+        mark_visible(rebuilder, region->outputs);
+        for (uint32_t at = 0; at < region->inputs.count; at++) {
+            Value input = region->inputs.at[at];
+            (embeds(rebuilder, region, input) ? rebuilder->outliner->embedded
+                                              : rebuilder->visible)[input] = true;
+        }
+    }
 }
 
 static bool has_left(const Rebuilder *rebuilder, Value value)
@@ -117,19 +98,43 @@ static const OpRecord *with_new_bodies(const Rebuilder *rebuilder, const Step *s
     return op;
 }
 
-static NodeRecord call_region(const Rebuilder *rebuilder, const Step *first)
+static const OpRecord *name_region(const Outliner *outliner, Naming *naming)
 {
-    Outliner *outliner = rebuilder->outliner;
-    Outline *outline = &rebuilder->outlines[first->group];
-    Naming *naming = &rebuilder->namings[first->target];
     OpRecord *op = NEW(outliner->worker, OpRecord, 1);
     op->domain = naming->domain;
     do
         op->type = str_format(outliner->worker, "%s_%u", naming->name.at, naming->serial++);
     while (function_called(outliner->existing, op));
-    outline->call.op = op;
-    outliner_add(outliner, &outline->call, outline->body);
-    return outline->call;
+    return op;
+}
+
+/* Adds the region's function and returns its call. */
+static NodeRecord outline_region(const Rebuilder *rebuilder, const Step *first)
+{
+    Outliner *outliner = rebuilder->outliner;
+    Worker *worker = outliner->worker;
+    const Steps *steps = rebuilder->steps;
+    const Group *region = &steps->groups[first->group];
+    ScratchMark mark = scratch_mark(worker);
+    Value *parameters = SCRATCH(worker, Value, region->inputs.count);
+    NodeRecord *nodes = SCRATCH(worker, NodeRecord, region->inputs.count + region->step_count);
+    uint32_t parameter_count = 0;
+    GraphRecord body = {.node_count = 0};
+    for (uint32_t at = 0; at < region->inputs.count; at++) {
+        if (embeds(rebuilder, region, region->inputs.at[at]))
+            nodes[body.node_count++] = constant_node(worker, steps->graph, region->inputs.at[at]);
+        else
+            parameters[parameter_count++] = region->inputs.at[at];
+    }
+    for (uint32_t at = 0; at < region->step_count; at++)
+        nodes[body.node_count++] = *steps->at[region->steps[at]].record;
+    body.nodes = lasting_copy(worker, nodes, body.node_count, sizeof *nodes);
+    NodeRecord call = node_between(worker, steps->graph, (ValueSpan){parameters, parameter_count},
+                                   region->outputs);
+    call.op = name_region(outliner, &rebuilder->namings[first->target]);
+    outliner_add(outliner, &call, body);
+    scratch_reset(worker, mark);
+    return call;
 }
 
 static void place_step(void *context, const Step *step)
@@ -137,7 +142,7 @@ static void place_step(void *context, const Step *step)
     const Rebuilder *rebuilder = context;
     if (step->size == 0 && has_left(rebuilder, step->value))
         return;
-    NodeRecord node = step->group == NO_GROUP ? *step->record : call_region(rebuilder, step);
+    NodeRecord node = step->group == NO_GROUP ? *step->record : outline_region(rebuilder, step);
     if (step->size > 0 && rebuilder->steps->graph->nodes[step->value].call->body_count > 0)
         node.op = with_new_bodies(rebuilder, step);
     rebuilder->drafts[step->scope].nodes[rebuilder->graphs[step->scope].node_count++] = node;
@@ -162,29 +167,8 @@ static void note_departures(const Rebuilder *rebuilder)
     }
 }
 
-static void declare_outputs(const Rebuilder *rebuilder)
-{
-    enum { CACHED_TYPES = 256 };
-    struct {
-        const Type *type;
-        const TypeRecord *record;
-    } cache[CACHED_TYPES] = {0};
-    Worker *worker = rebuilder->outliner->worker;
-    const Steps *steps = rebuilder->steps;
-    for (const Group *group = steps->groups; group < steps->groups + steps->group_count; group++) {
-        for (uint32_t at = 0; at < group->outputs.count; at++) {
-            const Node *node = &steps->graph->nodes[group->outputs.at[at]];
-            size_t slot = hash_stir(0, (uintptr_t)node->type) % CACHED_TYPES;
-            if (cache[slot].type != node->type)
-                cache[slot].record = type_to_record(worker, cache[slot].type = node->type);
-            if (cache[slot].record && !graph_declared(steps->graph, node))
-                LIST_PUSH(worker, rebuilder->drafts[node->scope].declarations,
-                          (ValueRecord){graph_value_name(steps->graph, node), cache[slot].record});
-        }
-    }
-}
-
-static void finish_graph(Worker *worker, const Draft *draft, GraphRecord *graph)
+/* Keeps the initializers and value infos that have not left. */
+static void keep_the_rest(Worker *worker, const Draft *draft, GraphRecord *graph)
 {
     TensorRecord *tensors = NEW(worker, TensorRecord, graph->tensor_count);
     uint32_t count = 0;
@@ -194,16 +178,36 @@ static void finish_graph(Worker *worker, const Draft *draft, GraphRecord *graph)
     graph->tensors = tensors;
     graph->tensor_count = count;
 
-    ValueRecord *infos =
-        NEW(worker, ValueRecord, graph->value_info_count + draft->declarations.count);
     count = 0;
     for (uint32_t at = 0; at < graph->value_info_count; at++)
         if (!draft->value_info_gone[at])
-            infos[count++] = graph->value_infos[at];
-    for (uint32_t at = 0; at < draft->declarations.count; at++)
-        infos[count++] = draft->declarations.at[at];
-    graph->value_infos = infos;
+            draft->value_infos[count++] = graph->value_infos[at];
+    graph->value_infos = draft->value_infos;
     graph->value_info_count = count;
+}
+
+static void declare_outputs(const Rebuilder *rebuilder)
+{
+    struct {
+        const Type *type;
+        const TypeRecord *record;
+    } cache[CACHED_TYPES] = {0};
+    const Steps *steps = rebuilder->steps;
+    for (const Group *group = steps->groups; group < steps->groups + steps->group_count; group++) {
+        for (uint32_t at = 0; at < group->outputs.count; at++) {
+            const Node *node = &steps->graph->nodes[group->outputs.at[at]];
+            size_t slot = hash_stir(0, (uintptr_t)node->type) % CACHED_TYPES;
+            if (cache[slot].type != node->type) {
+                cache[slot].type = node->type;
+                cache[slot].record = type_to_record(rebuilder->outliner->worker, node->type);
+            }
+            if (!cache[slot].record || graph_declared(steps->graph, node))
+                continue;
+            uint32_t position = rebuilder->graphs[node->scope].value_info_count++;
+            rebuilder->drafts[node->scope].value_infos[position] =
+                (ValueRecord){graph_value_name(steps->graph, node), cache[slot].record};
+        }
+    }
 }
 
 /* The model */
@@ -222,23 +226,27 @@ static void raise_ir_version(Worker *worker, const Graph *graph, Model *model)
     model->ir_version = IR_WITH_FUNCTIONS;
 }
 
-static Rebuilder rebuilder_new(Outliner *outliner, const Steps *steps)
+static Rebuilder rebuilder_new(Outliner *outliner, const Steps *steps, bool lift_constants)
 {
     Worker *worker = outliner->worker;
     const Graph *graph = outliner->graph;
     Rebuilder rebuilder = {outliner,
                            steps,
+                           lift_constants,
                            NEW(worker, GraphRecord, graph->scope_count),
                            NEW(worker, Draft, graph->scope_count),
-                           BLOCK(worker, Outline, steps->group_count),
+
                            NEW(worker, Naming, outliner->rules->target_count),
                            BLOCK(worker, bool, graph->count)};
+    for (const Group *region = steps->groups; region < steps->groups + steps->group_count; region++)
+        rebuilder.drafts[steps->at[region->steps[0]].scope].region_outputs += region->outputs.count;
     for (uint32_t scope = 0; scope < graph->scope_count; scope++) {
         const GraphRecord *old = graph->scopes[scope].record;
         Draft *draft = &rebuilder.drafts[scope];
         *draft =
             (Draft){NEW(worker, NodeRecord, old->node_count), NEW(worker, bool, old->tensor_count),
-                    NEW(worker, bool, old->value_info_count)};
+                    NEW(worker, bool, old->value_info_count),
+                    NEW(worker, ValueRecord, old->value_info_count + draft->region_outputs)};
         rebuilder.graphs[scope] = *old;
         rebuilder.graphs[scope].nodes = draft->nodes;
         rebuilder.graphs[scope].node_count = 0;
@@ -257,17 +265,14 @@ const Model *outline_regions(Outliner *outliner, const Steps *steps, bool lift_c
     const Graph *graph = outliner->graph;
     if (steps->group_count == 0 && outliner->functions.count == graph->model->function_count)
         return graph->model;
-    Rebuilder rebuilder = rebuilder_new(outliner, steps);
-    for (uint32_t group = 0; group < steps->group_count; group++)
-        rebuilder.outlines[group] =
-            outline_region(&rebuilder, &steps->groups[group], lift_constants);
+    Rebuilder rebuilder = rebuilder_new(outliner, steps, lift_constants);
     find_visible(&rebuilder);
+    outliner_reserve(outliner, steps->group_count);
     steps_in_order(worker, steps, place_step, &rebuilder);
     note_departures(&rebuilder);
-    declare_outputs(&rebuilder);
     for (uint32_t scope = 0; scope < graph->scope_count; scope++)
-        finish_graph(worker, &rebuilder.drafts[scope], &rebuilder.graphs[scope]);
-    block_free(rebuilder.outlines);
+        keep_the_rest(worker, &rebuilder.drafts[scope], &rebuilder.graphs[scope]);
+    declare_outputs(&rebuilder);
     block_free(rebuilder.visible);
 
     Model *model = lasting_copy(worker, graph->model, 1, sizeof *model);
