@@ -7,7 +7,7 @@ path   `regraft.optimize` from path to path, against the command line
 proto  ModelProto to ModelProto, against onnxslim.slim and onnxsim.simplify
 batch  one `regraft batch` of the folder's .onnx files, against one process for each
 
-The package must be installed; the command is the executable that it carries.
+The package must be installed, or on the PYTHONPATH: a build with -Dpython=true has it in python/.
 """
 
 import argparse
@@ -19,12 +19,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import regraft
-
-COMMAND = Path(regraft.__file__).with_name("regraft")
+from tests.harness import REGRAFT
 
 
 def run(*arguments: str | Path) -> None:
-    subprocess.run([COMMAND, *arguments, "--quiet"], check=True)
+    subprocess.run([REGRAFT, *arguments, "--quiet"], check=True)
 
 
 def medians(tasks: Sequence[Callable[[], object]], repeats: int) -> list[float]:

@@ -28,6 +28,16 @@ void *allocate(Call *call, size_t count, size_t size)
     return hold(call, calloc(count ? count : 1, size), free);
 }
 
+const char *formatted(Call *call, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return hold(call, size < 0 ? NULL : text, free);
+}
+
 const char *shown(Call *call, const char *text)
 {
     return hold(call, regraft_printable(text, strlen(text)), regraft_free);

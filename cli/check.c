@@ -1,8 +1,9 @@
 /* regraft check, and --check: compares what two models compute.
  *
- * That takes ONNX Runtime, so the work is the Python package's, in a child process. The command
- * that pip installs names its own interpreter in REGRAFT_PYTHON. */
+ * That takes ONNX Runtime, so the work is the Python package's, in a child process. */
 #include <errno.h>
+#include <libgen.h>
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -32,21 +33,30 @@ static bool is_check_option(const char *name)
     return false;
 }
 
+/* pip installs the command beside the interpreter that has the package. */
+static const char *interpreter(Call *call)
+{
+    const char *chosen = getenv("REGRAFT_PYTHON");
+    if (chosen)
+        return chosen;
+    char command[PATH_MAX];
+    if (!realpath(strchr(program_invocation_name, '/') ? program_invocation_name : "/proc/self/exe",
+                  command))
+        return "python3";
+    const char *beside = formatted(call, "%s/python3", dirname(command));
+    return access(beside, X_OK) == 0 ? beside : "python3";
+}
+
 static char **child_words(Call *call, const char *original, const char *optimized)
 {
-    const char *python = getenv("REGRAFT_PYTHON");
     const char **words = allocate(call, FIXED_WORDS + (size_t)call->given_count, sizeof *words);
     const char **next = words;
-    *next++ = python ? python : "python3";
+    *next++ = interpreter(call);
     *next++ = "-m";
     *next++ = "regraft._check_command";
-    for (const Given *given = call->given; given < call->given + call->given_count; given++) {
-        char *word;
+    for (const Given *given = call->given; given < call->given + call->given_count; given++)
         if (is_check_option(given->name))
-            *next++ =
-                hold(call, asprintf(&word, "--%s=%s", given->name, given->value) < 0 ? NULL : word,
-                     free);
-    }
+            *next++ = formatted(call, "--%s=%s", given->name, given->value);
     if (call->quiet)
         *next++ = "--quiet";
     *next++ = "--";

@@ -94,6 +94,7 @@ bool write_stdout(void *call, const char *text, size_t size);
 /* Hands `resource` to the call, and returns it. NULL is taken for a lack of memory. */
 void *hold(Call *call, void *resource, void (*release)(void *resource));
 void *allocate(Call *call, size_t count, size_t size); /* zeroed, and held */
+const char *formatted(Call *call, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* The text made safe for a terminal. The call holds it. */
 const char *shown(Call *call, const char *text);

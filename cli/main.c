@@ -30,17 +30,23 @@ static bool is_either(const char *word, const char *one, const char *other)
     return strcmp(word, one) == 0 || strcmp(word, other) == 0;
 }
 
+static const Command *find_command(const char *word)
+{
+    for (size_t index = 0; index < COMMAND_COUNT; index++)
+        if (strcmp(word, commands[index]->name) == 0)
+            return commands[index];
+    return NULL;
+}
+
 /* NULL if the word is a file or an option, which start the short form. */
 static const Command *command_named(Call *call, const char *word)
 {
+    const Command *command = find_command(word);
+    if (command || word[0] == '-' || strpbrk(word, "./"))
+        return command;
     const char *names[COMMAND_COUNT];
-    for (size_t index = 0; index < COMMAND_COUNT; index++) {
+    for (size_t index = 0; index < COMMAND_COUNT; index++)
         names[index] = commands[index]->name;
-        if (strcmp(word, names[index]) == 0)
-            return commands[index];
-    }
-    if (word[0] == '-' || strpbrk(word, "./"))
-        return NULL;
     const char *nearest = regraft_nearest(word, names, COMMAND_COUNT);
     if (nearest)
         stop(call, "unknown command '%s'; did you mean '%s'?", word, nearest);
@@ -69,6 +75,8 @@ static int run(Call *call, int count, char **words)
     int skipped = named ? 1 : 0;
     call->command = named ? named : commands[0];
     parse_arguments(call, count - skipped, words + skipped);
+    if (!named && find_command(call->operands[0]))
+        stop(call, "the command '%s' must come before any option", call->operands[0]);
     watch_progress(call);
     return call->command->run(call);
 }

@@ -30,4 +30,5 @@ if get_option('b_sanitize') == 'none'
   cli_dependencies += dependency('jemalloc', static: true)
 endif
 
-regraft = executable('regraft', cli_sources, dependencies: cli_dependencies, install: true)
+regraft = executable('regraft', cli_sources, dependencies: cli_dependencies, install: true,
+                     install_tag: 'bin')

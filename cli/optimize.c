@@ -35,12 +35,12 @@ static void print_table(Call *call, const regraft_outcome *outcome)
 
 static void hint_at_freezing(Call *call, uint64_t inputs)
 {
-    char hint[160];
-    snprintf(hint, sizeof hint,
-             "%" PRIu64 " %s an initializer that callers may override; --freeze-inputs makes "
-             "constants of them, which allows more",
-             inputs, inputs == 1 ? "input has" : "inputs have");
-    print_message(call, YELLOW, "hint", hint);
+    print_message(call, YELLOW, "hint",
+                  formatted(call,
+                            "%" PRIu64
+                            " %s an initializer that callers may override; --freeze-inputs makes "
+                            "constants of them, which allows more rewrites",
+                            inputs, inputs == 1 ? "input has" : "inputs have"));
 }
 
 /* As in `onnxsim IN OUT 3`. */

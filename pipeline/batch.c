@@ -33,7 +33,7 @@ static bool ask_caller(void *user, const char *phase, uint64_t done, uint64_t to
     Run *run = user;
     const regraft_runtime *caller = &run->caller;
     if (caller->progress &&
-        !caller->progress(caller->user, "batch", run->finished, run->batch->public.count))
+        !caller->progress(caller->user, "batch", run->finished, run->batch->view.count))
         run->cancelled = true;
     return is_going(run, phase, done, total);
 }
@@ -104,7 +104,7 @@ static void run_model(Worker *worker, Run *run, size_t index, uint32_t threads)
 /* Callbacks are promised the calling thread. */
 static bool goes_alone(const Run *run, size_t index)
 {
-    return run->batch->file_sizes[index] >= LARGE_FILE || run->batch->public.count == 1 ||
+    return run->batch->file_sizes[index] >= LARGE_FILE || run->batch->view.count == 1 ||
            (run->saving && run->saving->check) || (run->options && run->options->trace);
 }
 
@@ -117,19 +117,19 @@ static void run_small_model(Worker *worker, void *context, Region region)
 static void run_all(Worker *worker, void *context)
 {
     Run *run = context;
-    size_t count = run->batch->public.count;
+    size_t count = run->batch->view.count;
     for (size_t index = 0; index < count; index++)
         if (goes_alone(run, index))
             run_model(worker, run, index, worker->job->threads);
     for_each_region(worker, count, 1, run_small_model, run);
 }
 
-regraft_status regraft_batch_run(regraft_batch *public, const regraft_saving *saving,
+regraft_status regraft_batch_run(regraft_batch *view, const regraft_saving *saving,
                                  const regraft_options *options, const regraft_runtime *runtime,
                                  regraft_error *error)
 {
-    Batch *batch = (Batch *)public;
-    for (regraft_outcome *each = batch->outcomes; each < batch->outcomes + public->count; each++)
+    Batch *batch = (Batch *)view;
+    for (regraft_outcome *each = batch->outcomes; each < batch->outcomes + view->count; each++)
         *each = (regraft_outcome){each->input, each->output};
     job_destroy(batch->run);
 
@@ -139,16 +139,16 @@ regraft_status regraft_batch_run(regraft_batch *public, const regraft_saving *sa
     if (!batch->run)
         return REGRAFT_ERROR_MEMORY;
     regraft_status status = job_run(batch->run, run_all, &run, error);
-    public->seconds = seconds_now() - start;
-    public->failures = 0;
-    for (size_t index = 0; index < public->count; index++)
-    public->failures += batch->outcomes[index].failure != NULL;
+    view->seconds = seconds_now() - start;
+    view->failures = 0;
+    for (size_t index = 0; index < view->count; index++)
+        view->failures += batch->outcomes[index].failure != NULL;
     return status;
 }
 
-void regraft_batch_free(regraft_batch *public)
+void regraft_batch_free(regraft_batch *view)
 {
-    Batch *batch = (Batch *)public;
+    Batch *batch = (Batch *)view;
     if (!batch)
         return;
     job_destroy(batch->run);

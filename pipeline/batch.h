@@ -6,7 +6,7 @@
 #include "regraft/files.h"
 
 typedef struct Batch {
-    regraft_batch public; /* first, so that its address is the batch's */
+    regraft_batch view; /* first, so that its address is the batch's */
     regraft_outcome *outcomes;
     uint64_t *file_sizes; /* of the inputs */
     Job *plan, *run;      /* they own the paths, and the results */

@@ -202,7 +202,7 @@ static Batch *batch_of(Worker *worker, const Plan *plan)
         batch->outcomes[index].output = joined(worker, plan->folder, item->name);
         batch->file_sizes[index] = item->size;
     }
-    batch->public = (regraft_batch){batch->outcomes, plan->found.count};
+    batch->view = (regraft_batch){batch->outcomes, plan->found.count};
     batch->plan = worker->job;
     return batch;
 }
@@ -241,7 +241,7 @@ regraft_status regraft_batch_plan(regraft_batch **batch, regraft_strings inputs,
     Plan plan = {inputs, folder};
     regraft_status status = job_run(job, make_plan, &plan, error);
     if (status == REGRAFT_OK)
-        *batch = &plan.batch->public;
+        *batch = &plan.batch->view;
     else
         job_destroy(job);
     return status;

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, TypeAlias, TypedDict
 
 from . import _native
@@ -11,7 +11,7 @@ from ._models import WEIGHTS, count
 from ._rules import RuleSource, compiled
 from .errors import ArgumentError
 
-Names: TypeAlias = str | Iterable[str]
+Names: TypeAlias = str | Collection[str]
 Shapes: TypeAlias = Mapping[str, Sequence[int | str]] | Names
 
 
@@ -90,7 +90,7 @@ def encode(options: Options) -> tuple[Encoded, int, int]:
         compiled(options.get("rules")),
         _encoded(options.get("skip")),
         _encoded(shape_texts(options.get("input_shapes"))),
-        _encoded(f"{name}={size}" for name, size in (options.get("dims") or {}).items()),
+        _encoded([f"{name}={size}" for name, size in (options.get("dims") or {}).items()]),
         _encoded(options.get("keep")),
         _encoded(options.get("outputs")),
         count("region_size", options.get("region_size")),

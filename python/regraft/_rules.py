@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from . import _native
@@ -24,7 +24,7 @@ class Rules:
         return f"Rules({self.text!r})"
 
 
-RuleSource: TypeAlias = Path | Rules | Iterable[Path | Rules]
+RuleSource: TypeAlias = Path | Rules | Collection[Path | Rules]
 
 
 def compiled(source: RuleSource | None) -> _native.RuleSet | None:

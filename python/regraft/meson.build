@@ -3,7 +3,6 @@
 python = import('python').find_installation(pure: false)
 package_files = files(
   '__init__.py',
-  '__main__.py',
   '_check.py',
   '_check_command.py',
   '_feeds.py',
@@ -32,7 +31,3 @@ if meson.version().version_compare('>= 1.3')
 else
   error('the Python package needs meson 1.3 or newer, which pip installs by itself')
 endif
-
-executable('regraft', objects: regraft.extract_all_objects(recursive: false),
-           dependencies: cli_dependencies, install: true, install_tag: 'python-runtime',
-           install_dir: python.get_install_dir() / 'regraft')

@@ -45,6 +45,7 @@ def test_version():
         ("", "Usage: regraft"),
         ("optimise a.onnx b.onnx", "did you mean 'optimize'?"),
         ("frobnicate", "unknown command 'frobnicate'"),
+        ("--threads 2 info a.onnx", "'info' must come before"),
         ("optimize a.onnx", "too few arguments"),
         ("optimize a.onnx b.onnx c.onnx", "unexpected argument 'c.onnx'"),
         ("convert a.onnx b.onnx c.onnx", "unexpected argument 'c.onnx'"),

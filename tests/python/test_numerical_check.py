@@ -1,13 +1,13 @@
-"""The numerical check, from Python and from the package's command."""
+"""The numerical check, from Python and from the command."""
 
 import math
 import os
-import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+import harness
 import regraft
 from harness import parse
 
@@ -19,10 +19,8 @@ def model(body, shape="n, m"):
 
 
 def command(*arguments, status=0):
-    line = [sys.executable, "-m", "regraft", *map(str, arguments)]
-    done = subprocess.run(line, capture_output=True, text=True, check=False)
-    assert done.returncode == status, done.stderr
-    return done
+    environment = {**os.environ, "REGRAFT_PYTHON": sys.executable}
+    return harness.regraft(*arguments, status=status, env=environment)
 
 
 def test_it_reports_the_worst_error():
