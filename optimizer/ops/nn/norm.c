@@ -78,6 +78,15 @@ static bool evaluate_layer_norm(Evaluation *evaluation)
            numbers_give(evaluation, 2, inverses, rows.count);
 }
 
+/* An operand that is a vector of floats, one for each channel of the first operand. */
+static const double *channels_in(Evaluation *evaluation, uint32_t position)
+{
+    const Tensor *vector = evaluation->inputs[position];
+    return vector->rank == 1 && dtype_is_float(vector->dtype)
+               ? numbers_counted(evaluation, position, evaluation->inputs[0]->dims[1], 0)
+               : NULL;
+}
+
 /* Gives [N, C, ...] the scale and the bias of each channel, which are operands 1 and 2. */
 static bool give_scaled_channels(Evaluation *evaluation, double *x)
 {
@@ -85,8 +94,8 @@ static bool give_scaled_channels(Evaluation *evaluation, double *x)
     for (uint32_t position = 1; position < evaluation->input_count; position++)
         if (evaluation->inputs[position]->rank != 1)
             return false;
-    const double *scale = numbers_counted(evaluation, 1, dims.at[1], 1);
-    const double *bias = numbers_counted(evaluation, 2, dims.at[1], 0);
+    const double *scale = channels_in(evaluation, 1);
+    const double *bias = channels_in(evaluation, 2);
     if (!scale || !bias)
         return false;
     size_t plane = count_from(dims, 2), count = count_from(dims, 0);
@@ -113,8 +122,8 @@ static bool evaluate_batch_norm(Evaluation *evaluation)
         (call->opset < 9 && !call_int(call, "spatial")))
         return false;
     double *x = reals_in(evaluation), epsilon = call_float(call, "epsilon");
-    const double *mean = numbers_counted(evaluation, 3, dims.at[1], 0);
-    const double *variance = numbers_counted(evaluation, 4, dims.at[1], 1);
+    const double *mean = channels_in(evaluation, 3);
+    const double *variance = channels_in(evaluation, 4);
     if (!x || !mean || !variance)
         return false;
     size_t plane = count_from(dims, 2), count = count_from(dims, 0);

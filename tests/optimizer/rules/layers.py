@@ -5,7 +5,7 @@ import re
 import numpy as np
 import onnx
 
-from harness import assert_same_function, ops, optimize, parse
+from harness import assert_same_function, ops, optimize, parse, random_feeds
 
 DTYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "int32": np.int32}
 
@@ -30,10 +30,21 @@ def model_of(inputs, body, opset=18, outputs="y", **constants):
     return inferred
 
 
-def left(inputs, body, opset=18, outputs="y", **constants):
+def special_feeds(model):
+    """Inputs with a NaN and an infinity of each sign here and there."""
+    feeds = random_feeds(model, first_dim=6)
+    for array in (array for array in feeds.values() if array.dtype.kind == "f"):
+        places = np.linspace(0, array.size - 1, 3).astype(int)
+        array.flat[places] = [np.inf, np.nan, -np.inf]
+    return feeds
+
+
+def left(inputs, body, opset=18, outputs="y", special=True, **constants):
     """The ops that optimizing leaves, as sorted text, once the function is seen to be the same."""
     before = model_of(inputs, body, opset, outputs, **constants)
     after = optimize(before)
     tolerance = 2e-2 if inputs.startswith("float16") else 2e-4
     assert_same_function(before, after, rtol=tolerance, atol=tolerance)
+    if special:
+        assert_same_function(before, after, special_feeds(before), rtol=tolerance, atol=tolerance)
     return " ".join(sorted(ops(after).elements()))

@@ -94,11 +94,6 @@ def test_a_factor_that_would_overflow_half_weights_stays():
     assert left("float16[1,1,1,1] x", body, big=big, c=c) == "Conv Mul"
 
 
-def test_a_shift_before_a_padded_convolution_stays():
-    body = "t = Add(x, c) y = Conv<pads = [1, 1, 1, 1]>(t, w)"
-    assert left(IMAGE, body, **WEIGHTS, c=(4, 1, 1)) == "Add Conv"
-
-
 @pytest.mark.parametrize(
     "norm", ["BatchNormalization(x, s, o, m, v)", "InstanceNormalization(x, s, o)"]
 )
@@ -121,3 +116,34 @@ def test_a_bias_of_zeros_goes():
     inputs = f"{IMAGE}, float[M,4,1,1] k"
     assert left(inputs, body, zero=0.0) == "Conv"
     assert left(inputs, body, zero=1e-30) == "Conv Expand Shape"
+
+
+@pytest.mark.parametrize(
+    ("inputs", "layer", "joins"),
+    [
+        (IMAGE, "Conv<strides = [2, 2]>(t, w)", True),
+        (IMAGE, "Conv<group = 2>(t, grouped, b)", True),
+        ("float[N,4] x", "Gemm<alpha = 2.0, beta = 0.5, transB = 1>(t, matrix, b)", True),
+        (IMAGE, "Conv<pads = [0, 0, 0, 1]>(t, w)", False),
+        (IMAGE, 'Conv<auto_pad = "SAME_UPPER">(t, w)', False),
+        (IMAGE, "ConvTranspose(t, w)", False),
+        ("float[4,4] x", "Gemm<transA = 1>(t, matrix)", False),
+    ],
+)
+@pytest.mark.parametrize("shift", ["Sub(x, c)", "BatchNormalization(x, s, o, m, v)"])
+def test_a_shift_joins_the_next_layer_unless_that_pads(inputs, layer, joins, shift):
+    remaining = left(inputs, f"t = {shift} y = {layer}", **WEIGHTS, c=per_channel(inputs))
+    assert (remaining == op_of(layer)) == joins
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("t = MatMul(x, matrix) y = Div(t, c)", "MatMul"),
+        ("t = MatMul(x, matrix) u = Add(b, t) y = Mul(c, u)", "Add MatMul"),
+        ("t = Mul(x, c) y = MatMul(t, matrix)", "MatMul"),
+    ],
+)
+def test_factors_along_the_last_axis_join_a_product(body, expected):
+    assert left("float[N,4,4] x", body, **WEIGHTS, c=(4,)) == expected
+    assert left("float[N,4,4] x", body, **WEIGHTS, c=(4, 1)) != expected

@@ -29,7 +29,7 @@ POOL = "kernel_shape = [3, 3]"
         ("Pad(x, last, zero, axes)", "Conv(t, w)", 18),
         ("Pad(x, p)", f"AveragePool<{POOL}>(t)", 18),
         ("Pad(x, p)", f"AveragePool<{POOL}, pads = [1, 0, 1, 1], count_include_pad = 1>(t)", 18),
-        ("Pad(x, p, lowest)", f"MaxPool<{POOL}>(t)", 18),
+        
     ],
 )
 def test_pad_goes(pad, reader, opset):
@@ -52,3 +52,9 @@ def test_pad_goes(pad, reader, opset):
 )
 def test_pad_stays(pad, reader):
     assert "Pad" in left(IMAGE, f"t = {pad} y = {reader}", **CONSTANTS)
+
+
+@pytest.mark.parametrize("pad", ["t = Pad(x, p, lowest)", "r = Relu(x) t = Pad(r, p)"])
+def test_a_pad_that_never_wins_joins_a_maximum(pad):
+    """What ONNX Runtime's MaxPool makes of NaN depends on where in a vector register it lies."""
+    assert "Pad" not in left(IMAGE, f"{pad} y = MaxPool<{POOL}>(t)", special=False, **CONSTANTS)
