@@ -6,6 +6,7 @@ topics = [
   'clamp',
   'logic',
   'affine',
+  'batch_norm',
   'reductions',
   'activations',
   'normalization',

@@ -88,4 +88,4 @@ static const Op ops[] = {
     {"RotaryEmbedding", NULL, 23, 3, 4, 1, 0, rotary_attributes, infer_like_first},
 };
 
-const OpFamily attention_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily attention_ops = {ops, COUNT_OF(ops)};

@@ -204,4 +204,4 @@ static const Op ops[] = {
      infer_causal_conv},
 };
 
-const OpFamily conv_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily conv_ops = {ops, COUNT_OF(ops)};

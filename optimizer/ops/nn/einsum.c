@@ -216,4 +216,4 @@ static const Op ops[] = {
      infer_einsum, evaluate_einsum},
 };
 
-const OpFamily einsum_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily einsum_ops = {ops, COUNT_OF(ops)};

@@ -111,4 +111,4 @@ static const Op ops[] = {
      infer_decoder},
 };
 
-const OpFamily image_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily image_ops = {ops, COUNT_OF(ops)};

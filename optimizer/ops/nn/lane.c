@@ -148,4 +148,4 @@ static const Op ops[] = {
     {"LogCumSumExp", NULL, 29, 1, 1, 1, 0, ATTRIBUTES({"axis", INT_OR(0)}), infer_like_first},
 };
 
-const OpFamily lane_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily lane_ops = {ops, COUNT_OF(ops)};

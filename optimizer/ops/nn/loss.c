@@ -61,4 +61,4 @@ static const Op ops[] = {
     {"SoftmaxCrossEntropyLoss", NULL, 12, 2, 3, 2, 0, loss_attributes, infer_loss, evaluate_loss},
 };
 
-const OpFamily loss_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily loss_ops = {ops, COUNT_OF(ops)};

@@ -154,4 +154,4 @@ static const Op ops[] = {
     {"Det", NULL, 11, 1, 1, 1, 0, NULL, infer_determinant},
 };
 
-const OpFamily matmul_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily matmul_ops = {ops, COUNT_OF(ops)};

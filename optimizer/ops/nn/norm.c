@@ -268,4 +268,4 @@ static const Op ops[] = {
     {"Hardmax", NULL, 1, 1, 1, 1, 0, softmax_attributes, infer_like_first, evaluate_hardmax},
 };
 
-const OpFamily norm_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily norm_ops = {ops, COUNT_OF(ops)};

@@ -190,4 +190,4 @@ static const Op ops[] = {
     {"MaxUnpool", NULL, 9, 2, 3, 1, 0, ATTRIBUTES(WINDOW_ATTRIBUTES), infer_unpool},
 };
 
-const OpFamily pool_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily pool_ops = {ops, COUNT_OF(ops)};

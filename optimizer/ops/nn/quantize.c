@@ -78,4 +78,4 @@ static const Op ops[] = {
     {"Unpack", NULL, 29, 2, 2, 1, OP_QUANTIZES, ATTRIBUTES(PACKING_ATTRIBUTES), infer_packing},
 };
 
-const OpFamily quantize_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily quantize_ops = {ops, COUNT_OF(ops)};

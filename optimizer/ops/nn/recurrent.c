@@ -35,4 +35,4 @@ static const Op ops[] = {
      infer_recurrent},
 };
 
-const OpFamily recurrent_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily recurrent_ops = {ops, COUNT_OF(ops)};

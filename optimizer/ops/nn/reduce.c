@@ -171,4 +171,4 @@ static const Op ops[] = {
     REDUCE("ReduceLogSumExp", 18, -INFINITY, add_exponential),
 };
 
-const OpFamily reduce_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily reduce_ops = {ops, COUNT_OF(ops)};

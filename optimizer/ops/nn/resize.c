@@ -282,4 +282,4 @@ static const Op ops[] = {
      infer_resize, evaluate_resize},
 };
 
-const OpFamily resize_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily resize_ops = {ops, COUNT_OF(ops)};

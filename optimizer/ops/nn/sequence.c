@@ -230,4 +230,4 @@ static const Op ops[] = {
     {"OptionalGetElement", NULL, 15, 1, 1, 1, 0, NULL, infer_get_element},
 };
 
-const OpFamily sequence_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily sequence_ops = {ops, COUNT_OF(ops)};

@@ -107,4 +107,4 @@ static const Op ops[] = {
     {"STFT", NULL, 17, 2, 4, 1, 0, ATTRIBUTES({"onesided", INT_OR(1)}), infer_stft},
 };
 
-const OpFamily signal_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily signal_ops = {ops, COUNT_OF(ops)};

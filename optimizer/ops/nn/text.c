@@ -67,4 +67,4 @@ static const Op ops[] = {
     {"TfIdfVectorizer", NULL, 9, 1, 1, 1, 0, vectorizer_attributes, infer_vectorizer},
 };
 
-const OpFamily text_ops = {ops, sizeof ops / sizeof *ops};
+const OpFamily text_ops = {ops, COUNT_OF(ops)};

@@ -9,7 +9,7 @@ static bool padding_read(const Call *call, Padding *padding)
     static const char *const names[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"};
     Str name = call_string(call, "auto_pad");
     *padding = PADDING_GIVEN;
-    for (size_t at = 0; at < sizeof names / sizeof *names; at++) {
+    for (size_t at = 0; at < COUNT_OF(names); at++) {
         if (str_is(name, names[at])) {
             *padding = (Padding)at;
             return true;

@@ -63,7 +63,7 @@ def test_layers_that_share_weights_each_get_their_own():
 
 def test_large_shared_weights_are_not_copied():
     body = f"t = Conv(x, big) {NORM} z = Conv<strides = [2, 2]>(x, big)"
-    remaining = left("float[1,512,3,3] x", body, outputs="y, z", big=(4, 512, 3, 3), **STATISTICS)
+    remaining = left("float[1,8192,3,3] x", body, outputs="y, z", big=(4, 8192, 3, 3), **STATISTICS)
     assert remaining == "BatchNormalization Conv Conv"
 
 

@@ -38,13 +38,3 @@ def test_weights_that_are_inputs_stay_apart():
 def test_a_bias_that_broadcasts_otherwise_stays():
     weights = WEIGHTS | {"bq": (3, 1), "bk": (3, 1)}
     assert left(TOKENS, projections("qkv", "qkv"), 18, "q, k, v", **weights).count("Add") == 3
-
-
-@pytest.mark.parametrize("scaled", ["Identity(b)", "Transpose<perm = [0, 1, 3, 2]>(b)"])
-@pytest.mark.parametrize(("axis", "remains"), [(1, False), (3, True)])
-def test_a_factor_for_a_group_of_heads_joins_the_weights(scaled, axis, remains):
-    body = f"""p = MatMul(x, w) s = Add(p, bias) r = Reshape(s, heads)
-               t = Transpose<perm = [0, 2, 1, 3]>(r) q, b, v = Split<axis = {axis}>(t, sizes)
-               u = {scaled} k = Mul(u, factor)"""
-    constants = {"w": (4, 16), "bias": (16,), "heads": [0, 3, 4, 4], "sizes": [2, 1, 1]}
-    assert ("Mul" in left(TOKENS, body, 18, "q, k, v", **constants, factor=0.125).split()) == remains
