@@ -48,7 +48,7 @@ static bool is_expanded(const Picture *picture, Value value)
            picture->callers[node->call->function->index + 1] == value;
 }
 
-/* The call or parameter that gives a value, seen through the borders of expanded regions. */
+/* What a value is, seen through the borders of expanded regions. */
 static Value source_of(const Picture *picture, Value value)
 {
     const Graph *graph = picture->graph;
@@ -62,7 +62,7 @@ static Value source_of(const Picture *picture, Value value)
             value = node_input(&graph->nodes[graph->scopes[scope].results],
                                node->kind == NODE_OUTPUT ? node->position : 0);
         } else {
-            return producer;
+            return value;
         }
     }
     return NO_VALUE;
@@ -84,11 +84,17 @@ static bool has_box(const Picture *picture, Value value)
 static void add_arrows(Worker *worker, Picture *picture, const uint32_t *box_of, ValueSpan operands,
                        uint32_t to)
 {
+    const Graph *graph = picture->graph;
     for (const Value *operand = operands.at; operand < operands.at + operands.count; operand++) {
         Value source = source_of(picture, *operand);
-        if (source != NO_VALUE && box_of[source])
-            LIST_PUSH(worker, picture->arrows,
-                      (Arrow){box_of[source] - 1, to, picture->graph->nodes[*operand].type});
+        uint32_t from = source == NO_VALUE ? 0 : box_of[producer_of(graph, source)];
+        if (!from)
+            continue;
+        /* A function's parameters have no types, so little is known of what flows inside it. */
+        const Node *end =
+            &graph->nodes[in_main_graph(graph, &graph->nodes[source]) ? source : *operand];
+        LIST_PUSH(worker, picture->arrows,
+                  (Arrow){from - 1, to, in_main_graph(graph, end) ? end->type : &type_unknown});
     }
 }
 

@@ -52,7 +52,15 @@ def chain(length):
 
 def test_nodes_edges_and_types(draw):
     text = draw(DIAMOND)
-    assert arrows(text) == ["Abs>Relu", "Abs>Tanh", "Add>Mul", "Mul>y", "Relu>Add", "Tanh>Add", "x>Abs"]
+    assert arrows(text) == [
+        "Abs>Relu",
+        "Abs>Tanh",
+        "Add>Mul",
+        "Mul>y",
+        "Relu>Add",
+        "Tanh>Add",
+        "x>Abs",
+    ]
     assert "float[N,4]" in text
 
 

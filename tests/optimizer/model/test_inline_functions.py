@@ -27,7 +27,8 @@ def inlined(model, **options):
 def test_nested_calls_get_names_of_their_own():
     after = inlined(
         model_of(
-            "g (float[2] x) => (float[2] y) { [n] t = local.F(x) [m] t__1 = Abs(t) y = local.F(t__1) }",
+            """g (float[2] x) => (float[2] y) {
+                [n] t = local.F(x) [m] t__1 = Abs(t) y = local.F(t__1) }""",
             "F (a) => (b) { [n] t = local.G(a) [m] b = Add(t, a) }",
             "G (x) => (y) { [n] t = Sin(x) [m] y = Cos(t) }",
         )
@@ -82,7 +83,8 @@ def test_bodies_in_functions_and_calls_in_bodies(condition):
         """F <slope> (v, c) => (r) {
             t = Neg(v)
             r = If(c) <then_branch = a () => (float[2] p) { p = Elu<alpha: float = @slope>(t) },
-                       else_branch = b () => (float[2] q) <float[2] w = {1, 2}> { q = Mul(t, w) }> }""",
+                       else_branch = b () => (float[2] q) <float[2] w = {1, 2}> {
+                           q = Mul(t, w) }> }""",
     )
     after = inlined(model, feeds={"x": np.float32([1, -9]), "k": np.array(condition)})
     assert not any(node.domain for node in all_nodes(after.graph))

@@ -54,7 +54,8 @@ OPTIONS = [(), ("--fuse",), ("--min-nodes", 3), ("--duplicate",)]
 @pytest.mark.parametrize(("seed", "options"), list(itertools.product(range(3), OPTIONS)))
 def test_random_composites(seed, options):
     rng = random.Random(seed)
-    rules = """composite f: (Add | Max)(@unary(_), _); composite h: @unary*((Sub | Min)(_, const | _));
+    rules = """composite f: (Add | Max)(@unary(_), _);
+               composite h: @unary*((Sub | Min)(_, const | _));
                target first: f, Neg;""" + random_targets(rng)
     result = partition(random_graph(rng, 60), rules, *options, equal="--duplicate" not in options)
     assert result.composites()

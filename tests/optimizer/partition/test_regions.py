@@ -177,7 +177,8 @@ def test_no_region_crosses_a_body_or_goes_around_its_owner():
     text = """g (float[2] x, bool k) => (float[2] y) {
         a = Abs(x)
         i = If(k) <then_branch = t () => (float[2] p) { p = Abs(a) },
-                   else_branch = e () => (float[2] q) { q = Constant<value_floats = [1.0, 2.0]>() }>
+                   else_branch = e () => (float[2] q) {
+                       q = Constant<value_floats = [1.0, 2.0]>() }>
         y = Add(a, i) }"""
     assert partition(text, "target npu: Abs, Add;").regions() == ["Abs", "Abs", "Add"]
 
@@ -197,7 +198,8 @@ def test_loops_and_scans_are_partitioned_inside_at_any_depth():
         y = Loop(n, "", z) <body = loop (int64 i, bool go, float[2] v) => (bool on, float[2] s) {
             on = Identity(go)
             u = Add(v, w)
-            s = Scan(u, x) <num_scan_inputs = 1, body = scan (float[2] t, float[2] e) => (float[2] o) {
+            s = Scan(u, x) <num_scan_inputs = 1,
+                            body = scan (float[2] t, float[2] e) => (float[2] o) {
                 m = Mul(e, a) o = Add(t, m) }> }> }"""
     result = partition(text, "target npu: Abs, Add, Mul, Loop, Scan;")
     assert result.regions() == ["Abs", "Add", "Mul Add"]
