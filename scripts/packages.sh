@@ -25,7 +25,7 @@ install_test_tools() {
         python3-dev python3-venv "$@"
     [[ -x .venv/bin/pip ]] || python3 -m venv .venv
     .venv/bin/pip install --quiet --disable-pip-version-check -r tests/requirements.txt
-    export PATH=$PWD/.venv/bin:$PATH
+    export PATH=$PWD/.venv/bin:$PATH ORT_DISABLE_TELEMETRY=1
 }
 
 # configure FOLDER [OPTION...]: sets up a build folder, or brings its options up to date.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -82,6 +83,7 @@ class Check(NamedTuple):
         return self._replace(inputs=arrays, shapes=shapes)
 
     def run(self, original: Source, optimized: Source) -> CheckResult:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # a check has no need of the network
         result: CheckResult = _optional("regraft._runtime").compare(self, original, optimized)
         return result
 
