@@ -44,7 +44,7 @@ class Bench:
         return converted
 
     def shape(self, name: str, size: int) -> Path:
-        path = self.options.folder / f"{name}_{size}.msgpack"
+        path: Path = self.options.folder / f"{name}_{size}.msgpack"
         if not path.exists():
             awkward.write_shape(name, size, self.scratch / path.name)
             (self.scratch / path.name).rename(path)
@@ -180,10 +180,11 @@ def commands(bench: Bench) -> Lines:
         }
         readers["equal"] = regraft("equal", source, native)
         readers["match"] = regraft("match", source, "Add(MatMul(_, _), _)", "--count")
-        for floor, trials in (["cp", source, bench.out], writers), (["cat", source], readers):
-            base, *costs = bench.medians(bench.command(*floor), *trials.values())
+        floors = {"cp": bench.command("cp", source, bench.out), "cat": bench.command("cat", source)}
+        for floor, trials in ("cp", writers), ("cat", readers):
+            base, *costs = bench.medians(floors[floor], *trials.values())
             for command, cost in zip(trials, costs, strict=True):
-                yield ratio(f"{name}, {command} against `{floor[0]}`", cost.seconds, base.seconds)
+                yield ratio(f"{name}, {command} against `{floor}`", cost.seconds, base.seconds)
 
 
 SECTIONS: dict[str, Callable[[Bench], Lines]] = {

@@ -72,7 +72,8 @@ def test_an_attribute_reference_is_not_a_constant():
     text = f"""{HEADER} g (float[1] x) => (float[1] y)
         {{ t = acme.F<k = 2.0>(x) y = acme.F<k = 3.0>(t) }}
         <domain: "acme", opset_import: ["" : 18]> F <k> (a) => (r) {{
-        c = Constant<value_float: float = @k>() b = Add(a, c) r = LeakyRelu<alpha: float = @k>(b) }}"""
+        c = Constant<value_float: float = @k>() b = Add(a, c)
+        r = LeakyRelu<alpha: float = @k>(b) }}"""
     checked(text, x=[-5], gives=[-9])
 
 

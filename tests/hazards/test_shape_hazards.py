@@ -16,7 +16,8 @@ def test_a_zero_copies_a_dim_of_the_immediate_input():
 
 def test_a_target_with_a_real_zero():
     text = """g (float[N,0] x) => (float[?,?,?] y) <int64[2] c = {0, 5}>
-              { n = Shape<end = 1>(x) s = Concat<axis = 0>(c, n) y = Reshape<allowzero = 1>(x, s) }"""
+              { n = Shape<end = 1>(x) s = Concat<axis = 0>(c, n)
+                y = Reshape<allowzero = 1>(x, s) }"""
     checked(text, x=np.zeros((3, 0)), gives=np.zeros((0, 5, 3)))
 
 

@@ -1,0 +1,1 @@
+"""Seeded random graphs, optimized and compared in ONNX Runtime. See docs/testing.md."""

@@ -1,0 +1,36 @@
+"""Optimizes random graphs and checks the results. Each fault is shrunk and saved under its seed."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from generated import motifs
+from generated.campaign import run_campaign, silent_rules
+from harness import BUILD
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m generated", description=__doc__)
+    parser.add_argument("count", type=int, help="how many seeds")
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--out", type=Path, default=BUILD / "faults", help="where faults go")
+    parser.add_argument("--motifs", nargs="+", default=motifs.SOURCES, help="folders of tests/")
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+
+    def save(seed, data, text):
+        (options.out / f"{seed}.onnx").write_bytes(data)
+        (options.out / f"{seed}.txt").write_text(text + "\n")
+        print(seed, text.split("\n")[0], flush=True)
+
+    seeds = range(options.first, options.first + options.count)
+    outcome = run_campaign(seeds, motifs.collect(options.motifs), save)
+    print(
+        f"{outcome.checked} graphs, {outcome.fired.total()} rewrites, {len(outcome.faults)} faults"
+    )
+    print("Rules that never fired:", ", ".join(silent_rules(outcome)) or "none")
+    return 1 if outcome.faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,89 @@
+"""Makes a valid model from a seed: a mutated motif or nothing, grown at random, then nested."""
+
+import contextlib
+import random
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from generated.draft import Draft, Unfit
+from generated.mutations import MUTATIONS, OPSETS
+from generated.nesting import nest
+from generated.running import all_feeds, complete, copy, produced, ran, run, set_outputs
+from generated.steps import DTYPES, STEPS, THEMES, constant
+from generated.undefined import strike_undefined
+from harness import all_nodes
+
+
+def mutated(rng, model, count):
+    """The model after up to `count` mutations that leave it running."""
+    for _ in range(4 * count):
+        trial = copy(model)
+        with contextlib.suppress(Unfit):
+            rng.choice(MUTATIONS)(rng, trial)
+            set_outputs(trial, [value.name for value in trial.graph.output])
+            if trial != model and any(map(ran, run(trial, all_feeds(trial)[:4]))):
+                model, count = trial, count - 1
+        if count == 0:
+            break
+    return model
+
+
+def from_motif(rng, motif):
+    model = onnx.load_from_string(motif)
+    set_outputs(model, [value.name for value in model.graph.output])
+    return Draft(rng, mutated(rng, model, rng.choice([0, 1, 1, 2, 2, 3, 4])))
+
+
+def from_nothing(rng):
+    opsets = [helper.make_opsetid("", rng.choice(OPSETS))]
+    d = Draft(
+        rng, helper.make_model(onnx.GraphProto(name="g"), opset_imports=opsets, ir_version=10)
+    )
+    if d.chance(0.15):
+        d.attempt(constant)
+    else:
+        d.input("float32" if d.chance(0.7) else rng.choice(DTYPES))
+        d.model.graph.MergeFrom(d.piece)
+    return d
+
+
+def grow(d, count):
+    theme = d.rng.choice(THEMES)
+    for _ in range(count):
+        d.attempt(d.rng.choice(theme if d.chance(0.75) else STEPS))
+    read = {name for node in all_nodes(d.model.graph) for name in node.input}
+    tensors = {value.name for value in d.values}
+    for name in produced(d.model.graph):
+        if name in tensors and d.chance(0.04 if name in read else 0.9):
+            d.outputs.append(name)
+
+
+def attempt(rng, motif):
+    d = from_motif(rng, motif) if motif else from_nothing(rng)
+    grow(d, rng.choice([0, 0, 1, 2, 4]) if motif else rng.randint(4, 12))
+    if not d.model.graph.node or not d.outputs or not strike_undefined(d.model):
+        raise Unfit
+    while d.chance(0.22):
+        with contextlib.suppress(Unfit):
+            nest(d)
+    set_outputs(d.model, d.outputs)
+    if not complete(d.model):
+        raise Unfit
+    return d.model
+
+
+def generate(seed, motifs):
+    """Even seeds go through the motifs in turn, and odd ones start from nothing."""
+    rng, motif = random.Random(seed), None
+    if seed % 2 == 0:
+        # What becomes of a motif does not depend on which others there are.
+        turn, place = divmod(seed // 2, len(motifs))
+        motif = motifs[place]
+        rng = random.Random(motif + str(turn).encode())
+    with np.errstate(all="ignore"):
+        for failures in range(100):
+            with contextlib.suppress(Unfit):
+                return attempt(rng, motif if failures < 3 else None)
+    raise AssertionError(f"seed {seed} gives no valid graph")

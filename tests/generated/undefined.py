@@ -1,0 +1,82 @@
+"""Runs that ONNX Runtime lets through although the standard gives them no meaning.
+
+Nothing is promised about those, so their scenarios are struck from the model's list.
+"""
+
+import numpy as np
+from onnx import helper, numpy_helper
+
+from generated.running import SCENARIOS, all_feeds, copy, opset_of, produced, ran, run, set_outputs
+
+# Where a NaN ranks is left open.
+RANKING = {
+    "MaxPool",
+    "GlobalMaxPool",
+    "ReduceMax",
+    "ReduceMin",
+    "ArgMax",
+    "ArgMin",
+    "TopK",
+    "Hardmax",
+}
+
+
+def overflows_half(operands, result):
+    """It hands the next op the float that it computed, which is finite."""
+    is_half = getattr(result, "dtype", None) == np.float16
+    floats = [a for a in operands if isinstance(a, np.ndarray) and a.dtype.kind == "f"]
+    return is_half and np.isinf(result).any() and all(np.isfinite(a).all() for a in floats)
+
+
+def is_undefined(op, operands, attributes, results, opset):
+    x = operands[0]
+    if op == "Concat":  # It does not look at the other dims of an empty operand.
+        return len({tuple(np.delete(a.shape, attributes["axis"] % x.ndim)) for a in operands}) > 1
+    if op != "Cast" and overflows_half(operands, results[0]):
+        return True
+    if op in RANKING:
+        return x.dtype.kind == "f" and np.isnan(x).any()
+    if op == "Reshape":
+        return attributes.get("allowzero") and {0, -1} <= set(operands[1].flat)
+    if op in ("PRelu", "LayerNormalization", "RMSNormalization"):
+        return results[0].shape != x.shape
+    if op in ("Squeeze", "Unsqueeze", "Slice") and opset < 11:
+        return min(attributes.get("axes", [0]), default=0) < 0
+    if op == "BatchNormalization":  # In training, it overwrites the statistics that it was given.
+        return len(results) > 1
+    return False
+
+
+def is_defined(model, values):
+    for node in model.graph.node:
+        operands, results = (
+            [values.get(name) for name in names] for names in (node.input, node.output)
+        )
+        attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+        has_tensor = operands and isinstance(operands[0], np.ndarray)
+        if has_tensor and is_undefined(
+            node.op_type, operands, attributes, results, opset_of(model)
+        ):
+            return False
+    return True
+
+
+def listed_scenarios(model):
+    """The list travels with the model, since nesting hides the nodes that it was drawn up from."""
+    listed = [entry.value for entry in model.metadata_props if entry.key == "scenarios"]
+    return [int(digit) for digit in listed[0]] if listed else range(len(SCENARIOS))
+
+
+def strike_undefined(model):
+    """Shortens the model's list of scenarios, and returns whether any is left."""
+    set_outputs(whole := copy(model), produced(model.graph))
+    feeds = all_feeds(model)
+    results = run(whole, feeds)
+    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    left = [
+        str(s)
+        for s in listed_scenarios(model)
+        if ran(results[s]) and is_defined(model, stored | feeds[s] | results[s])
+    ]
+    helper.set_model_props(model, {"scenarios": "".join(left)})
+    return bool(left)
