@@ -107,7 +107,7 @@ void lexer_expected(const Lexer *lexer, const char *what)
                str_shown(lexer->worker, lexer->text));
 }
 
-static const char *skip_blanks(const char *at)
+static const char *skip_any_blanks(const char *at)
 {
     for (;;) {
         if (*at == ' ' || (*at >= '\t' && *at <= '\r'))
@@ -119,6 +119,20 @@ static const char *skip_blanks(const char *at)
         else
             return at;
     }
+}
+
+/* Most tokens are followed by one space or none. */
+static inline const char *skip_blanks(const char *at)
+{
+    at += *at == ' ';
+    return (signed char)*at > '#' ? at : skip_any_blanks(at);
+}
+
+/* Makes the current token end at `end`. */
+static inline void end_token(Lexer *lexer, const char *end)
+{
+    lexer->text.size = (size_t)(end - lexer->text.at);
+    lexer->ahead = skip_blanks(end);
 }
 
 static const char *skip_digits(const char *at)
@@ -182,7 +196,7 @@ static _Noreturn void refuse_character(const Lexer *lexer, const char *at)
 void lexer_next(Lexer *lexer)
 {
     lexer->consumed = lexer->text.at + lexer->text.size;
-    const char *start = skip_blanks(lexer->consumed), *end = start + 1;
+    const char *start = lexer->ahead, *end = start + 1;
     if (is_letter(*start)) {
         while (is_letter(*end) || is_digit(*end))
             end++;
@@ -200,19 +214,15 @@ void lexer_next(Lexer *lexer)
         end = start + (mark == TOKEN_ELLIPSIS ? 3 : mark ? 2 : *start != 0);
         lexer->kind = mark ? mark : *start;
     }
-    lexer->text = (Str){start, (size_t)(end - start)};
+    lexer->text.at = start;
+    end_token(lexer, end);
 }
 
 Lexer lexer_at(Worker *worker, const RuleSource *source, const char *at)
 {
-    Lexer lexer = {worker, source, .text = {at, 0}};
+    Lexer lexer = {worker, source, .text = {at, 0}, .ahead = skip_blanks(at)};
     lexer_next(&lexer);
     return lexer;
-}
-
-char lexer_peek(const Lexer *lexer)
-{
-    return *skip_blanks(lexer->text.at + lexer->text.size);
 }
 
 void lexer_widen_name(Lexer *lexer)
@@ -220,13 +230,13 @@ void lexer_widen_name(Lexer *lexer)
     const char *end = lexer->text.at + lexer->text.size;
     while (is_letter(*end) || is_digit(*end) || *end == '-' || *end == '.')
         end++;
-    lexer->text.size = (size_t)(end - lexer->text.at);
+    end_token(lexer, end);
 }
 
 void lexer_skip_statement(Lexer *lexer)
 {
     while (lexer->kind != ';' && lexer->kind != TOKEN_END) {
-        lexer->text.size += strcspn(lexer->text.at + lexer->text.size, ";#\"'");
+        end_token(lexer, lexer->ahead + strcspn(lexer->ahead, ";#\"'"));
         lexer_next(lexer);
     }
 }
@@ -246,6 +256,8 @@ Datum lexer_literal(const Lexer *lexer)
 {
     if (lexer->kind == TOKEN_STRING)
         return string_literal(lexer);
+    if (lexer->text.size == 1)
+        return datum_int(lexer->text.at[0] - '0');
     if (skip_digits(lexer->text.at) == lexer->text.at + lexer->text.size) {
         errno = 0;
         int64_t number = strtoll(lexer->text.at, NULL, 10);

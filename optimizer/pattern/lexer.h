@@ -26,6 +26,7 @@ typedef struct Lexer {
     int kind;             /* of the current token */
     Str text;             /* of the current token */
     const char *consumed; /* the end of the token before it */
+    const char *ahead;    /* the start of the token after it */
 } Lexer;
 
 /* A copy of the text in lasting memory, without a byte order mark. Fails unless it is text. */
@@ -38,7 +39,10 @@ Lexer lexer_at(Worker *worker, const RuleSource *source, const char *at);
 void lexer_next(Lexer *lexer);
 
 /* The first character of the token after the current one. */
-char lexer_peek(const Lexer *lexer);
+static inline char lexer_peek(const Lexer *lexer)
+{
+    return *lexer->ahead;
+}
 
 /* Lets the current name run on through dashes and dots, as the names of statements may. */
 void lexer_widen_name(Lexer *lexer);

@@ -7,13 +7,13 @@
 enum { DEFINITION_BUCKETS = 512 };
 
 /* Adding to a copy leaves the original as it was. */
-typedef struct Library {
+struct Library {
     LIST(const Rule *) rules, composites;
     LIST(Target) targets;
     LIST(OpDeclaration) declarations;
     const Definition *buckets[DEFINITION_BUCKETS];
     uint32_t definition_count;
-} Library;
+};
 
 /* A library of the language's own functions and constants. */
 Library *library_new(Worker *worker);
@@ -32,12 +32,17 @@ RuleSet library_rules(const Library *library);
 typedef enum Reading {
     READ_USER,
     READ_BUILTIN,
-    READ_BUILTIN_QUICKLY /* trusts the names of ops and attributes, and skips examples */
+    READ_OUTLINE,   /* of built-in rules: only as far as the tree needs; see `rule_completed` */
+    READ_COMPLETION /* of one such rule, without its examples */
 } Reading;
 
 /* Adds the statements of a source, which must outlive the library. */
 void library_parse(Worker *worker, Library *library, const RuleSource *source, Str topic,
                    Reading reading);
+
+/* The whole of a rule that was read in outline. Most built-in rules come near no match in any one
+ * model, so a run reads only those that do. Any thread may call this. */
+const Rule *rule_completed(Worker *worker, const Rule *outline);
 
 /* The left side of a rule, as a rule that only matches. */
 const Rule *library_parse_pattern(Worker *worker, const Library *library, const RuleSource *source);

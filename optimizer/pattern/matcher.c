@@ -3,12 +3,14 @@
 
 #include <stdlib.h>
 
+#include "optimizer/pattern/library.h"
 #include "optimizer/pattern/operators.h"
 #include "optimizer/pattern/search.h"
 #include "optimizer/pattern/tree.h"
 
 struct Matcher {
-    const Rule *const *rules;
+    _Atomic(const Rule *)
+        *rules; /* an outline gives way to the whole rule when it is first tried */
     const Tree *tree;
 };
 
@@ -19,9 +21,22 @@ const RuleFacts *rule_facts(const Rule *rule)
 
 const Matcher *matcher_compile(Worker *worker, const Rule *const *rules, uint32_t count)
 {
-    Matcher matcher = {lasting_copy(worker, rules, count, sizeof(Rule *)),
+    Matcher matcher = {NEW(worker, _Atomic(const Rule *), count),
                        tree_compile(worker, rules, count)};
+    for (uint32_t index = 0; index < count; index++)
+        atomic_init(&matcher.rules[index], rules[index]);
     return lasting_copy(worker, &matcher, 1, sizeof matcher);
+}
+
+/* Threads that race here read the same rule twice, which does no harm. */
+static const Rule *whole_rule(const Matcher *matcher, Worker *worker, uint32_t index)
+{
+    const Rule *rule = atomic_load_explicit(&matcher->rules[index], memory_order_acquire);
+    if (rule->outline_of) {
+        rule = rule_completed(worker, rule);
+        atomic_store_explicit(&matcher->rules[index], rule, memory_order_release);
+    }
+    return rule;
 }
 
 /* Runs `last` on the matches at `root` until it succeeds, and sets `rule` to that one's. */
@@ -33,12 +48,15 @@ static bool try_candidates(const Matcher *matcher, Builder *builder, const Reade
     ScratchMark mark = scratch_mark(builder->worker);
     Candidates candidates;
     tree_candidates(matcher->tree, builder, root, &candidates);
+    Search search; /* `search_run` sets the rest */
+    search.frame.builder = builder;
+    search.readers = readers;
+    search.miss = NULL;
     for (uint32_t index = 0; index < candidates.count; index++) {
         if (candidates.at[index] < first_rule)
             continue;
-        Search search = {.frame.builder = builder, .readers = readers};
         *rule = candidates.at[index];
-        search.rule = matcher->rules[*rule];
+        search.rule = whole_rule(matcher, builder->worker, *rule);
         if ((readers || !search.rule->facts.several_roots) && search_run(&search, root, last))
             return true;
     }

@@ -12,6 +12,7 @@ sources += files(
   'library.c',
   'matcher.c',
   'names.c',
+  'needs.c',
   'number_functions.c',
   'operators.c',
   'parse_expression.c',

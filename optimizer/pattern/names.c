@@ -1,18 +1,6 @@
 /* The parser's names: variables, definitions, ops, classes of ops and attributes. */
 #include "optimizer/pattern/parser.h"
 
-void parser_enter(Parser *parser)
-{
-    if (++parser->nesting > MAX_RULE_NESTING)
-        lexer_fail(&parser->lexer, parser->lexer.text.at, "this is nested more than %d deep",
-                   MAX_RULE_NESTING);
-}
-
-void parser_leave(Parser *parser)
-{
-    parser->nesting--;
-}
-
 static void count_part(Parser *parser)
 {
     if (++parser->size > MAX_RULE_SIZE)
@@ -130,7 +118,7 @@ OpName *parse_op_name(Parser *parser)
 
 void require_known_op(const Parser *parser, const OpName *op, unsigned suggested_kinds)
 {
-    if (parser->reading == READ_BUILTIN_QUICKLY || !domain_is_standard(op->domain) ||
+    if (!is_thorough(parser) || !domain_is_standard(op->domain) ||
         is_known_op(parser, op->domain, op->name))
         return;
     Suggestion suggestion = {.typed = op->name};
@@ -150,7 +138,7 @@ void require_known_op(const Parser *parser, const OpName *op, unsigned suggested
 
 void require_attribute(const Parser *parser, const OpName *op, Str name)
 {
-    if (parser->reading == READ_BUILTIN_QUICKLY || str_is(name, "outputs"))
+    if (!is_thorough(parser) || str_is(name, "outputs"))
         return;
     const Op *row = op_find(op->domain, op->name);
     if (!row)

@@ -193,6 +193,32 @@ static Expression *parse_node(Parser *parser, const OpName *op, uint16_t slot)
     return node;
 }
 
+void parse_function_definition(Parser *parser, Definition *function)
+{
+    Lexer *lexer = &parser->lexer;
+    parser->variables = NULL;
+    function->parameter_count = 0;
+    for (bool open = lexer_accept(lexer, '('); open && !lexer_accept(lexer, ')');) {
+        if (function->parameter_count++ > 0)
+            lexer_expect(lexer, ',', "',' or ')'");
+        Str name = parse_name(parser, "a parameter");
+        add_variable(parser, name, new_slot(parser), ROLE_LOCAL);
+    }
+    lexer_expect(lexer, '=', "'='");
+    function->body = parse_expression(parser);
+    function->slot_count = parser->slot_count;
+}
+
+static const Definition *with_body(const Parser *parser, const Definition *outline)
+{
+    Worker *worker = parser->lexer.worker;
+    Definition *function = lasting_copy(worker, outline, 1, sizeof *outline);
+    Parser inner = {lexer_at(worker, outline->source, outline->start), parser->library,
+                    parser->reading, outline->serial, .slot_count = ROOT_SLOT + 1};
+    parse_function_definition(&inner, function);
+    return function;
+}
+
 /* Functions of one name may differ in their number of parameters. */
 static Expression *parse_function_call(Parser *parser, const Definition *latest)
 {
@@ -211,7 +237,8 @@ static Expression *parse_function_call(Parser *parser, const Definition *latest)
     if (!found)
         lexer_fail(lexer, start, "this function takes %u arguments, not %u",
                    latest->parameter_count, count);
-    call->definition = found;
+    bool needs_body = found->kind == DEFINED_FUNCTION && parser->reading == READ_COMPLETION;
+    call->definition = needs_body ? with_body(parser, found) : found;
     return call;
 }
 

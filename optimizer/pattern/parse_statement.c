@@ -71,7 +71,7 @@ static const Rule *finish_rule(const Parser *parser, Rule *rule)
 {
     rule->slot_count = parser->slot_count;
     rule->text = lexer_since(&parser->lexer, rule->text.at);
-    if (parser->reading == READ_BUILTIN_QUICKLY)
+    if (!is_thorough(parser))
         return rule;
     Str *names = NEW(parser->lexer.worker, Str, rule->slot_count);
     for (const Variable *variable = parser->variables; variable; variable = variable->earlier)
@@ -89,7 +89,7 @@ static Str parse_title(RuleFile *file, DefinitionKind kind, uint32_t index)
         lexer_expected(lexer, "a name");
     lexer_widen_name(lexer);
     Str name = lexer->text;
-    if (parser->reading != READ_BUILTIN_QUICKLY) {
+    if (is_thorough(parser)) {
         const Definition *earlier = find_definition(parser, KIND(kind));
         if (earlier && (kind != DEFINED_RULE || earlier->source == lexer->source))
             lexer_fail(lexer, name.at, "the name '%.100s' is taken",
@@ -125,8 +125,6 @@ static Hint *parse_hint(Parser *parser)
 static void parse_examples(Parser *parser, Rule *rule)
 {
     Lexer *lexer = &parser->lexer;
-    if (parser->reading == READ_BUILTIN_QUICKLY)
-        lexer_skip_statement(lexer);
     const Example **link = &rule->examples;
     while (lexer_accept_word(lexer, STR("example"))) {
         Example *example = parser_new(parser, sizeof *example);
@@ -141,11 +139,8 @@ static void parse_examples(Parser *parser, Rule *rule)
     }
 }
 
-static void parse_rule(RuleFile *file, const char *start)
+static void parse_marks(Lexer *lexer, Rule *rule)
 {
-    Parser *parser = &file->parser;
-    Lexer *lexer = &parser->lexer;
-    Rule *rule = start_rule(parser, parse_title(file, DEFINED_RULE, 0), file->topic, start);
     while (!lexer_accept(lexer, ':')) {
         if (lexer_accept_word(lexer, STR("exact")))
             rule->facts.exact = true;
@@ -154,6 +149,11 @@ static void parse_rule(RuleFile *file, const char *start)
         else
             lexer_expected(lexer, "'exact', 'once' or ':'");
     }
+}
+
+static void parse_sides(Parser *parser, Rule *rule)
+{
+    Lexer *lexer = &parser->lexer;
     uint32_t root_count = parse_left_side(parser, rule, true);
     lexer_expect(lexer, TOKEN_ARROW, "'=>' and the replacement");
     const Expression **link = &rule->replacements;
@@ -164,8 +164,40 @@ static void parse_rule(RuleFile *file, const char *start)
         *link = replacement;
         link = &replacement->next;
     }
-    parse_examples(parser, rule);
+}
+
+static void parse_rule(RuleFile *file, const char *start)
+{
+    Parser *parser = &file->parser;
+    Lexer *lexer = &parser->lexer;
+    Rule *rule = start_rule(parser, parse_title(file, DEFINED_RULE, 0), file->topic, start);
+    parse_marks(lexer, rule);
+    if (parser->reading == READ_OUTLINE) {
+        rule->pattern = parse_pattern(parser);
+        rule->facts.several_roots = lexer->kind == ',';
+        rule->outline_of = file->library;
+        rule->visible = file->library->definition_count;
+        lexer_skip_statement(lexer);
+    } else {
+        parse_sides(parser, rule);
+        parse_examples(parser, rule);
+    }
     LIST_PUSH(lexer->worker, file->library->rules, finish_rule(parser, rule));
+}
+
+const Rule *rule_completed(Worker *worker, const Rule *outline)
+{
+    ScratchMark mark = scratch_mark(worker);
+    Str name = outline->facts.name;
+    Parser parser = {lexer_at(worker, outline->source, name.at + name.size), outline->outline_of,
+                     READ_COMPLETION};
+    start_statement(&parser);
+    parser.visible = outline->visible;
+    Rule *rule = start_rule(&parser, name, outline->facts.topic, outline->text.at);
+    parse_marks(&parser.lexer, rule);
+    parse_sides(&parser, rule);
+    scratch_reset(worker, mark);
+    return finish_rule(&parser, rule);
 }
 
 static void parse_composite(RuleFile *file, const char *start)
@@ -262,19 +294,13 @@ static void parse_declaration(RuleFile *file)
     LIST_PUSH(lexer->worker, file->library->declarations, declaration);
 }
 
-static void parse_function(Parser *parser, Definition *function)
+/* Its uses read the rest. */
+static void outline_definition(Parser *parser, Definition *definition)
 {
     Lexer *lexer = &parser->lexer;
-    parser->variables = NULL;
-    for (bool open = lexer_accept(lexer, '('); open && !lexer_accept(lexer, ')');) {
-        if (function->parameter_count++ > 0)
-            lexer_expect(lexer, ',', "',' or ')'");
-        Str name = parse_name(parser, "a parameter");
-        add_variable(parser, name, new_slot(parser), ROLE_LOCAL);
-    }
-    lexer_expect(lexer, '=', "'='");
-    function->body = parse_expression(parser);
-    function->slot_count = parser->slot_count;
+    for (; lexer->kind != '='; lexer_next(lexer))
+        definition->parameter_count += lexer->kind == TOKEN_NAME;
+    lexer_skip_statement(lexer);
 }
 
 static void parse_definition(RuleFile *file, DefinitionKind kind)
@@ -282,14 +308,16 @@ static void parse_definition(RuleFile *file, DefinitionKind kind)
     Parser *parser = &file->parser;
     Lexer *lexer = &parser->lexer;
     Definition definition = {parse_name(parser, "a name"), kind, .source = lexer->source};
-    if (kind == DEFINED_FUNCTION) {
-        parse_function(parser, &definition);
-    } else if (kind == DEFINED_PATTERN) {
-        definition.start = lexer->text.at;
-        parse_pattern_definition(parser, NULL, &definition.parameter_count);
-    } else {
+    definition.start = lexer->text.at;
+    if (kind == DEFINED_CLASS) {
         lexer_expect(lexer, '=', "'='");
         definition.ops = parse_op_class(parser, true);
+    } else if (parser->reading == READ_OUTLINE) {
+        outline_definition(parser, &definition);
+    } else if (kind == DEFINED_FUNCTION) {
+        parse_function_definition(parser, &definition);
+    } else {
+        parse_pattern_definition(parser, NULL, &definition.parameter_count);
     }
     library_define(lexer->worker, file->library, definition);
 }

@@ -41,13 +41,28 @@ typedef struct Parser {
     uint32_t reach;
 } Parser;
 
+/* Whether names are checked, and what is only for people is kept. */
+static inline bool is_thorough(const Parser *parser)
+{
+    return parser->reading == READ_USER || parser->reading == READ_BUILTIN;
+}
+
 #define KIND(kind) (1U << (kind))
 
 /* names.c */
 
 /* Brackets each construct that may hold another. */
-void parser_enter(Parser *parser);
-void parser_leave(Parser *parser);
+static inline void parser_enter(Parser *parser)
+{
+    if (++parser->nesting > MAX_RULE_NESTING)
+        lexer_fail(&parser->lexer, parser->lexer.text.at, "this is nested more than %d deep",
+                   MAX_RULE_NESTING);
+}
+
+static inline void parser_leave(Parser *parser)
+{
+    parser->nesting--;
+}
 
 /* Memory for one more pattern or expression of the statement. */
 void *parser_new(Parser *parser, size_t size);
@@ -90,6 +105,9 @@ Pattern *parse_pattern_definition(Parser *parser, const Variable *const *argumen
 /* parse_expression.c */
 
 Expression *parse_expression(Parser *parser);
+
+/* `(a, b) = EXPRESSION`, into `function`. */
+void parse_function_definition(Parser *parser, Definition *function);
 
 /* An expression that stops before a comparison, as it must between angle brackets. */
 Expression *parse_term(Parser *parser);

@@ -5,7 +5,7 @@
 
 #include "optimizer/pattern/syntax.h"
 
-enum { LONGEST_PATH = 7 };
+enum { LONGEST_PATH = 7, SOME_OPERAND = UINT8_MAX };
 
 /* The operands that lead from the root to a value. */
 typedef struct Path {
@@ -14,26 +14,47 @@ typedef struct Path {
 } Path;
 
 typedef enum Feature {
-    FEATURE_OP,     /* or that it is a constant, or an input */
-    FEATURE_FLAGS,  /* whether the op has one of the flags in `detail` */
+    FEATURE_OP,    /* or that it is a constant, or an input */
+    FEATURE_CLASS, /* whether the op is among `names`, or has one of `flags` */
+
     FEATURE_NUMBER, /* the first element of a constant */
     FEATURE_INPUT,  /* its name */
     FEATURE_ATTRIBUTE,
     FEATURE_DTYPE,
     FEATURE_RANK,
-    FEATURE_DIM /* at the axis in `detail` */
+    FEATURE_OPSET, /* whether it is at least `number` */
+    FEATURE_DIM
 } Feature;
 
 typedef struct Question {
     Path path;
     Feature feature;
-    int32_t detail;
-    Str name; /* of an attribute */
+    int32_t number; /* an axis or an opset */
+    union {
+        Str name; /* of an attribute */
+        struct {
+            const OpName *names;
+            unsigned flags;
+        };
+    };
 } Question;
 
 /* The graph gives no answer that a pattern needs; or it may give any. */
 #define NO_ANSWER UINT64_MAX
 #define ANY_ANSWER (UINT64_MAX - 1)
+
+/* For FEATURE_OP, which otherwise gives `op_answer`. */
+enum { ANSWER_CONSTANT = 1, ANSWER_INPUT };
+
+static inline uint64_t op_answer(uint64_t name_hash)
+{
+    return name_hash >> 1;
+}
+
+/* Data that compare as equal have one answer. A list has that of its first item. */
+uint64_t answer_for(Datum datum);
+
+bool questions_equal(const Question *a, const Question *b);
 
 /* What the question's feature is for one value. */
 uint64_t question_answer(Builder *builder, const Question *question, Value value);

@@ -26,12 +26,6 @@ bool search_bind(Search *search, uint16_t slot, Datum datum)
     return datum_is(datum_equal(frame->builder, frame_slot(frame, slot), datum), true);
 }
 
-void unbind_since(Search *search, uint32_t bound_count)
-{
-    while (search->bound_count > bound_count)
-        search->frame.slots[search->trail[--search->bound_count]] = UNDEFINED;
-}
-
 bool search_capture(Search *search, const Capture *wanted, Datum datum)
 {
     if (datum.kind == DATUM_NONE && wanted->optional)
@@ -343,7 +337,9 @@ bool search_run(Search *search, Value root, const Goal *last)
     frame->roots[0] = root;
     frame->copies[0] = 0;
     search->trail = (uint16_t *)(frame->slots + rule->slot_count);
+    frame->depth = 0;
     search->bound_count = 0;
+    search->visits = NULL;
     search->scope = node->scope;
     search->cut = false;
     if (search_match(search, rule->pattern, root, &(Goal){check_root, last}))

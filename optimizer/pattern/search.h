@@ -84,7 +84,12 @@ bool search_probe(Search *search, const Pattern *pattern, Value value);
 /* Binds the slot, or compares with what it holds. `search_match` undoes it on failure. */
 bool search_bind(Search *search, uint16_t slot, Datum datum);
 bool search_capture(Search *search, const Capture *wanted, Datum datum);
-void unbind_since(Search *search, uint32_t bound_count);
+
+static inline void unbind_since(Search *search, uint32_t bound_count)
+{
+    while (search->bound_count > bound_count)
+        search->frame.slots[search->trail[--search->bound_count]].kind = DATUM_UNDEFINED;
+}
 
 /* Returns false. */
 static inline bool missed(Search *search, MissKind kind, const Pattern *pattern, Value value,
@@ -94,8 +99,6 @@ static inline bool missed(Search *search, MissKind kind, const Pattern *pattern,
         *search->miss = (Miss){kind, pattern, value, detail, search->frame.depth};
     return false;
 }
-
-bool class_has(const OpClass *ops, const Call *call);
 
 /* search_call.c */
 bool match_call(Search *search, const Pattern *pattern, Value value, const Goal *next);

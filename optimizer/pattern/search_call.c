@@ -2,18 +2,6 @@
  * grouping that is allowed. */
 #include "optimizer/pattern/search.h"
 
-bool class_has(const OpClass *ops, const Call *call)
-{
-    if (ops->any || call_has(call, ops->flags) ||
-        (ops->flags & OP_COMMUTATIVE && call->commutative))
-        return true;
-    for (const OpName *op = ops->names; op; op = op->next)
-        if (op->hash == call->name_hash && str_equal(op->name, call->record.type) &&
-            domain_equal(op->domain, call->record.domain))
-            return true;
-    return false;
-}
-
 /* The operands from `position` on, against the patterns from `wanted` on. */
 typedef struct Operands {
     Goal goal;
@@ -66,14 +54,13 @@ static bool match_rest(Search *search, const Operands *operands)
     return found;
 }
 
-static bool match_operands(Search *search, const Goal *goal)
+static bool match_from(Search *search, const Operands *operands)
 {
-    const Operands *operands = (const Operands *)goal;
     if (!operands->wanted) {
         for (uint32_t position = operands->position; position < operands->count; position++)
             if (!may_go_unlisted(search, operands, position))
                 return missed(search, MISS_OPERANDS, operands->pattern, operands->call, (Str){0});
-        return proceed(search, goal->next);
+        return proceed(search, operands->goal.next);
     }
     if (operands->wanted->kind == PATTERN_REST)
         return match_rest(search, operands);
@@ -83,6 +70,44 @@ static bool match_operands(Search *search, const Goal *goal)
     bool given = operands->position < operands->count;
     return search_match(search, operands->wanted,
                         given ? operands->values[operands->position] : NO_VALUE, &rest.goal);
+}
+
+/* Whether the next operand is a wildcard, a new name or the rest, and so cannot fail. Most are, and
+ * taking them here spares each a step of its own. */
+static bool take_freely(Search *search, Operands *operands)
+{
+    const Pattern *wanted = operands->wanted;
+    uint32_t position = operands->position;
+    bool is_rest = wanted->kind == PATTERN_REST && !wanted->next && position <= operands->count;
+    if (!is_rest &&
+        ((wanted->kind != PATTERN_ANY && (wanted->kind != PATTERN_NAME || wanted->parts)) ||
+         position >= operands->count || operands->values[position] == NO_VALUE))
+        return false;
+    if (wanted->slot != NO_SLOT) {
+        Datum *slot = &search->frame.slots[wanted->slot];
+        if (slot->kind != DATUM_UNDEFINED)
+            return false;
+        *slot = is_rest ? (Datum){DATUM_OPERANDS, .operands = operands->values + position,
+                                  .count = operands->count - position}
+                        : (Datum){DATUM_VALUE, .value = operands->values[position]};
+        search->trail[search->bound_count++] = wanted->slot;
+    }
+    operands->position = is_rest ? operands->count : position + 1;
+    operands->wanted = wanted->next;
+    return true;
+}
+
+static bool match_operands(Search *search, const Goal *goal)
+{
+    Operands operands = *(const Operands *)goal;
+    uint32_t bound_count = search->bound_count, depth = search->frame.depth;
+    while (operands.wanted && take_freely(search, &operands))
+        search->frame.depth++;
+    bool found = match_from(search, &operands);
+    search->frame.depth = depth;
+    if (!found)
+        unbind_since(search, bound_count);
+    return found;
 }
 
 /* The operands of a tree of one op. First the tree is cut into as many as there are patterns, then

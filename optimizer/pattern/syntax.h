@@ -22,6 +22,7 @@ typedef struct RuleSource {
 typedef struct Expression Expression;
 typedef struct Pattern Pattern;
 typedef struct Definition Definition;
+typedef struct Library Library;
 
 typedef struct OpName {
     Str domain, name;
@@ -35,6 +36,15 @@ typedef struct OpClass {
     unsigned flags; /* also any op with one of these */
     bool any;
 } OpClass;
+
+static inline bool class_has(const OpClass *ops, const Call *call)
+{
+    for (const OpName *op = ops->names; op; op = op->next)
+        if (op->hash == call->name_hash)
+            return true;
+    return ops->any || call_has(call, ops->flags) ||
+           (ops->flags & OP_COMMUTATIVE && call->commutative);
+}
 
 typedef enum Operator {
     OPERATOR_ADD,
@@ -185,6 +195,10 @@ struct Rule {
     const Expression *replacements; /* one for each root; NULL if it only matches */
     uint32_t slot_count;
 
+    /* An outline has only the pattern of its first root, and what it takes to read the rest. */
+    const Library *outline_of; /* NULL unless it is one */
+    uint32_t visible;          /* the definitions that came before it */
+
     /* For people. A built-in rule has them only if it was read in full. */
     const Str *names; /* of the slots; absent for private ones */
     const Example *examples;
@@ -211,6 +225,7 @@ struct Definition {
     uint32_t serial; /* in order of definition */
     uint32_t parameter_count;
     const RuleSource *source; /* NULL if it comes from C */
+    const char *start;        /* of the parameters, from where a use may read it again */
     union {
         const Helper *helper;
         struct {
@@ -218,11 +233,11 @@ struct Definition {
             void *user;
         };
         struct {
-            const Expression *body;
-            uint32_t slot_count; /* the parameters come after ROOT_SLOT */
+            const Expression *body; /* NULL in an outline */
+            uint32_t slot_count;    /* the parameters come after ROOT_SLOT */
         };
         Dtype dtype;
-        const char *start; /* of a pattern's parameters, from where each use reads it again */
+
         OpClass ops;
         uint32_t index; /* of a composite */
     };

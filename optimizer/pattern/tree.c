@@ -4,6 +4,8 @@
 
 #include "optimizer/pattern/question.h"
 
+enum { MOST_ANSWERS = 8 };
+
 typedef struct Branch Branch;
 
 typedef struct Hung {
@@ -44,12 +46,6 @@ static Branch *branch_for(const Tree *tree, const Fork *fork, uint64_t answer)
     while (branch && (branch->parent != fork || branch->answer != answer))
         branch = branch->colliding;
     return branch;
-}
-
-static bool questions_equal(const Question *a, const Question *b)
-{
-    return memcmp(&a->path, &b->path, sizeof a->path) == 0 && a->feature == b->feature &&
-           a->detail == b->detail && str_equal(a->name, b->name);
 }
 
 typedef struct Growth {
@@ -105,6 +101,7 @@ typedef struct Walk {
     const Tree *tree;
     Builder *builder;
     Value root;
+    const Call *call; /* that gives the root, or NULL */
     Candidates *candidates;
 } Walk;
 
@@ -119,52 +116,64 @@ static void add_candidate(const Walk *walk, uint32_t rule)
     candidates->at[candidates->count++] = rule;
 }
 
-/* The values that a path may lead to: at a commutative node, it goes both ways. */
-static uint32_t follow(const Walk *walk, const Path *path, Value *values)
+/* The distinct answers to one question. */
+typedef struct Answers {
+    uint64_t at[MOST_ANSWERS];
+    uint32_t count;
+    bool any;
+} Answers;
+
+static void add_answer(Answers *answers, uint64_t answer)
 {
-    uint32_t count = 1;
-    values[0] = walk->root;
-    for (uint32_t step = 0; step < path->length; step++) {
-        uint32_t position = path->operands[step], reached = 0;
-        Value from[1 << LONGEST_PATH];
-        for (uint32_t index = 0; index < count; index++)
-            from[index] = values[index];
-        for (uint32_t index = 0; index < count; index++) {
-            const Node *call = node_maker(walk->builder, &walk->builder->graph->nodes[from[index]]);
-            if (!call || position >= node_input_count(call))
-                continue;
-            values[reached] = call->operands[position];
-            reached += values[reached] != NO_VALUE;
-            if (node_commutes(call) && call->operands[!position] != NO_VALUE)
-                values[reached++] = call->operands[!position];
-        }
-        count = reached;
+    for (uint32_t index = 0; index < answers->count; index++)
+        if (answers->at[index] == answer)
+            return;
+    if (answer == ANY_ANSWER || answers->count == MOST_ANSWERS)
+        answers->any = true;
+    else if (answer != NO_ANSWER)
+        answers->at[answers->count++] = answer;
+}
+
+/* A path may lead to several values: at a commutative node, it goes both ways. */
+static void follow(const Walk *walk, const Question *question, uint32_t step, Value value,
+                   Answers *answers)
+{
+    if (step == question->path.length) {
+        add_answer(answers, question_answer(walk->builder, question, value));
+        return;
     }
-    return count;
+    const Node *call = node_maker(walk->builder, &walk->builder->graph->nodes[value]);
+    if (!call)
+        return;
+    uint32_t from = question->path.operands[step], to = from + 1, count = node_input_count(call);
+    if (from == SOME_OPERAND || node_commutes(call)) {
+        from = 0;
+        to = count;
+    }
+    answers->any |= to - from > MOST_ANSWERS;
+    for (; from < to && from < count && !answers->any; from++)
+        if (call->operands[from] != NO_VALUE)
+            follow(walk, question, step + 1, call->operands[from], answers);
 }
 
 static void descend(const Walk *walk, const Branch *branch);
 
 static void ask(const Walk *walk, const Fork *fork)
 {
-    Value values[1 << LONGEST_PATH];
-    uint64_t answers[1 << LONGEST_PATH];
-    uint32_t count = follow(walk, &fork->question.path, values);
-    for (uint32_t index = 0; index < count; index++) {
-        answers[index] = question_answer(walk->builder, &fork->question, values[index]);
-        if (answers[index] == ANY_ANSWER) {
-            for (const Branch *branch = fork->branches; branch; branch = branch->sibling)
-                descend(walk, branch);
-            return;
-        }
+    const Question *question = &fork->question;
+    if (question->path.length == 0 &&
+        question->feature == FEATURE_CLASS) { /* asked at every node */
+        if (walk->call && class_has(&(OpClass){question->names, question->flags}, walk->call))
+            descend(walk, fork->branches);
+        return;
     }
-    for (uint32_t index = 0; index < count; index++) {
-        uint32_t first = 0;
-        while (answers[first] != answers[index])
-            first++;
-        const Branch *branch = first == index && answers[index] != NO_ANSWER
-                                   ? branch_for(walk->tree, fork, answers[index])
-                                   : NULL;
+    Answers answers;
+    answers.count = answers.any = 0;
+    follow(walk, question, 0, walk->root, &answers);
+    for (const Branch *branch = fork->branches; answers.any && branch; branch = branch->sibling)
+        descend(walk, branch);
+    for (uint32_t index = 0; !answers.any && index < answers.count; index++) {
+        const Branch *branch = branch_for(walk->tree, fork, answers.at[index]);
         if (branch)
             descend(walk, branch);
     }
@@ -207,6 +216,7 @@ void tree_candidates(const Tree *tree, Builder *builder, Value root, Candidates 
     candidates->at = candidates->few;
     candidates->count = 0;
     candidates->capacity = FEW_CANDIDATES;
-    descend(&(Walk){tree, builder, root, candidates}, &tree->trunk);
+    const Node *maker = node_maker(builder, &builder->graph->nodes[root]);
+    descend(&(Walk){tree, builder, root, maker ? maker->call : NULL, candidates}, &tree->trunk);
     candidates->count = sort_distinct(candidates->at, candidates->count);
 }

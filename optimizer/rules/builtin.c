@@ -32,7 +32,7 @@ typedef struct Parsed {
 static void parse_for_good(Worker *worker, void *result)
 {
     Parsed *parsed = NEW(worker, Parsed, 1);
-    *parsed = (Parsed){worker->job, library_rules(builtin_library(worker, READ_BUILTIN_QUICKLY))};
+    *parsed = (Parsed){worker->job, library_rules(builtin_library(worker, READ_OUTLINE))};
     *(const Parsed **)result = parsed;
 }
 

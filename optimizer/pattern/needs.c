@@ -1,0 +1,326 @@
+/* Which answers a pattern needs. */
+#include "optimizer/pattern/question.h"
+
+enum {
+    MOST_PENDING = 32,
+    MOST_NAMED = 16,
+    MOST_GUARDED = 4,
+    MOST_NEEDS = 12,
+    BUILTIN_NEEDS = 4, /* they are compiled on every run, and differ near the root anyway */
+    MOST_WAYS = 16
+};
+
+typedef struct Pending {
+    const Pattern *pattern;
+    Path path;
+} Pending;
+
+/* Where a slot's datum is found: the value at a path, or its attribute. */
+typedef struct Named {
+    uint16_t slot;
+    Path path;
+    Str attribute;
+} Named;
+
+/* The pattern is read breadth first, since the values nearest to the root are the cheapest to ask
+ * about. An alternative forks the survey. What does not fit these arrays is simply not asked. */
+typedef struct Survey {
+    NeedsVisitor visit;
+    void *context;
+    bool builtin;
+    uint32_t most_needs;
+    Need needs[MOST_NEEDS];
+    Pending pending[MOST_PENDING];
+    Named named[MOST_NAMED];
+    const Clause *guarded[MOST_GUARDED]; /* read last, when the names are known */
+} Survey;
+
+/* How far one fork has come. */
+typedef struct Progress {
+    uint32_t need_count, next, pending_count, named_count, guarded_count;
+    uint32_t ways; /* that it may still fork into */
+} Progress;
+
+static void need(Survey *survey, Progress *progress, Question question, uint64_t answer)
+{
+    for (const Need *known = survey->needs; known < survey->needs + progress->need_count; known++)
+        if (known->answer == answer && questions_equal(&known->question, &question))
+            return;
+    if (progress->need_count < survey->most_needs && answer < ANY_ANSWER)
+        survey->needs[progress->need_count++] = (Need){question, answer};
+}
+
+static void read_later(Survey *survey, Progress *progress, const Pattern *pattern, Path path)
+{
+    if (pattern->kind != PATTERN_ANY && progress->pending_count < MOST_PENDING)
+        survey->pending[progress->pending_count++] = (Pending){pattern, path};
+}
+
+static void note_name(Survey *survey, Progress *progress, Named named)
+{
+    if (named.slot != NO_SLOT && progress->named_count < MOST_NAMED)
+        survey->named[progress->named_count++] = named;
+}
+
+/* The answer that equals a literal, or a list that starts with one. */
+static uint64_t literal_answer(const Expression *expression)
+{
+    if (expression && expression->kind == EXPRESSION_LIST)
+        expression = expression->parts;
+    return expression && expression->kind == EXPRESSION_LITERAL ? answer_for(expression->literal)
+                                                                : NO_ANSWER;
+}
+
+static const Named *named_by(const Survey *survey, const Progress *progress,
+                             const Expression *expression)
+{
+    for (uint32_t index = 0; index < progress->named_count; index++)
+        if (expression->kind == EXPRESSION_MATCHED && survey->named[index].slot == expression->slot)
+            return &survey->named[index];
+    return NULL;
+}
+
+static bool calls(const Expression *expression, const char *function)
+{
+    return expression->kind == EXPRESSION_FUNCTION && !expression->definition->source &&
+           expression->definition->kind == DEFINED_HELPER &&
+           str_is(expression->definition->name, function);
+}
+
+/* The question whose answer the expression is, if there is one. */
+static bool question_of(const Survey *survey, const Progress *progress,
+                        const Expression *expression, Question *question)
+{
+    const Expression *subject = expression->parts;
+    if (expression->kind == EXPRESSION_MATCHED) {
+        const Named *named = named_by(survey, progress, expression);
+        if (named && named->attribute.at)
+            *question = (Question){named->path, FEATURE_ATTRIBUTE, .name = named->attribute};
+        return named && named->attribute.at;
+    }
+    if (expression->kind == EXPRESSION_ATTRIBUTE) {
+        *question = (Question){.feature = FEATURE_ATTRIBUTE, .name = expression->name};
+    } else if (calls(expression, "rank") || calls(expression, "dtype")) {
+        *question = (Question){.feature = calls(expression, "rank") ? FEATURE_RANK : FEATURE_DTYPE};
+    } else if (calls(expression, "scalar")) {
+        *question = (Question){.feature = FEATURE_NUMBER};
+    } else if (expression->kind == EXPRESSION_BINARY && expression->operator_ == OPERATOR_INDEX &&
+               calls(subject, "shape") && subject->next->kind == EXPRESSION_LITERAL &&
+               subject->next->literal.kind == DATUM_INT) {
+        *question = (Question){.feature = FEATURE_DIM,
+                               .number = (int32_t)subject->next->literal.dim.number};
+        subject = subject->parts;
+    } else {
+        return false;
+    }
+    const Named *named = named_by(survey, progress, subject);
+    if (named)
+        question->path = named->path;
+    return named && !named->attribute.at;
+}
+
+static bool is_small_integer(const Expression *expression)
+{
+    return expression->kind == EXPRESSION_LITERAL && expression->literal.kind == DATUM_INT &&
+           expression->literal.dim.number == (int32_t)expression->literal.dim.number;
+}
+
+/* Finds the conditions that a guard cannot do without: `feature == literal`, `opset() >= 20`. */
+static void read_guard(Survey *survey, Progress *progress, const Expression *guard)
+{
+    for (; guard->kind == EXPRESSION_BINARY && guard->operator_ == OPERATOR_AND;
+         guard = guard->parts)
+        read_guard(survey, progress, guard->parts->next);
+    if (guard->kind != EXPRESSION_BINARY)
+        return;
+    const Expression *left = guard->parts, *right = left->next;
+    Question question;
+    if (guard->operator_ == OPERATOR_EQUAL && question_of(survey, progress, left, &question))
+        need(survey, progress, question, literal_answer(right));
+    if (guard->operator_ == OPERATOR_AT_LEAST && calls(left, "opset") && is_small_integer(right))
+        need(survey, progress,
+             (Question){.feature = FEATURE_OPSET, .number = (int32_t)right->literal.dim.number},
+             true);
+}
+
+static void read_clauses(Survey *survey, Progress *progress, const Clause *first)
+{
+    for (const Clause *clause = first; clause && progress->need_count < survey->most_needs;
+         clause = clause->next)
+        if (clause->slot == NO_SLOT)
+            read_guard(survey, progress, clause->expression);
+}
+
+static void read_type(Survey *survey, Progress *progress, const TypePattern *type, Path path)
+{
+    if (type->dtype)
+        need(survey, progress, (Question){path, FEATURE_DTYPE}, answer_for(datum_int(type->dtype)));
+    if (type->rank != UNKNOWN_RANK)
+        need(survey, progress, (Question){path, FEATURE_RANK}, answer_for(datum_int(type->rank)));
+    int32_t axis = 0;
+    for (const Capture *dim = type->dims; dim; dim = dim->next, axis++)
+        need(survey, progress, (Question){path, FEATURE_DIM, axis}, literal_answer(dim->expected));
+}
+
+static void read_inside_call(Survey *survey, Progress *progress, const Pattern *pattern, Path path)
+{
+    for (const Capture *named = pattern->call->attributes; named; named = named->next) {
+        note_name(survey, progress, (Named){named->slot, path, named->name});
+        if (!named->optional)
+            need(survey, progress, (Question){path, FEATURE_ATTRIBUTE, .name = named->name},
+                 literal_answer(named->expected));
+    }
+    if (pattern->call->regroups || path.length == LONGEST_PATH)
+        return;
+    uint8_t *position = &path.operands[path.length++];
+    for (const Pattern *operand = pattern->parts; operand; operand = operand->next) {
+        if (operand->kind == PATTERN_REST)
+            *position = SOME_OPERAND;
+        else
+            read_later(survey, progress, operand, path);
+        *position += *position != SOME_OPERAND;
+    }
+}
+
+static void read_on(Survey *survey, Progress progress);
+
+static void fork_at_op(Survey *survey, Progress progress, Pending pending, Need op)
+{
+    need(survey, &progress, op.question, op.answer);
+    read_inside_call(survey, &progress, pending.pattern, pending.path);
+    read_on(survey, progress);
+}
+
+/* The op that this fork needs at the root, or NO_ANSWER. */
+static uint64_t root_op(const Survey *survey, const Progress *progress)
+{
+    const Question *first = &survey->needs[0].question;
+    return progress->need_count > 0 && first->feature == FEATURE_OP && first->path.length == 0
+               ? survey->needs[0].answer
+               : NO_ANSWER;
+}
+
+/* False if it has forked, and so finished the survey. The root forks however many ops it has. */
+static bool read_call(Survey *survey, Progress *progress, Pending pending)
+{
+    const OpClass *ops = &pending.pattern->call->ops;
+    uint32_t count = ops->flags != 0;
+    for (const OpName *op = ops->names; op; op = op->next)
+        count++;
+    bool at_root = pending.path.length == 0;
+    if (ops->any ||
+        (progress->need_count > 0 && (count > progress->ways || (count > 1 && survey->builtin)))) {
+        if (!ops->any)
+            need(survey, progress,
+                 (Question){pending.path, FEATURE_CLASS, .names = ops->names, .flags = ops->flags},
+                 true);
+        read_inside_call(survey, progress, pending.pattern, pending.path);
+        return true;
+    }
+    if (progress->need_count > 0)
+        progress->ways = count > progress->ways ? 1 : progress->ways / count;
+    uint64_t settled = at_root ? root_op(survey, progress) : NO_ANSWER;
+    for (const OpName *op = ops->names; op; op = op->next)
+        if (settled == NO_ANSWER || settled == op_answer(op->hash))
+            fork_at_op(survey, *progress, pending,
+                       (Need){{pending.path, FEATURE_OP}, op_answer(op->hash)});
+    if (ops->flags)
+        fork_at_op(survey, *progress, pending,
+                   (Need){{pending.path, FEATURE_CLASS, .flags = ops->flags}, true});
+    return false;
+}
+
+static bool read_either(Survey *survey, Progress *progress, Pending pending)
+{
+    uint32_t count = 0;
+    for (const Pattern *arm = pending.pattern->parts; arm; arm = arm->next)
+        count++;
+    if (count > progress->ways)
+        return true;
+    progress->ways /= count;
+    for (const Pattern *arm = pending.pattern->parts; arm; arm = arm->next) {
+        Progress fork = *progress;
+        read_later(survey, &fork, arm, pending.path);
+        read_on(survey, fork);
+    }
+    return false;
+}
+
+static void read_constant(Survey *survey, Progress *progress, Pending pending)
+{
+    const Pattern *pattern = pending.pattern;
+    need(survey, progress, (Question){pending.path, FEATURE_OP}, ANSWER_CONSTANT);
+    if (pattern->literal && pattern->tolerance == 0)
+        need(survey, progress, (Question){pending.path, FEATURE_NUMBER},
+             answer_for(*pattern->literal));
+}
+
+static bool read_pattern(Survey *survey, Progress *progress, Pending pending)
+{
+    const Pattern *pattern = pending.pattern;
+    switch (pattern->kind) {
+    case PATTERN_CALL:
+        return read_call(survey, progress, pending);
+    case PATTERN_EITHER:
+        return read_either(survey, progress, pending);
+    case PATTERN_CONSTANT:
+        read_constant(survey, progress, pending);
+        return true;
+    case PATTERN_INPUT:
+        need(survey, progress, (Question){pending.path, FEATURE_OP}, ANSWER_INPUT);
+        if (pattern->name.at)
+            need(survey, progress, (Question){pending.path, FEATURE_INPUT},
+                 answer_for(datum_text(pattern->name)));
+        return true;
+    case PATTERN_BOTH:
+        for (const Pattern *part = pattern->parts; part; part = part->next)
+            read_later(survey, progress, part, pending.path);
+        return true;
+    case PATTERN_NAME:
+        note_name(survey, progress, (Named){pattern->slot, pending.path});
+        pending.pattern = pattern->parts;
+        break;
+    case PATTERN_TYPED:
+        read_type(survey, progress, pattern->type, pending.path);
+        pending.pattern = pattern->parts;
+        break;
+    case PATTERN_GUARDED:
+        if (progress->guarded_count < MOST_GUARDED)
+            survey->guarded[progress->guarded_count++] = pattern->clauses;
+        pending.pattern = pattern->parts;
+        break;
+    case PATTERN_SAME:
+        pending.pattern = pattern->same;
+        break;
+    case PATTERN_DOMINATOR:
+        pending.pattern = pattern->parts->next->next;
+        break;
+    default:
+        return true;
+    }
+    return !pending.pattern || read_pattern(survey, progress, pending);
+}
+
+static void read_on(Survey *survey, Progress progress)
+{
+    while (progress.next < progress.pending_count && progress.need_count < survey->most_needs)
+        if (!read_pattern(survey, &progress, survey->pending[progress.next++]))
+            return;
+    for (uint32_t index = 0; index < progress.guarded_count; index++)
+        read_clauses(survey, &progress, survey->guarded[index]);
+    survey->visit(survey->context, survey->needs, progress.need_count);
+}
+
+void rule_needs(const Rule *rule, NeedsVisitor visit, void *context)
+{
+    Survey survey; /* its arrays are large, and written before they are read */
+    survey.visit = visit;
+    survey.context = context;
+    survey.builtin = rule->facts.builtin;
+    survey.most_needs = rule->facts.builtin ? BUILTIN_NEEDS : MOST_NEEDS;
+
+    Progress progress = {.ways = MOST_WAYS};
+    note_name(&survey, &progress, (Named){ROOT_SLOT});
+    read_later(&survey, &progress, rule->pattern, (Path){0});
+    read_on(&survey, progress);
+}
