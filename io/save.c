@@ -95,6 +95,7 @@ static void serialize(Worker *worker, const Model *model, void *context)
     result->bytes = malloc(result->size + 1);
     if (!result->bytes)
         fail(worker, REGRAFT_ERROR_MEMORY, "out of memory");
+    prefer_huge_pages(result->bytes, result->size);
     flush_to_memory(stream, result->bytes);
     result->bytes[result->size] = '\0';
 }

@@ -44,6 +44,13 @@ static size_t total_size(Worker *worker, size_t count, size_t size)
     return total;
 }
 
+void prefer_huge_pages(void *memory, size_t size)
+{
+    size_t skipped = -(uintptr_t)memory % HUGE_PAGE;
+    if (size >= skipped + HUGE_PAGE)
+        madvise((char *)memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
 static Pages pages_new(Worker *worker, size_t size)
 {
     if (size < HUGE_PAGE) {

@@ -31,6 +31,9 @@ void scratch_reset(Worker *worker, ScratchMark mark);
 void *block_new(Worker *worker, size_t count, size_t size);
 void block_free(void *block);
 
+/* Makes the first touch of a large allocation from malloc cheaper. */
+void prefer_huge_pages(void *memory, size_t size);
+
 /* A growing array in lasting memory. Start it zeroed; a push may move `at`. */
 #define LIST(type)                                                                                 \
     struct {                                                                                       \

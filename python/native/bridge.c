@@ -1,6 +1,7 @@
 /* The module `regraft._native`: the GIL, signals, exceptions and handles. */
 #include "python/native/bridge.h"
 
+#include <string.h>
 #include <time.h>
 
 /* Taking the GIL can cost a switch interval, so it is taken rarely. */

@@ -1,7 +1,7 @@
 /* Loading, saving, comparing and describing models. */
 #include "python/native/bridge.h"
 
-/* A capsule's context is the bytes object that its model borrows from, if any. */
+/* A capsule's context is the memoryview that its model borrows from, if any. */
 static void free_model(PyObject *capsule)
 {
     regraft_model_free(PyCapsule_GetPointer(capsule, "regraft.model"));
@@ -35,18 +35,18 @@ static PyObject *load(PyObject *Py_UNUSED(module), PyObject *arguments)
 
 static PyObject *parse(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    PyObject *bytes;
+    Py_buffer view;
     unsigned threads;
-    if (!PyArg_ParseTuple(arguments, "SI", &bytes, &threads))
+    if (!PyArg_ParseTuple(arguments, "y*I", &view, &threads))
         return NULL;
-    const char *data = PyBytes_AsString(bytes);
-    size_t size = (size_t)PyBytes_Size(bytes);
     Call call = {0};
     call_begin(&call, threads);
     regraft_model *model;
-    regraft_status status = regraft_model_parse(&model, data, size, REGRAFT_FORMAT_ONNX, ".",
+    regraft_status status = regraft_model_parse(&model, view.buf, (size_t)view.len, REGRAFT_FORMAT_ONNX, ".",
                                                 &call.runtime, &call.error);
-    return call_end_with_model(&call, status, model, bytes);
+    PyObject *capsule = call_end_with_model(&call, status, model, view.obj);
+    PyBuffer_Release(&view);
+    return capsule;
 }
 
 static PyObject *save(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -79,7 +79,7 @@ static PyObject *serialize(PyObject *Py_UNUSED(module), PyObject *arguments)
     PyObject *result = NULL;
     if (call_end(&call, status))
         result = PyObject_CallFunction(
-            consume, "N", PyMemoryView_FromMemory(bytes, (Py_ssize_t)size, 0x100 /* PyBUF_READ */));
+            consume, "N", PyMemoryView_FromMemory(bytes, (Py_ssize_t)size, PyBUF_READ));
     regraft_free(bytes);
     return result;
 }

@@ -36,22 +36,22 @@ def load(source: Source, threads: int = 0) -> _native.Model:
     if isinstance(source, str | os.PathLike):
         return _native.load(os.fsencode(source), threads)
     if isinstance(source, bytes):
-        return _native.parse(source, threads)
+        return _native.parse(memoryview(source), threads)
     if not hasattr(source, "opset_import") or not hasattr(source, "graph"):
         raise TypeError(
             f"expected a path, bytes or an onnx.ModelProto, not {type(source).__name__}"
         )
-    from google.protobuf.message import EncodeError
+    from ._proto import encoded
 
-    try:
-        data = source.SerializeToString()
-    except (EncodeError, ValueError):
-        return _load_huge(source, threads)
-    return _native.parse(data, threads)
+    data = encoded(source)
+    if len(data) < 2**32:
+        return _native.parse(data, threads)
+    del data
+    return _load_huge(source, threads)
 
 
 def _load_huge(model: ModelProto, threads: int) -> _native.Model:
-    """Protobuf cannot encode 2 GiB, so the weights go through a file that is then mapped."""
+    """No ONNX encoding holds 4 GiB, so the weights go through a file that is then mapped."""
     import copy
 
     import onnx

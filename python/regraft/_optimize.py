@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, TypedDict, overload
+from typing import TYPE_CHECKING, TypedDict, Unpack, overload
 
 from . import _native
 from ._check import Check
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from onnx import ModelProto
-    from typing_extensions import Unpack
 
 
 class OpCounts(TypedDict):

@@ -12,6 +12,7 @@ package_files = files(
   '_optimize.py',
   '_options.py',
   '_peers.py',
+  '_proto.py',
   '_rules.py',
   '_runtime.py',
   'errors.py',
@@ -26,7 +27,7 @@ if meson.version().version_compare('>= 1.3')
   python.extension_module('_native',
                           '../native/bridge.c', '../native/model.c', '../native/optimize.c',
                           '../native/rules.c',
-                          dependencies: public_dep, limited_api: '3.10', subdir: 'regraft',
+                          dependencies: public_dep, limited_api: '3.11', subdir: 'regraft',
                           install: true, install_tag: 'python-runtime')
 else
   error('the Python package needs meson 1.3 or newer, which pip installs by itself')

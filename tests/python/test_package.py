@@ -3,6 +3,7 @@
 import json
 import pickle
 
+import numpy as np
 import onnx
 import pytest
 
@@ -30,6 +31,16 @@ def test_a_proto_gives_a_proto_and_is_left_alone(small):
     assert model == onnx.load(small)
     assert regraft.optimize(small) == result
     assert regraft.optimize(small.read_bytes()) == result.SerializeToString()
+
+
+@pytest.mark.parametrize("unknown_field", [b"", b"\xf8\x07\x01"])
+def test_a_heavy_proto_arrives_whole(small, tmp_path, unknown_field):
+    model = onnx.load_from_string(small.read_bytes() + unknown_field)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(9e6), "heavy"))
+    model.doc_string, model.graph.doc_string, model.model_version = "é" * 200, "", -1
+    model.metadata_props.add(key="a", value="b")
+    regraft.convert(model, tmp_path / "out.onnx")
+    assert (tmp_path / "out.onnx").read_bytes() == model.SerializeToString()
 
 
 def test_options_reach_the_library(small):
