@@ -1,5 +1,6 @@
 # Each folder lists its Criterion files; they make one executable.
 unit_sources = []
+subdir('fuzz')
 subdir('io')
 subdir('parallel')
 subdir('conformance')
