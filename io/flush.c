@@ -10,7 +10,8 @@
 enum {
     BUFFERED_BAND = 512 << 10, /* stays in the cache between being made and being written */
     COPIED_BAND = 16 << 20,
-    WORTH_A_BAND = 64 << 10
+    WORTH_A_BAND = 64 << 10,
+    WORTH_THREADS = 1 << 20
 };
 
 /* A stretch of the skeleton, and the splice that follows it, if any. */
@@ -160,14 +161,16 @@ static void write_tensor_band(Worker *worker, const Flush *flush, const Band *ba
     tensor_release(&part);
 }
 
-static void write_band(Worker *worker, void *context, Region region)
+static void write_bands(Worker *worker, void *context, Region region)
 {
     const Flush *flush = context;
-    const Band *band = &flush->bands.at[region.index];
-    if (band->tensor)
-        write_tensor_band(worker, flush, band);
-    else
-        write_gathered(worker, flush, band);
+    for (size_t index = region.begin; index < region.end; index++) {
+        const Band *band = &flush->bands.at[index];
+        if (band->tensor)
+            write_tensor_band(worker, flush, band);
+        else
+            write_gathered(worker, flush, band);
+    }
 }
 
 static void flush_all(Flush *flush)
@@ -183,7 +186,8 @@ static void flush_all(Flush *flush)
     plan_stretch(worker, flush, done, stream->used, NULL);
     close_band(worker, flush);
     flush->buffers = NEW(worker, Buffer, worker->job->threads);
-    for_each_region(worker, flush->bands.count, 1, write_band, flush);
+    size_t at_once = stream_size(stream) < WORTH_THREADS ? flush->bands.count + 1 : 1;
+    for_each_region(worker, flush->bands.count, at_once, write_bands, flush);
 }
 
 void flush_to_file(const Stream *stream, const Output *output)

@@ -15,10 +15,12 @@
 /* Of the names for weights, so many are looked at whether or not the earlier ones are taken. */
 enum { USUAL_NAMES = 3 };
 
+typedef enum Use { USE_NONE, USE_POSSIBLE, USE_CERTAIN } Use;
+
 typedef struct WeightsName {
     const char *path;
-    bool of_earlier; /* the model that is about to be replaced uses it */
-    bool of_input;   /* the input uses it, and will outlive the save */
+    Use by_earlier; /* by the model that is about to be replaced */
+    bool of_input;  /* the input uses it, and will outlive the save */
 } WeightsName;
 
 typedef struct Saving {
@@ -67,18 +69,25 @@ static Stream *encoded_apart(const Saving *saving, const WeightsName *name, bool
                                                     : checked(stream);
 }
 
-/* Looks for the encoded location, so it works on any earlier file, and never misses a use. */
-static bool earlier_uses(Saving *saving, const char *path)
+static bool earlier_holds(Saving *saving, Str text)
 {
-    Worker *worker = saving->worker;
     struct stat status;
     if (!saving->earlier && stat(saving->target, &status) == 0 && S_ISREG(status.st_mode))
-        saving->earlier = file_open(worker, saving->target, "", false);
-    if (!saving->earlier)
-        return false;
-    Str bytes = saving->earlier->bytes;
-    const char *name = path_name(path);
-    return memmem(bytes.at, bytes.size, name, strlen(name));
+        saving->earlier = file_open(saving->worker, saving->target, "", false);
+    return saving->earlier &&
+           memmem(saving->earlier->bytes.at, saving->earlier->bytes.size, text.at, text.size);
+}
+
+/* The earlier file need not parse, so its bytes are searched. The bare name suggests a use, and the
+ * encoded location proves one. */
+static Use earlier_use(Saving *saving, const char *path)
+{
+    Str name = str_of(path_name(path));
+    if (!earlier_holds(saving, name))
+        return USE_NONE;
+    Stream *key = stream_new(saving->worker, NULL);
+    encode_property(key, &(Property){STR("location"), name});
+    return earlier_holds(saving, (Str){key->bytes, key->used}) ? USE_CERTAIN : USE_POSSIBLE;
 }
 
 /* Whether the save replaces the input under its only name. */
@@ -101,10 +110,10 @@ static WeightsName survey_names(Saving *saving)
         bool is_read = false;
         if (stat(name.path, &status) == 0) {
             is_read = file_is_among(&status, saving->model->weight_sources);
-            name.of_earlier = earlier_uses(saving, name.path);
+            name.by_earlier = earlier_use(saving, name.path);
             name.of_input = is_read && !is_in_place(saving);
         }
-        if (!unused.path && !name.of_earlier && !is_read)
+        if (!unused.path && name.by_earlier == USE_NONE && !is_read)
             unused = name;
         LIST_PUSH(worker, saving->names, name);
     }
@@ -113,7 +122,7 @@ static WeightsName survey_names(Saving *saving)
 
 static bool is_obsolete(const WeightsName *name)
 {
-    return name->of_earlier && !name->of_input;
+    return name->by_earlier == USE_CERTAIN && !name->of_input;
 }
 
 static void remove_earlier_weights(const Saving *saving)

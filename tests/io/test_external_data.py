@@ -190,6 +190,13 @@ def test_weights_that_the_input_needs_are_never_replaced(source, duplicate, opti
     assert weights_of(onnx.load(backup)) == EXPECTED
 
 
+def test_weights_of_another_name_are_never_removed(tmp_path):
+    source = save_external(weighted_model(), tmp_path / "a.onnx", location="data.onnx.data")
+    (tmp_path / "a.onnx.data").write_text("something else")
+    regraft("optimize", source, source, "--no-external-data")
+    assert names_in(tmp_path) == {"a.onnx", "a.onnx.data", "data.onnx.data"}
+
+
 def test_the_output_may_not_be_the_weights_file(tmp_path):
     source = save_external(weighted_model(), tmp_path / "model.onnx", location="weights.pb")
     error = regraft("convert", source, tmp_path / "weights.pb", status=2).stderr
