@@ -30,12 +30,6 @@ typedef struct Rebuilder {
     bool *visible;   /* for each value: a node or a result of its scope still names it */
 } Rebuilder;
 
-static void mark_visible(const Rebuilder *rebuilder, ValueSpan values)
-{
-    for (uint32_t at = 0; at < values.count; at++)
-        rebuilder->visible[values.at[at]] = true;
-}
-
 static bool embeds(const Rebuilder *rebuilder, const Group *region, Value input)
 {
     const Steps *steps = rebuilder->steps;
@@ -46,19 +40,16 @@ static bool embeds(const Rebuilder *rebuilder, const Group *region, Value input)
 static void find_visible(const Rebuilder *rebuilder)
 {
     const Steps *steps = rebuilder->steps;
-    const Graph *graph = steps->graph;
-    for (const Step *step = steps->at; step < steps->at + steps->count; step++)
-        if (step->group == NO_GROUP)
-            mark_visible(rebuilder, step_reads(steps, step));
-    for (uint32_t scope = 0; scope < graph->scope_count; scope++)
-        mark_visible(rebuilder, results_of_scope(graph, scope));
+    mark_loose_reads(steps, rebuilder->visible);
     for (const Group *region = steps->groups; region < steps->groups + steps->group_count;
          region++) {
-        mark_visible(rebuilder, region->outputs);
+        mark_values(region->outputs, rebuilder->visible);
         for (uint32_t at = 0; at < region->inputs.count; at++) {
             Value input = region->inputs.at[at];
-            (embeds(rebuilder, region, input) ? rebuilder->outliner->embedded
-                                              : rebuilder->visible)[input] = true;
+            if (embeds(rebuilder, region, input))
+                rebuilder->outliner->embedded[input] = true;
+            else
+                rebuilder->visible[input] = true;
         }
     }
 }
@@ -186,6 +177,7 @@ static void keep_the_rest(Worker *worker, const Draft *draft, GraphRecord *graph
     graph->value_info_count = count;
 }
 
+/* Not the results of a graph: ONNX would infer into the value info and leave the output untyped. */
 static void declare_outputs(const Rebuilder *rebuilder)
 {
     struct {
@@ -193,6 +185,8 @@ static void declare_outputs(const Rebuilder *rebuilder)
         const TypeRecord *record;
     } cache[CACHED_TYPES] = {0};
     const Steps *steps = rebuilder->steps;
+    bool *is_result = BLOCK(rebuilder->outliner->worker, bool, steps->graph->count);
+    mark_results(steps->graph, is_result);
     for (const Group *group = steps->groups; group < steps->groups + steps->group_count; group++) {
         for (uint32_t at = 0; at < group->outputs.count; at++) {
             const Node *node = &steps->graph->nodes[group->outputs.at[at]];
@@ -201,13 +195,15 @@ static void declare_outputs(const Rebuilder *rebuilder)
                 cache[slot].type = node->type;
                 cache[slot].record = type_to_record(rebuilder->outliner->worker, node->type);
             }
-            if (!cache[slot].record || graph_declared(steps->graph, node))
+            if (!cache[slot].record || is_result[group->outputs.at[at]] ||
+                graph_declared(steps->graph, node))
                 continue;
             uint32_t position = rebuilder->graphs[node->scope].value_info_count++;
             rebuilder->drafts[node->scope].value_infos[position] =
                 (ValueRecord){graph_value_name(steps->graph, node), cache[slot].record};
         }
     }
+    block_free(is_result);
 }
 
 /* The model */

@@ -136,10 +136,24 @@ static void list_members(Worker *worker, Steps *steps)
             *(uint32_t *)--steps->groups[steps->at[step].group].steps = step;
 }
 
-static void mark_shared(const Steps *steps, ValueSpan values)
+void mark_values(ValueSpan values, bool *marks)
 {
     for (uint32_t at = 0; at < values.count; at++)
-        steps->shared[values.at[at]] = true;
+        marks[values.at[at]] = true;
+}
+
+void mark_results(const Graph *graph, bool *marks)
+{
+    for (uint32_t scope = 0; scope < graph->scope_count; scope++)
+        mark_values(results_of_scope(graph, scope), marks);
+}
+
+void mark_loose_reads(const Steps *steps, bool *marks)
+{
+    for (const Step *step = steps->at; step < steps->at + steps->count; step++)
+        if (step->group == NO_GROUP)
+            mark_values(step_reads(steps, step), marks);
+    mark_results(steps->graph, marks);
 }
 
 /* `reader` holds, for each value, 1 + the latest group that takes it as an input. */
@@ -191,11 +205,7 @@ void steps_wire(Worker *worker, Steps *steps, uint32_t group_count)
     steps->group_count = group_count;
     steps->shared = BLOCK(worker, bool, graph->count);
     list_members(worker, steps);
-    for (const Step *step = steps->at; step < steps->at + steps->count; step++)
-        if (step->group == NO_GROUP)
-            mark_shared(steps, step_reads(steps, step));
-    for (uint32_t scope = 0; scope < graph->scope_count; scope++)
-        mark_shared(steps, results_of_scope(graph, scope));
+    mark_loose_reads(steps, steps->shared);
     uint32_t *reader = BLOCK(worker, uint32_t, graph->count);
     list_inputs(worker, steps, reader);
     list_outputs(worker, steps, reader);

@@ -63,6 +63,12 @@ uint32_t steps_form_regions(Worker *worker, Steps *steps, bool merge, uint32_t m
 /* Finds each group's steps, inputs and outputs, once `Step.group` is set. */
 void steps_wire(Worker *worker, Steps *steps, uint32_t group_count);
 
+/* Each sets flags in an array that has one for each value: for these values, for the results of
+ * every scope, and for those results and all that is read outside groups. */
+void mark_values(ValueSpan values, bool *marks);
+void mark_results(const Graph *graph, bool *marks);
+void mark_loose_reads(const Steps *steps, bool *marks);
+
 typedef void (*StepVisitor)(void *context, const Step *step);
 
 /* Visits each step that is in no group, and the first step of each group, after all that it reads.

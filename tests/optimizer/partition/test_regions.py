@@ -207,6 +207,12 @@ def test_loops_and_scans_are_partitioned_inside_at_any_depth():
     assert len({function.name for function in result.model.functions}) == 3
 
 
+def test_a_bodys_untyped_output_gets_no_value_info():
+    text = """g (float[3,2] x, float[2] z) => (float[2] y) {
+        y = Scan(z, x) <num_scan_inputs = 1, body = scan (t, e) => (o) { o = Add(t, e) }> }"""
+    assert not partition(text, "target npu: Add;").model.graph.node[0].attribute[1].g.value_info
+
+
 def test_the_host_has_as_few_parts_as_can_be():
     text = graph("p = Sin(x) q = Cos(x) a = Add(p, q) r = Sin(a) s = Cos(a) y = Add(r, s)")
     parts = partition(text, "target npu: Add;").manifest["regions"]
