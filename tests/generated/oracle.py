@@ -15,7 +15,7 @@ from generated.undefined import listed_scenarios
 from harness import REGRAFT, ops
 
 # ONNX Runtime's last bit, or its sign of a zero, depends on the shapes of these ops' operands.
-UNSTEADY = {"Pow", "Where"}
+UNSTEADY = {"Max", "Min", "Pow", "Where"}
 
 
 class Fault(Exception):

@@ -34,6 +34,11 @@ def is_undefined(op, operands, attributes, results, opset):
         return len({tuple(np.delete(a.shape, attributes["axis"] % x.ndim)) for a in operands}) > 1
     if op != "Cast" and overflows_half(operands, results[0]):
         return True
+    if op == "Slice" and len(operands) > 4 and operands[4] is not None:
+        # Going backwards, it takes the greatest ends for the least.
+        return np.any(np.isin(operands[2], [2**31 - 1, 2**63 - 1]) & (operands[4] < 0))
+    if op == "Gemm" and 0 in (attributes.get("alpha"), attributes.get("beta")):
+        return not all(np.isfinite(a).all() for a in operands if a is not None)
     if op in RANKING:
         return x.dtype.kind == "f" and np.isnan(x).any()
     if op == "Reshape":

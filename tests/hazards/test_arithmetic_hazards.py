@@ -90,6 +90,12 @@ def test_folds_follow_the_op(dtype, call, a, b, result):
     assert set(ops(checked(text, gives=result))) <= {"Identity"}
 
 
+@pytest.mark.parametrize(("op", "holds"), [("Equal", 1), ("Less", 0), ("GreaterOrEqual", 1)])
+def test_the_extreme_integers_equal_themselves(op, holds):
+    text = f"g () => (bool[2] y) <int64[2] a = {{{-(2**63)}, {2**63 - 1}}}> {{ y = {op}(a, a) }}"
+    checked(text, gives=[holds] * 2)
+
+
 @pytest.mark.parametrize("op", ["Div", "Mod"])
 def test_division_by_zero_stays_unfolded(op):
     text = f"g () => (int64 y) <int64 a = {{7}}, int64 b = {{0}}> {{ y = {op}(a, b) }}"

@@ -24,9 +24,9 @@ static unsigned possible_orders(Worker *worker, Dim a, Dim b)
 {
     unsigned orders = BELOW | SAME | ABOVE;
     if (dim_at_most(worker, a, b))
-        orders &= dim_at_most(worker, dim_add(worker, a, dim_of(1)), b) ? BELOW : BELOW | SAME;
+        orders &= dim_at_most(worker, dim_of(1), dim_sub(worker, b, a)) ? BELOW : BELOW | SAME;
     if (dim_at_most(worker, b, a))
-        orders &= dim_at_most(worker, dim_add(worker, b, dim_of(1)), a) ? ABOVE : ABOVE | SAME;
+        orders &= dim_at_most(worker, dim_of(1), dim_sub(worker, a, b)) ? ABOVE : ABOVE | SAME;
     return orders;
 }
 
