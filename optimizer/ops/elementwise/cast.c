@@ -80,6 +80,12 @@ static bool compute_cast(const Batch *batch)
     return true;
 }
 
+static bool evaluate_cast_like(Evaluation *evaluation)
+{
+    evaluation->input_count = 1; /* the other one's shape does not matter */
+    return evaluate_batches(evaluation);
+}
+
 /* A bool holds 0 or 1, so other bytes have no meaning as one. */
 static bool evaluate_bit_cast(Evaluation *evaluation)
 {
@@ -102,13 +108,13 @@ static const AttributeSpec cast_attributes[] = {
 };
 static const AttributeSpec bit_cast_attributes[] = {{"to", ATTRIBUTE_INT}, {0}};
 
-/* CastLike needs no evaluator: a rule makes it a Cast as soon as the dtype is known. */
 static const Op ops[] = {
     {"BitCast", NULL, 26, 1, 1, .flags = OP_UNARY | OP_EXACT, .attributes = bit_cast_attributes,
      .infer = infer_bit_cast, .evaluate = evaluate_bit_cast},
     {"Cast", NULL, 6, 1, 1, .flags = OP_UNARY | OP_EXACT, .attributes = cast_attributes,
      .infer = infer_cast, .evaluate = evaluate_batches, .compute_batch = compute_cast},
-    {"CastLike", NULL, 15, 2, 2, .attributes = cast_attributes + 1, .infer = infer_cast_like},
+    {"CastLike", NULL, 15, 2, 2, .attributes = cast_attributes + 1, .infer = infer_cast_like,
+     .evaluate = evaluate_cast_like, .compute_batch = compute_cast},
 };
 
 const OpFamily cast_ops = {ops, COUNT_OF(ops)};
