@@ -62,11 +62,6 @@ double dtype_largest(Dtype dtype)
     }
 }
 
-typedef union FloatBits {
-    float number;
-    uint32_t bits;
-} FloatBits;
-
 /* A NaN is made quiet and keeps its leading bits, as in the processors that convert half floats. */
 enum {
     QUIET_NAN = 0x400000,
@@ -101,17 +96,4 @@ uint16_t half_from_float(float number)
         return (uint16_t)(sign | (wide.bits & 0x7FFU));
     }
     return (uint16_t)(sign | (wide.bits - EXPONENT_GAP + 0xFFFU + (wide.bits >> 13 & 1)) >> 13);
-}
-
-float float_from_bfloat(uint16_t bfloat)
-{
-    return (FloatBits){.bits = (uint32_t)bfloat << 16}.number;
-}
-
-uint16_t bfloat_from_float(float number)
-{
-    uint32_t bits = (FloatBits){number}.bits;
-    if ((bits & 0x7FFFFFFFU) > FLOAT_INFINITY)
-        return (uint16_t)(bits >> 16 | 0x40U);
-    return (uint16_t)((bits + 0x7FFFU + (bits >> 16 & 1)) >> 16);
 }

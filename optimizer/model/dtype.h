@@ -80,10 +80,26 @@ static inline bool dtype_is_integer(Dtype dtype)
 /* The largest finite number of a dtype of CLASS_FLOAT; infinity for any other. */
 double dtype_largest(Dtype dtype);
 
+typedef union FloatBits {
+    float number;
+    uint32_t bits;
+} FloatBits;
+
 /* Narrowing rounds to nearest, ties to even. */
 float float_from_half(uint16_t half);
 uint16_t half_from_float(float number);
-float float_from_bfloat(uint16_t bfloat);
-uint16_t bfloat_from_float(float number);
+
+static inline float float_from_bfloat(uint16_t bfloat)
+{
+    return (FloatBits){.bits = (uint32_t)bfloat << 16}.number;
+}
+
+static inline uint16_t bfloat_from_float(float number)
+{
+    uint32_t bits = (FloatBits){number}.bits;
+    uint32_t quiet_nan = bits | 0x400000U;
+    uint32_t rounded = bits + 0x7FFFU + (bits >> 16 & 1);
+    return (uint16_t)(((bits & 0x7FFFFFFFU) > 0x7F800000U ? quiet_nan : rounded) >> 16);
+}
 
 #endif

@@ -16,40 +16,39 @@ struct BatchOperand {
     StridedAxis *axes; /* of a copy that spreads it over the result */
 };
 
-static inline void fill_each(size_t size, char *to, const char *from, size_t count)
-{
-    uint64_t element;
-    memcpy(&element, from, size);
-    for (size_t index = 0; index < count; index++)
-        memcpy(to + index * size, &element, size);
-}
-
-static void fill(size_t size, char *to, const char *from, size_t count)
-{
-    if (size == 1) /* a constant size lets the loop vectorize */
-        fill_each(1, to, from, count);
-    else if (size == 2)
-        fill_each(2, to, from, count);
-    else if (size == 4)
-        fill_each(4, to, from, count);
-    else
-        fill_each(8, to, from, count);
-}
-
-/* Spreads the run that starts at element `first` of the result, and returns its length. */
-static size_t spread_run(const BatchOperand *operand, size_t first, size_t limit, char *to)
+/* Spreads the operand over `count` elements of the result, from element `first` on. */
+static inline __attribute__((always_inline)) void spread(size_t size, const BatchOperand *operand,
+                                                         size_t first, size_t count, char *to)
 {
     const StridedAxis *axes = operand->axes;
-    size_t length = (size_t)axes[0].length - first % (size_t)axes[0].length;
-    length = length < limit ? length : limit;
-    const char *from = operand->data;
-    for (uint32_t at = 0; at < operand->rank; first /= (size_t)axes[at++].length)
-        from += first % (size_t)axes[at].length * (size_t)axes[at].from;
-    if (axes[0].from == 0)
-        fill(operand->size, to, from, length);
-    else
-        memcpy(to, from, length * operand->size);
-    return length;
+    int64_t index[MAX_RANK];
+    int64_t offset = 0;
+    for (uint32_t at = 0; at < operand->rank; first /= (size_t)axes[at++].length) {
+        index[at] = (int64_t)(first % (size_t)axes[at].length);
+        offset += index[at] * axes[at].from;
+    }
+    while (count > 0) {
+        size_t length = (size_t)(axes[0].length - index[0]);
+        length = length < count ? length : count;
+        if (axes[0].from == 0) {
+            uint64_t element;
+            memcpy(&element, operand->data + offset, size);
+            for (size_t done = 0; done < length; done++)
+                memcpy(to + done * size, &element, size);
+        } else {
+            memcpy(to, operand->data + offset, length * size);
+        }
+        to += length * size;
+        count -= length;
+        offset -= index[0] * axes[0].from;
+        index[0] = 0;
+        for (uint32_t at = 1; at < operand->rank; index[at++] = 0) {
+            offset += axes[at].from;
+            if (++index[at] < axes[at].length)
+                break;
+            offset -= index[at] * axes[at].from;
+        }
+    }
 }
 
 const void *batch_elements(const Batch *batch, uint32_t position, void *buffer)
@@ -57,9 +56,14 @@ const void *batch_elements(const Batch *batch, uint32_t position, void *buffer)
     const BatchOperand *operand = &batch->operands[position];
     if (operand->rank == 0)
         return operand->data + (batch->first - batch->origin) * operand->size;
-    for (size_t done = 0; done < batch->count;)
-        done += spread_run(operand, batch->first + done, batch->count - done,
-                           (char *)buffer + done * operand->size);
+    if (operand->size == 1) /* a constant size lets the loops vectorize */
+        spread(1, operand, batch->first, batch->count, buffer);
+    else if (operand->size == 2)
+        spread(2, operand, batch->first, batch->count, buffer);
+    else if (operand->size == 4)
+        spread(4, operand, batch->first, batch->count, buffer);
+    else
+        spread(8, operand, batch->first, batch->count, buffer);
     return buffer;
 }
 
@@ -67,21 +71,21 @@ const UnalignedFloat *batch_floats(const Batch *batch, uint32_t position, float 
 {
     uint16_t narrow[BATCH];
     Dtype dtype = batch->inputs[position]->dtype;
-    void *spread = dtype == DTYPE_FLOAT ? (void *)buffer : narrow;
-    return floats_load(dtype, batch_elements(batch, position, spread), batch->count, buffer);
+    void *room = dtype == DTYPE_FLOAT ? (void *)buffer : narrow;
+    return floats_load(dtype, batch_elements(batch, position, room), batch->count, buffer);
 }
 
 void batch_doubles(const Batch *batch, uint32_t position, double *numbers)
 {
-    uint64_t spread[BATCH];
-    const void *data = batch_elements(batch, position, spread);
+    uint64_t room[BATCH];
+    const void *data = batch_elements(batch, position, room);
     doubles_load(batch->inputs[position]->dtype, data, batch->count, numbers);
 }
 
 void batch_ints(const Batch *batch, uint32_t position, int64_t *numbers)
 {
-    uint64_t spread[BATCH];
-    const void *data = batch_elements(batch, position, spread);
+    uint64_t room[BATCH];
+    const void *data = batch_elements(batch, position, room);
     ints_load(batch->inputs[position]->dtype, data, batch->count, numbers);
 }
 

@@ -13,22 +13,20 @@ typedef uint16_t Unaligned16 __attribute__((aligned(1), may_alias));
 #ifdef __x86_64__
 enum { LANES = 8 };
 
-/* F16C is older than AVX2 in every maker's line, and not every compiler can ask for it by name. */
 static size_t halves_in_vectors(size_t count)
 {
-    return __builtin_cpu_supports("avx2") ? count - count % LANES : 0;
+    return has_wide_vectors() ? count - count % LANES : 0;
 }
 
-__attribute__((target("f16c"))) static void vectors_widen(const Unaligned16 *halves, size_t count,
-                                                          float *numbers)
+WIDE_VECTORS static void vectors_widen(const Unaligned16 *halves, size_t count, float *numbers)
 {
     for (size_t index = 0; index < count; index += LANES)
         _mm256_storeu_ps(numbers + index,
                          _mm256_cvtph_ps(_mm_loadu_si128((const void *)(halves + index))));
 }
 
-__attribute__((target("f16c"))) static void vectors_narrow(const UnalignedFloat *numbers,
-                                                           size_t count, Unaligned16 *halves)
+WIDE_VECTORS static void vectors_narrow(const UnalignedFloat *numbers, size_t count,
+                                        Unaligned16 *halves)
 {
     for (size_t index = 0; index < count; index += LANES) {
         __m256 wide = _mm256_loadu_ps((const void *)(numbers + index));

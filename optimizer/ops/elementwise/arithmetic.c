@@ -130,13 +130,10 @@ static void compute_reals(const Batch *batch, Operation operation)
 }
 
 /* The ops that scale and shift weights, in loops that vectorize. */
-static void compute_floats(const Batch *batch, Operation operation)
+static inline __attribute__((always_inline)) void
+combine_floats(Operation operation, const UnalignedFloat *a, const UnalignedFloat *b, size_t count,
+               float *restrict results)
 {
-    float buffers[2][BATCH];
-    const UnalignedFloat *a = batch_floats(batch, 0, buffers[0]);
-    const UnalignedFloat *b = batch_floats(batch, 1, buffers[1]);
-    float *results = batch->dtype == DTYPE_FLOAT ? batch->into : buffers[0];
-    size_t count = batch->count;
     if (operation == ADD)
         for (size_t index = 0; index < count; index++)
             results[index] = a[index] + b[index];
@@ -149,8 +146,27 @@ static void compute_floats(const Batch *batch, Operation operation)
     else
         for (size_t index = 0; index < count; index++)
             results[index] = a[index] / b[index];
+}
+
+WIDE_VECTORS static void combine_floats_wide(Operation operation, const UnalignedFloat *a,
+                                             const UnalignedFloat *b, size_t count,
+                                             float *restrict results)
+{
+    combine_floats(operation, a, b, count, results);
+}
+
+static void compute_floats(const Batch *batch, Operation operation)
+{
+    _Alignas(64) float buffers[3][BATCH];
+    const UnalignedFloat *a = batch_floats(batch, 0, buffers[0]);
+    const UnalignedFloat *b = batch_floats(batch, 1, buffers[1]);
+    float *results = batch->dtype == DTYPE_FLOAT ? batch->into : buffers[2];
+    if (has_wide_vectors())
+        combine_floats_wide(operation, a, b, batch->count, results);
+    else
+        combine_floats(operation, a, b, batch->count, results);
     if (batch->dtype != DTYPE_FLOAT)
-        floats_store(batch->dtype, results, count, batch->into);
+        floats_store(batch->dtype, results, batch->count, batch->into);
 }
 
 static bool compute_arithmetic(const Batch *batch)

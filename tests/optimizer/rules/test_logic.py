@@ -70,3 +70,21 @@ def test_old_opset_lacks_the_opposite_comparison():
 )
 def test_where(steps, ops):
     assert left(steps, "float[4]") == ops.split()
+
+
+@pytest.mark.parametrize(
+    ("steps", "result", "ops"),
+    [
+        ("a = Cast<to = 1>(p) b = Sub(one, a) y = Mul(least, b)", "float", "Where"),
+        ("a = Where(p, least, one) y = Cast<to = 11>(a)", "double", "Where"),
+        ("a = Cast<to = 1>(p) b = Sub(one, a) y = Cast<to = 9>(b)", "bool", "Not"),
+        ("a = Cast<to = 1>(p) y = Less(zero, a)", "bool", ""),
+        ("a = Cast<to = 1>(p) y = Less(a, least)", "bool", "Cast Less"),
+        ("a = Where(p, zero, one) y = Cast<to = 3>(a)", "int8", "Cast Where"),
+        ("a = Cast<to = 1>(i) y = Mul(a, least)", "float", "Cast Mul"),
+        ("a = Cast<to = 1>(p) y = Mul(a, x)", "float", "Cast Mul"),
+    ],
+)
+def test_choice_of_two_numbers(steps, result, ops):
+    numbers = "one = Constant<value_float = 1.0>() least = Constant<value_float = -3e38>()"
+    assert left(f"{numbers} {steps}", f"{result}[4]") == ops.split()
