@@ -90,6 +90,7 @@ void watch_progress(Call *call)
     catch_unless_ignored(SIGTERM);
     catch_unless_ignored(SIGHUP);
     signal(SIGXFSZ, SIG_IGN); /* a file size limit is then a write error, which cleans up */
+    signal(SIGPIPE, SIG_DFL); /* a wheel starts us through Python, which ignores it */
 }
 
 void clear_progress(Call *call)
