@@ -392,8 +392,7 @@ static void prepare(Comparison *comparison, int side)
     comparison->input_numbers[side] = NEW(worker, uint32_t, graph->model->graph.input_count);
     if (!(comparison->flags & REGRAFT_COMPARE_ORDERED))
         return;
-    const Scope *last = &graph->scopes[graph->scope_count - 1];
-    comparison->by_origin[side] = BLOCK(worker, Value, last->first_origin + last->origin_count);
+    comparison->by_origin[side] = BLOCK(worker, Value, graph_origin_count(graph));
     for (Value value = 0; value < graph->count; value++)
         comparison->by_origin[side][graph->nodes[value].origin] = value;
 }

@@ -123,6 +123,12 @@ const char *graph_describe(Worker *worker, const Graph *graph, const Node *node)
 /* Gives back the graph's arrays ahead of the job's end. What was emitted stays valid. */
 void graph_free(Graph *graph);
 
+static inline uint32_t graph_origin_count(const Graph *graph)
+{
+    const Scope *last = &graph->scopes[graph->scope_count - 1];
+    return last->first_origin + last->origin_count;
+}
+
 /* The name that the file gave a value; absent if there is none. */
 static inline Str graph_value_name(const Graph *graph, const Node *node)
 {

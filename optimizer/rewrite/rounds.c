@@ -8,13 +8,19 @@
 
 enum {
     REGION_SIZE = 512,
-    LARGE_REGION_SIZE = 16384,
+    LARGE_REGION_SIZE = 8192,
     BUSY_SHARE = 256,       /* a round is busy if it rewrites more than one node in so many */
     MOST_BUSY_ROUNDS = 16,  /* after which even a busy round is finished in order */
-    LARGE_GRAPH = 1 << 15,  /* from here on, work is saved on what repeats or has not changed */
+    LARGE_GRAPH = 1 << 14,  /* values in the file; from here on, what repeats or has not changed is
+                               passed over */
     REWRITES_PER_NODE = 32, /* with the next: when rules are taken never to end */
     LEAST_REWRITES = 100000,
 };
+
+static bool is_large(const Graph *graph)
+{
+    return graph_origin_count(graph) >= LARGE_GRAPH;
+}
 
 typedef struct Matching {
     const Driver *driver;
@@ -28,8 +34,7 @@ static void match_region(Worker *worker, void *context, Region region)
     const Matching *matching = context;
     Patch **tail = &matching->patches[region.index];
     const Graph *graph = matching->driver->graph;
-    const uint32_t *firsts =
-        graph->count >= LARGE_GRAPH ? find_likenesses(worker, graph, region) : NULL;
+    const uint32_t *firsts = is_large(graph) ? find_likenesses(worker, graph, region) : NULL;
     uint32_t *verdicts = SCRATCH(worker, uint32_t, region.end - region.begin);
     for (Value root = (Value)region.begin; root < region.end; root++) {
         if (graph->nodes[root].uses == 0 ||
@@ -52,7 +57,7 @@ static uint64_t rewrite_regions(Worker *worker, Driver *driver, bool everywhere)
     driver_enter(worker, driver, PHASE_MATCH);
     size_t size = driver->options->region_size;
     if (size == 0)
-        size = graph->count >= LARGE_GRAPH ? LARGE_REGION_SIZE : REGION_SIZE;
+        size = is_large(graph) ? LARGE_REGION_SIZE : REGION_SIZE;
     size_t regions = region_count(graph->count, size);
     Readers readers = driver->pass.needs_readers ? readers_new(worker, graph) : (Readers){0};
     uint8_t *distances = graph_take_changes(worker, graph);
@@ -161,7 +166,7 @@ static void rewrite_to_fixpoint(Worker *worker, Driver *driver)
     driver->siblings = compile_pass(worker, driver, PASS_SIBLINGS);
     for (uint32_t rounds = 0;; rounds++) {
         driver->round++;
-        uint64_t fired = rewrite_regions(worker, driver, rounds == 0 || graph->count < LARGE_GRAPH);
+        uint64_t fired = rewrite_regions(worker, driver, rounds == 0 || !is_large(graph));
         if (fired == 0)
             fired = join_siblings(worker, driver);
         if (fired == 0 && !(may_fold(driver) && fold_growing(worker, driver)))
