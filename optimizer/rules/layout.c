@@ -21,7 +21,7 @@ typedef struct Move {
     const Type *from, *to;
     bool transposes;
     int64_t order[MAX_RANK];
-    int32_t front, back; /* of a reshape: the axes at each end that it keeps */
+    int32_t front, back; /* how many axes at each end stay as they are */
     Member members[MOST_VALUES];
     uint32_t count;
 } Move;
@@ -42,8 +42,7 @@ static bool has_units_before(const Type *type, int32_t kept)
 /* Whether an operand of this type broadcasts alike in both layouts. */
 static bool is_indifferent(const Move *move, const Type *type)
 {
-    return type->rank >= 0 && type->rank <= move->to->rank &&
-           has_units_before(type, move->transposes ? 0 : move->back);
+    return type->rank >= 0 && type->rank <= move->to->rank && has_units_before(type, move->back);
 }
 
 /* The shape that an operand has in the new layout. False if it has none. */
@@ -117,14 +116,17 @@ static Habit habit_of(const Move *move, const Node *node)
         return UNCHANGED;
     int64_t axes[SMALL_ELEMENTS] = {call_int(call, "axis")};
     uint32_t count;
-    bool on_last_axis = !move->transposes && move->back > 0;
+    bool on_last_axis = move->back > 0;
     bool is_softmax = call_is(call, "Softmax") || call_is(call, "LogSoftmax");
     if (call_is(call, "Concat") || (is_softmax && call->opset >= 13))
         return move_axis(move, axes) ? ALONG_AXIS : FIXED;
     if (is_softmax || call_is(call, "LayerNormalization") || call_is(call, "RMSNormalization")) {
         for (uint32_t at = 1; at < node->operand_count; at++)
             on_last_axis &= is_indifferent(move, builder_type(builder, node->operands[at]));
-        return on_last_axis && move_axis(move, axes) && axes[0] < 0 ? ALONG_AXIS : FIXED;
+        int32_t rank = move->from->rank;
+        return on_last_axis && axis_normalize(axes, rank) && axes[0] >= rank - move->back
+                   ? ALONG_AXIS
+                   : FIXED;
     }
     if (call_has(call, OP_REDUCES))
         return reduces_kept_axes(move, node, axes, &count) ? ALONG_AXES : FIXED;
@@ -260,6 +262,12 @@ static Value build_inside(Move *move, const Node *node)
     return build_call(builder, node->call, operands, node->operand_count);
 }
 
+static bool keeps_axis(const Move *move, int32_t from, int32_t to)
+{
+    return move->transposes ? move->order[to] == from
+                            : dim_equal(move->from->dims[from], move->to->dims[to]);
+}
+
 static bool move_start(Move *move, Builder *builder, const Node *root)
 {
     const Type *from = builder_type(builder, root->operands[0]), *to = root->type;
@@ -269,12 +277,11 @@ static bool move_start(Move *move, Builder *builder, const Node *root)
     move->to = to;
     move->transposes = transpose_order(builder, root, move->order);
     move->front = move->back = 0;
-    int32_t shared = move->transposes ? 0 : from->rank < to->rank ? from->rank : to->rank;
+    int32_t shared = from->rank < to->rank ? from->rank : to->rank;
     while (move->back < shared &&
-           dim_equal(dim_from_end(from, move->back + 1), dim_from_end(to, move->back + 1)))
+           keeps_axis(move, from->rank - 1 - move->back, to->rank - 1 - move->back))
         move->back++;
-    while (move->front + move->back < shared &&
-           dim_equal(from->dims[move->front], to->dims[move->front]))
+    while (move->front + move->back < shared && keeps_axis(move, move->front, move->front))
         move->front++;
     move->count = 0;
     member_for(move, root->operands[0])->uses = 1;

@@ -39,9 +39,9 @@ static Window forward_window(Worker *worker, Dim start, Dim end, int64_t step, D
     if (!dim_equal(last, length))
         last = dim_min(worker, last, length);
     Dim distance = dim_sub(worker, last, first);
-    if (!dim_equal(distance, length))
-        distance = dim_max(worker, distance, dim_of(0));
-    return (Window){first, steps_within(worker, distance, step), step};
+    Dim count = steps_within(worker, distance, step);
+    return (Window){first, dim_equal(distance, length) ? count : dim_max(worker, count, dim_of(0)),
+                    step};
 }
 
 static Window backward_window(Worker *worker, Dim start, Dim end, int64_t step, Dim length)

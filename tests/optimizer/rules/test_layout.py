@@ -19,6 +19,11 @@ float[N, 3] x, float[N, 2] z: a = Transpose(x); b = Relu(a); c = Transpose(z);
     d = Concat<axis = 0>(b, c); y = Transpose(d) -> Relu Concat
 float[N, 3] x, float[3, N] z, float[3, N] v: a = Transpose(x); b = Add(a, z); c = Mul(b, v);
     y = Transpose(c) -> Transpose Add Mul Transpose
+float[N, M, 4] x: a = Transpose<perm = [1, 0, 2]>(x); b = MatMul(a, w{4, 3}); c = Add(b, w{3});
+    d = LayerNormalization(c, w{3}); y = Transpose<perm = [1, 0, 2]>(d)
+    -> MatMul Add LayerNormalization
+float[N, 4, M] x: a = Transpose<perm = [0, 2, 1]>(x); b = LayerNormalization(a, w{4});
+    y = Transpose<perm = [0, 2, 1]>(b) -> Transpose LayerNormalization Transpose
 # Reshapes.
 float[N, 6] x: a = Reshape(x, {0, 2, 3}); b = Tanh(a); y = Reshape(b, {0, 6}) -> Tanh
 float[N, 2, 6] x: a = Reshape(x, {0, 2, 2, 3}); b = Add(a, w{2, 1, 1}); y = Reshape(b, {0, 2, 6})

@@ -14,6 +14,8 @@ float[N, M] x: n = Shape<start = 1>(x); y = Slice(x, {1}, n) -> Shape Slice
 # Slices of Slices.
 float[N, M] x: a = Slice(x, {1}, {3}, {-1}); y = Slice(a, {-2}, {MAX}, {0}) -> Slice
 float[N] x: a = Slice(x, {1}, {6}, {0}, {2}); y = Slice(a, {1}, {9}) -> Slice
+float[N, M] x: a = Slice(x, {0}, {MAX}, {0}, {2}); y = Slice(a, {0}, {MAX}, {1}, {2});
+    y1 = Slice(a, {1}, {MAX}, {1}, {2}) -> Slice Slice
 float[N] x: a = Slice(x, {1}, {-1}); y = Slice(a, {1}, {-2}) -> Slice
 float[N] x: a = Slice(x, {1}, {-1}); y = Slice(a, {0}, {2}) -> Slice Slice
 float[9] x: a = Slice(x, {-2}, {-MAX}, {0}, {-2}); y = Slice(a, {-1}, {0}, {0}, {-1}) -> Slice
