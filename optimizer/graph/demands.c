@@ -1,26 +1,30 @@
 /* What a model demands of its inputs' dims.
  *
- * A Reshape to [batch, -1] fails when batch is 0. If the main graph has one, no input that the
- * model accepts has such a batch, so every type may assume that there is none. That settles what a
- * computed Reshape target means, and lets more of them become constants. */
+ * A Reshape to [batch, -1] fails when batch is 0, and a Conv fails on an image that is smaller than
+ * its kernel. If the main graph has such a node, no input that the model accepts has such a dim, so
+ * every type may assume that there is none. That settles what computed Reshape targets mean, and
+ * lets more of them become constants. */
+#include "optimizer/ops/demands.h"
+
 #include "optimizer/graph/merge.h"
 #include "optimizer/graph/state.h"
-#include "optimizer/ops/shape/reshape.h"
 
 enum { MOST_SYMBOLS = 32, SEEN_SLOTS = 256, MOST_PASSES = 4 };
 
-/* The inputs' symbols that may be 0. The first `demanded` of them turned out not to be. */
-typedef struct OpenSymbols {
-    Dim at[MOST_SYMBOLS];
-    uint32_t count, demanded;
-} OpenSymbols;
+/* The inputs' symbols, and each with the highest bound that has been found for it. */
+typedef struct Demands {
+    Dim symbols[MOST_SYMBOLS], bounded[MOST_SYMBOLS];
+    uint32_t count;
+    bool raised;
+} Demands;
 
-static bool is_among(Dim dim, const Dim *dims, uint32_t count)
+/* `demands->count` if it is not among them. */
+static uint32_t place_of(const Demands *demands, Dim symbol)
 {
-    for (uint32_t at = 0; at < count; at++)
-        if (dim_equal(dim, dims[at]))
-            return true;
-    return false;
+    uint32_t place = 0;
+    while (place < demands->count && !dim_equal(symbol, demands->symbols[place]))
+        place++;
+    return place;
 }
 
 static Node *input_node(const Graph *graph, uint32_t position)
@@ -29,43 +33,39 @@ static Node *input_node(const Graph *graph, uint32_t position)
     return input == NO_VALUE ? NULL : &graph->nodes[input];
 }
 
-static OpenSymbols open_symbols(Worker *worker, const Graph *graph)
+static void list_symbols(const Graph *graph, Demands *demands)
 {
-    OpenSymbols open = {0};
     for (uint32_t position = 0; position < graph->scopes[0].record->input_count; position++) {
         const Node *input = input_node(graph, position);
         for (int32_t axis = 0; input && axis < input->type->rank; axis++) {
             Dim dim = input->type->dims[axis];
-            if (open.count < MOST_SYMBOLS && !is_among(dim, open.at, open.count) &&
-                dim_is_known(dim) && !dim_equal(dim, dim_positive(worker, dim)))
-                open.at[open.count++] = dim;
+            uint32_t place = place_of(demands, dim);
+            if (!dim_is_number(dim) && place == demands->count && place < MOST_SYMBOLS) {
+                demands->symbols[place] = demands->bounded[place] = dim;
+                demands->count++;
+            }
         }
     }
-    return open;
 }
 
-static void note_demands(Worker *worker, const Call *call, const Type *data, const Type *operand,
-                         OpenSymbols *open)
+static void note_demand(Worker *worker, Demands *demands, Dim demanded)
 {
-    ZeroCauses causes = {0};
-    Cases failures = call_failures(worker, &causes, call, data, operand);
-    for (uint32_t at = open->demanded; failures && at < open->count; at++) {
-        Dim symbol = open->at[at];
-        if (is_among(symbol, causes.causes, causes.count) &&
-            !(dim_zero_cases(worker, &causes, symbol) & ~failures)) {
-            open->at[at] = open->at[open->demanded];
-            open->at[open->demanded++] = symbol;
-        }
+    Dim symbol, bounded;
+    if (!dim_demand(worker, demanded, &symbol, &bounded))
+        return;
+    uint32_t place = place_of(demands, symbol);
+    if (place < demands->count && dim_least(bounded) > dim_least(demands->bounded[place])) {
+        demands->bounded[place] = bounded;
+        demands->raised = true;
     }
 }
 
-static void find_demands(Worker *worker, const Graph *graph, OpenSymbols *open)
+static void find_demands(Worker *worker, const Graph *graph, Demands *demands)
 {
     const void *seen[SEEN_SLOTS][3] = {{NULL}}; /* layers repeat */
-    const Node *end = graph->nodes + graph->count;
-    for (const Node *node = graph->nodes; node < end && open->demanded < open->count; node++) {
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
         if (node->kind != NODE_CALL || node->scope != 0 || node->uses == 0 ||
-            !call_has(node->call, OP_RESHAPES) || node_input(node, 0) == NO_VALUE ||
+            !call_has(node->call, OP_MAY_DEMAND) || node_input(node, 0) == NO_VALUE ||
             node_input(node, 1) == NO_VALUE)
             continue;
         const Type *data = graph->nodes[node->operands[0]].type;
@@ -73,35 +73,41 @@ static void find_demands(Worker *worker, const Graph *graph, OpenSymbols *open)
         const void *key[] = {node->call, data, operand};
         const void **slot =
             seen[hash_stir(hash_stir(0, (uintptr_t)data), (uintptr_t)operand) % SEEN_SLOTS];
-        if (memcmp(slot, key, sizeof key) != 0)
-            note_demands(worker, node->call, data, operand, open);
+        if (memcmp(slot, key, sizeof key) == 0)
+            continue;
         memcpy(slot, key, sizeof key);
+        Dim demanded[MAX_RANK];
+        uint32_t count = call_demands(worker, node->call, data, operand, node->type, demanded);
+        for (uint32_t at = 0; at < count; at++)
+            note_demand(worker, demands, demanded[at]);
     }
 }
 
-static void retype_inputs(Worker *worker, const Graph *graph, const OpenSymbols *open)
+static void retype_inputs(Worker *worker, const Graph *graph, const Demands *demands)
 {
     for (uint32_t position = 0; position < graph->scopes[0].record->input_count; position++) {
         Node *input = input_node(graph, position);
         if (!input || input->type->rank < 0)
             continue;
-        Shape shape;
-        shape_of_type(&shape, input->type);
-        for (Dim *dim = shape.dims; dim < shape.dims + shape.rank; dim++)
-            if (is_among(*dim, open->at, open->demanded))
-                *dim = dim_positive(worker, *dim);
-        input->type = type_tensor(worker, input->type->dtype, shape.rank, shape.dims);
+        Dim dims[MAX_RANK];
+        for (int32_t axis = 0; axis < input->type->rank; axis++) {
+            uint32_t place = place_of(demands, input->type->dims[axis]);
+            dims[axis] = place < demands->count ? demands->bounded[place] : input->type->dims[axis];
+        }
+        input->type = type_tensor(worker, input->type->dtype, input->type->rank, dims);
     }
 }
 
 void graph_assume_demands(Worker *worker, Graph *graph)
 {
     for (uint32_t pass = 0; pass < MOST_PASSES; pass++) {
-        OpenSymbols open = open_symbols(worker, graph);
-        find_demands(worker, graph, &open);
-        if (open.demanded == 0)
+        Demands demands = {0};
+        list_symbols(graph, &demands);
+        if (demands.count > 0)
+            find_demands(worker, graph, &demands);
+        if (!demands.raised)
             return;
-        retype_inputs(worker, graph, &open);
+        retype_inputs(worker, graph, &demands);
         for (Node *node = graph->nodes; node < graph->nodes + graph->count; node++)
             node->stale = node->kind != NODE_CONSTANT && node->operand_count > 0;
         graph_merge(worker, graph);

@@ -9,8 +9,8 @@
  * a cycle. */
 void graph_merge(Worker *worker, Graph *graph);
 
-/* Finds the input dims that the model cannot run with at 0, and infers all types again knowing that
- * they are not. The graph has no edits. */
+/* Finds how large the model needs its inputs' dims to be, and infers all types again knowing that
+ * they are. The graph has no edits. */
 void graph_assume_demands(Worker *worker, Graph *graph);
 
 /* How far above a change a rule is taken to look. */

@@ -17,14 +17,32 @@ Dim dim_minted(Worker *worker, uint32_t serial, uint32_t depth)
     return dim_of_atom(worker, atom);
 }
 
-Dim dim_positive(Worker *worker, Dim symbol)
+bool dim_demand(Worker *worker, Dim dim, Dim *symbol, Dim *bounded)
 {
-    const Atom *atom = dim_atom(symbol);
-    if (!atom || (atom->kind != ATOM_NAMED && atom->kind != ATOM_MINTED))
-        return symbol;
-    Atom positive = *atom;
-    positive.positive = true;
-    return dim_of_atom(worker, positive);
+    enum { LARGEST = 1 << 20 }; /* keeps the arithmetic from overflowing */
+    for (int64_t least = 1; dim.terms && dim.terms->count == 1;) {
+        Term term = dim_term(dim, 0);
+        const Atom *atom = term.factors[0];
+        if (term.degree != 1 || term.coefficient < 0 || least > LARGEST || dim.number > LARGEST ||
+            dim.number < -LARGEST)
+            return false;
+        least = -floor_quotient(dim.number - least, term.coefficient);
+        if (least <= atom->summary.bounds.least)
+            return false;
+        if (atom->kind == ATOM_NAMED || atom->kind == ATOM_MINTED) {
+            Atom raised = *atom;
+            raised.least = least;
+            *symbol = dim_of_atom(worker, *atom);
+            *bounded = dim_of_atom(worker, raised);
+            return true;
+        }
+        if (atom->kind != ATOM_QUOTIENT || !dim_is_number(atom->right) ||
+            atom->right.number > LARGEST || least < -LARGEST)
+            return false;
+        least *= atom->right.number;
+        dim = atom->left;
+    }
+    return false;
 }
 
 bool dim_is_name(Dim dim)
@@ -102,6 +120,11 @@ static bool is_not_negative(Worker *worker, Dim dim, unsigned steps)
                                   steps - 1);
 }
 
+int64_t dim_least(Dim dim)
+{
+    return dim_bounds(dim).least;
+}
+
 bool dim_at_most(Worker *worker, Dim a, Dim b)
 {
     if (dim_bounds(a).most <= dim_bounds(b).least)
@@ -147,6 +170,25 @@ Dim dim_min(Worker *worker, Dim a, Dim b)
 Dim dim_max(Worker *worker, Dim a, Dim b)
 {
     return extreme(worker, ATOM_MAX, a, b);
+}
+
+/* `whole`, if `rest` is max(whole - part, 0) and `taken` is min(whole, part); else unknown. */
+static Dim whole_of_parts(Worker *worker, const Atom *rest, const Atom *taken)
+{
+    if (!rest || !taken || rest->kind != ATOM_MAX || !dim_is(rest->right, 0) ||
+        taken->kind != ATOM_MIN)
+        return DIM_UNKNOWN;
+    if (dim_equal(dim_add(worker, rest->left, taken->right), taken->left))
+        return taken->left;
+    return dim_equal(dim_add(worker, rest->left, taken->left), taken->right) ? taken->right
+                                                                             : DIM_UNKNOWN;
+}
+
+Dim dim_join(Worker *worker, Dim a, Dim b)
+{
+    Dim whole = whole_of_parts(worker, dim_atom(a), dim_atom(b));
+    whole = dim_is_known(whole) ? whole : whole_of_parts(worker, dim_atom(b), dim_atom(a));
+    return dim_is_known(whole) ? whole : dim_add(worker, a, b);
 }
 
 Dim dim_or(Worker *worker, Dim a, Dim b)

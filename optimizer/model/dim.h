@@ -52,9 +52,9 @@ Dim dim_named(Worker *worker, Str name);
  * deep it arises: outside that body it means nothing. */
 Dim dim_minted(Worker *worker, uint32_t serial, uint32_t depth);
 
-/* The same symbol, known never to be 0. It is not `dim_equal` to the plain one. Any other dim is
- * returned as it is. */
-Dim dim_positive(Worker *worker, Dim symbol);
+/* What it takes for `dim` to be at least 1, if that is a higher bound on one symbol: that symbol,
+ * and the same one with the bound, which is not `dim_equal` to it. */
+bool dim_demand(Worker *worker, Dim dim, Dim *symbol, Dim *bounded);
 
 /* Whether the dim is one symbol with a name. */
 bool dim_is_name(Dim dim);
@@ -74,8 +74,14 @@ Dim dim_max(Worker *worker, Dim a, Dim b);
 /* What `a` and `b` broadcast to. */
 Dim dim_broadcast(Worker *worker, Dim a, Dim b);
 
+/* `a + b`, which is simpler where they are the lengths of the two sides of one cut. */
+Dim dim_join(Worker *worker, Dim a, Dim b);
+
 /* `a`, or `b` where `a` is 0. Neither is negative. */
 Dim dim_or(Worker *worker, Dim a, Dim b);
+
+/* A number that the dim is never below; INT64_MIN if none is known. */
+int64_t dim_least(Dim dim);
 
 /* Whether `a <= b` whatever the symbols are. */
 bool dim_at_most(Worker *worker, Dim a, Dim b);
@@ -97,7 +103,7 @@ Cases dim_zero_cases(Worker *worker, ZeroCauses *causes, Dim dim);
 /* Depends on content alone. */
 Hash dim_hash(Dim dim);
 
-/* As in "4*heads + 1"; absent if the dim is unknown or holds a minted symbol. */
+/* As in "4*heads + 1"; absent if the dim is unknown, or holds a minted symbol or a `dim_or`. */
 Str dim_text(Worker *worker, Dim dim);
 
 #endif

@@ -1,6 +1,8 @@
 /* Symbolic dims as text. A runtime takes dims of one name to be equal, so different expressions
- * must read differently: whatever is not a plain name goes in parentheses. */
+ * must read differently: whatever is not a plain name goes in parentheses. Terms and factors are
+ * written in alphabetical order. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "optimizer/model/terms.h"
 
@@ -17,6 +19,11 @@ static Str joined(Worker *worker, Str first, const char *between, Str second, co
     return (Str){text, size};
 }
 
+static int compare_texts(const void *a, const void *b)
+{
+    return str_compare(*(const Str *)a, *(const Str *)b);
+}
+
 static Str operand_text(Worker *worker, Str text)
 {
     for (size_t at = 0; at < text.size; at++)
@@ -30,44 +37,49 @@ static Str atom_text(Worker *worker, const Atom *atom)
     static const char *const openings[] = {[ATOM_QUOTIENT] = "floor(",
                                            [ATOM_MIN] = "min(",
                                            [ATOM_MAX] = "max(",
-                                           [ATOM_BROADCAST] = "broadcast(",
-                                           [ATOM_OR] = "or("};
+                                           [ATOM_BROADCAST] = "broadcast("};
     if (atom->kind == ATOM_NAMED)
         return operand_text(worker, atom->name);
-    Str left = dim_text(worker, atom->left);
-    Str right = dim_text(worker, atom->right);
-    Str operands = atom->kind == ATOM_QUOTIENT ? joined(worker, operand_text(worker, left), "/",
-                                                        operand_text(worker, right), "")
-                                               : joined(worker, left, ", ", right, "");
+    Str sides[] = {dim_text(worker, atom->left), dim_text(worker, atom->right)};
+    if (atom->kind != ATOM_QUOTIENT && !dim_is_number(atom->right))
+        qsort(sides, COUNT_OF(sides), sizeof *sides, compare_texts);
+    Str operands = atom->kind == ATOM_QUOTIENT ? joined(worker, operand_text(worker, sides[0]), "/",
+                                                        operand_text(worker, sides[1]), "")
+                                               : joined(worker, sides[0], ", ", sides[1], "");
     return joined(worker, STR(""), openings[atom->kind], operands, ")");
 }
 
-/* Without its sign. */
-static Str term_text(Worker *worker, const Term *term)
+/* With its sign, as in " + 4*heads". */
+static Str term_text(Worker *worker, Term term)
 {
-    uint64_t size = (uint64_t)term->coefficient;
-    size = term->coefficient < 0 ? -size : size;
-    Str text = size == 1 && term->degree ? STR("") : str_format(worker, "%" PRIu64, size);
-    for (uint32_t at = 0; at < term->degree; at++)
-        text = joined(worker, text, text.size ? "*" : "", atom_text(worker, term->factors[at]), "");
-    return text;
+    Str factors[MAX_FACTORS];
+    for (uint32_t at = 0; at < term.degree; at++)
+        factors[at] = atom_text(worker, term.factors[at]);
+    qsort(factors, term.degree, sizeof *factors, compare_texts);
+    uint64_t size = term.coefficient < 0 ? -(uint64_t)term.coefficient : (uint64_t)term.coefficient;
+    Str text = size == 1 && term.degree ? STR("") : str_format(worker, "%" PRIu64, size);
+    for (uint32_t at = 0; at < term.degree; at++)
+        text = joined(worker, text, text.size ? "*" : "", factors[at], "");
+    return joined(worker, STR(""), term.coefficient < 0 ? " - " : " + ", text, "");
 }
 
 Str dim_text(Worker *worker, Dim dim)
 {
-    if (!dim_is_known(dim) || dim_minted_depth(dim) >= 0)
+    if (!dim_is_known(dim) || dim_minted_depth(dim) >= 0 ||
+        (dim.terms && dim.terms->summary.has_or))
         return (Str){0};
     if (dim_is_number(dim))
         return str_format(worker, "%" PRId64, dim.number);
     if (dim_is_name(dim))
         return dim_atom(dim)->name;
-    Str text = STR("");
-    for (uint32_t index = 0; index < dim_term_count(dim); index++) {
-        Term term = dim_term(dim, index);
-        const char *plus = index ? " + " : "";
-        const char *minus = index ? " - " : "-";
-        text =
-            joined(worker, text, term.coefficient < 0 ? minus : plus, term_text(worker, &term), "");
-    }
+    Str terms[MAX_TERMS + 1] = {{0}};
+    for (uint32_t index = 0; index < dim_term_count(dim); index++)
+        terms[index] = term_text(worker, dim_term(dim, index));
+    qsort(terms, dim.terms->count, sizeof *terms, compare_texts);
+    size_t sign = strlen(" + ");
+    Str text = joined(worker, STR(""), terms[0].at[1] == '-' ? "-" : "",
+                      (Str){terms[0].at + sign, terms[0].size - sign}, "");
+    for (uint32_t index = 1; index < dim_term_count(dim); index++)
+        text = joined(worker, text, "", terms[index], "");
     return text;
 }

@@ -86,7 +86,7 @@ static Bounds atom_bounds(const Atom *atom)
         return (Bounds){most_of(a.least, most_of(least_of(b.least, 1), 0)),
                         most_of(a.most, b.most)};
     default:
-        return (Bounds){atom->positive, LONGEST_AXIS};
+        return (Bounds){atom->least, LONGEST_AXIS};
     }
 }
 
@@ -118,6 +118,7 @@ int32_t dim_minted_depth(Dim dim)
 static void summary_include(Summary *whole, const Summary *part)
 {
     whole->weight += part->weight;
+    whole->has_or |= part->has_or;
     if (part->minted_depth > whole->minted_depth)
         whole->minted_depth = part->minted_depth;
 }
@@ -244,7 +245,7 @@ static bool atom_matches(const void *key, Entry entry)
 {
     const Atom *a = key;
     const Atom *b = entry_pointer(entry);
-    return a->kind == b->kind && a->positive == b->positive && str_equal(a->name, b->name) &&
+    return a->kind == b->kind && a->least == b->least && str_equal(a->name, b->name) &&
            dim_equal(a->left, b->left) && dim_equal(a->right, b->right);
 }
 
@@ -255,6 +256,7 @@ static const void *atom_build(Worker *worker, const void *key)
         atom->name.at = lasting_copy(worker, atom->name.at, atom->name.size, 1);
     atom->summary.bounds = atom_bounds(atom);
     atom->summary.weight = 1;
+    atom->summary.has_or = atom->kind == ATOM_OR;
     atom->summary.minted_depth = atom->kind == ATOM_MINTED ? (int32_t)atom->right.number : -1;
     if (atom->left.terms)
         summary_include(&atom->summary, &atom->left.terms->summary);
@@ -269,8 +271,7 @@ Dim dim_of_atom(Worker *worker, Atom atom)
         return DIM_UNKNOWN;
     Hash hash = atom.name.size ? hash_bytes(atom.name.at, atom.name.size)
                                : hash_join(dim_hash(atom.left), dim_hash(atom.right));
-    atom.summary.hash = hash_join_number(hash, atom.kind);
-    atom.summary.hash.low ^= atom.positive; /* which leaves the order of symbols as it was */
+    atom.summary.hash = hash_join(hash, (Hash){atom.kind, (uint64_t)atom.least});
     const Atom *interned = table_intern(worker, job_table(worker, INTERNED_ATOMS),
                                         atom.summary.hash.low, atom_matches, &atom, atom_build);
     return dim_of_term(worker, (Term){1, 1, {interned}});

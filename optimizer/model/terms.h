@@ -21,6 +21,7 @@ typedef struct Summary {
     Bounds bounds;
     uint32_t weight;
     int32_t minted_depth;
+    bool has_or;
 } Summary;
 
 typedef enum AtomKind {
@@ -35,7 +36,7 @@ typedef enum AtomKind {
 
 typedef struct Atom {
     AtomKind kind;
-    bool positive;   /* a symbol that is never 0 */
+    int64_t least;   /* of a symbol */
     Str name;        /* of a named one */
     Dim left, right; /* the operands; a minted one has its serial and its depth here */
     Summary summary;

@@ -13,6 +13,7 @@ sources += files(
   'elementwise/random.c',
   'elementwise/transpose.c',
   'elementwise/unary.c',
+  'demands.c',
   'evaluate.c',
   'families.c',
   'fold.c',

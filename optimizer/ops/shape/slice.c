@@ -221,7 +221,7 @@ static bool concat_extend(Worker *worker, Shape *shape, const Type *piece, int64
         Dim *dim = &shape->dims[at];
         Dim other = piece->dims[at];
         if (at == axis)
-            *dim = dim_add(worker, *dim, other);
+            *dim = dim_join(worker, *dim, other);
         else if (dim_is_number(*dim) && dim_is_number(other) && dim->number != other.number)
             return false;
         else if (!dim_is_known(*dim) || dim_is_number(other) ||

@@ -11,9 +11,13 @@ CASES = """
 float[N, M, 6] x: a = Reshape(x, {0, -1, 3}) -> N, 2*M, 3
 float[N, 6] x: a = Reshape(x, {-1, 4}) -> floor((3*N)/2), 4
 float[N, 4] x: n = Shape<end = 1>(x); t = Concat<axis = 0>({4}, n); a = Reshape(x, t) -> 4, N
-float[N, M, 4] x: s = Shape(x); f = Reshape(x, {-1, 4}); a = Reshape(f, s) -> N, or(M, 4), 4
+float[N, M, 4] x: s = Shape(x); f = Reshape(x, {-1, 4}); a = Reshape(f, s) -> N, ?, 4
 float[N, M, 4] x: s = Shape(x); f = Reshape(x, {-1, 4}); a = Reshape(f, s); y1 = Reshape(x, {0, -1})
     -> N, M, 4
+float[N] x: b = Slice(x, {3}, {MAX}); c = Slice(x, {0}, {3}); a = Concat<axis = 0>(b, c) -> N
+float[1, 1, N] x: y1 = Conv<strides = [2]>(x, w{1, 1, 3}); a = Slice(x, {0}, {3}, {2}) -> 1, 1, 3
+float[1, 1, N] x: y1 = Conv<strides = [2]>(x, w{1, 1, 3}); a = Slice(x, {0}, {4}, {2})
+    -> 1, 1, min(N, 4)
 float[N, 2, 3] x: a = Flatten<axis = -1>(x) -> 2*N, 3
 float[1, 3, 1] x: a = Squeeze(x) -> 3
 float[N, 3] x: a = Unsqueeze(x, {-1, 0}) -> 1, N, 3, 1

@@ -28,6 +28,18 @@ float[N, 2, 3] x: a = Unsqueeze(x, {2}); b = Tile(a, {1, 1, 4, 1}); y = Reshape(
     -> Gather Reshape
 float[N, 2, 3] x: a = Unsqueeze(x, {1}); b = Expand(a, {1, 4, 1, 1}); y = Reshape(b, {0, 8, 3})
     -> Unsqueeze Expand Reshape
+# Recurrent states. ONNX Runtime aborts on an empty batch, so there is always one more row.
+float[3, N, 2] z: x = Concat<axis = 1>(z, w{3, 1, 2}); n = Shape<start = 1, end = 2>(x);
+    s = Concat<axis = 0>({1}, n, {2});
+    h = ConstantOfShape(s); y, y1 = LSTM<hidden_size = 2>(x, w{1, 8, 2}, w{1, 8, 2}, , , h, h)
+    -> Concat LSTM
+float[3, N, 2] z: x = Concat<axis = 1>(z, w{3, 1, 2}); n = Shape<start = 1, end = 2>(x);
+    s = Concat<axis = 0>({1}, n, {2});
+    h = ConstantOfShape(s); y = GRU<hidden_size = 2>(x, w{1, 6, 2}, w{1, 6, 2}, , , h) -> Concat GRU
+float[3, N, 2] z: x = Concat<axis = 1>(z, w{3, 1, 2}); n = Shape<start = 1, end = 2>(x);
+    s = Concat<axis = 0>({1}, n, {2});
+    h = Expand(w{}, s); y = RNN<hidden_size = 2>(x, w{1, 2, 2}, w{1, 2, 2}, , , h)
+    -> Concat Shape Concat Expand RNN
 # Pads.
 float[N, 3] x: a = Pad<mode = "edge">(x, {0, 0, 0, 0}); y = Relu(a) -> Relu
 float[N, 3] x: y = Pad(x, {0, 1, 0, -1}) -> Pad
