@@ -15,6 +15,7 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--out", type=Path, default=BUILD / "faults", help="where faults go")
     parser.add_argument("--motifs", nargs="+", default=motifs.SOURCES, help="folders of tests/")
+    parser.add_argument("--test-data", type=Path, help="take the motifs from ONNX's test data")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
 
@@ -24,7 +25,9 @@ def main():
         print(seed, text.split("\n")[0], flush=True)
 
     seeds = range(options.first, options.first + options.count)
-    outcome = run_campaign(seeds, motifs.collect(options.motifs), save)
+    data = options.test_data
+    found = motifs.from_test_data(data) if data else motifs.collect(options.motifs)
+    outcome = run_campaign(seeds, list(found), save)
     print(
         f"{outcome.checked} graphs, {outcome.fired.total()} rewrites, {len(outcome.faults)} faults"
     )

@@ -60,6 +60,15 @@ def grow(d, count):
             d.outputs.append(name)
 
 
+def add_value_info(d):
+    """As exporters leave it, but for the few shapes that ONNX infers wrongly."""
+    seen = {value.name: value.dims for value in d.values}
+    for hint in onnx.shape_inference.infer_shapes(d.model).graph.value_info:
+        dims = [dim.dim_value or None for dim in hint.type.tensor_type.shape.dim]
+        if dims == seen.get(hint.name):
+            d.model.graph.value_info.append(hint)
+
+
 def attempt(rng, motif):
     d = from_motif(rng, motif) if motif else from_nothing(rng)
     grow(d, rng.choice([0, 0, 1, 2, 4]) if motif else rng.randint(4, 12))
@@ -71,6 +80,8 @@ def attempt(rng, motif):
     set_outputs(d.model, d.outputs)
     if not complete(d.model):
         raise Unfit
+    if d.chance(0.25):
+        add_value_info(d)
     return d.model
 
 

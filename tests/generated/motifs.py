@@ -14,9 +14,11 @@ import onnx
 import pytest
 
 import harness
+from generated.running import copy
 
 SOURCES = ["optimizer/rules", "hazards"]
 LARGEST = 20_000
+FED_TYPES = set(range(1, 14)) - {onnx.TensorProto.STRING}
 
 
 def collect(sources=SOURCES):
@@ -29,16 +31,37 @@ def collect(sources=SOURCES):
         return pickle.load(file)
 
 
+def as_motif(model):
+    """Its bytes, or None if the generator cannot feed it."""
+    types = [value.type.tensor_type.elem_type for value in model.graph.input]
+    if model.ByteSize() > LARGEST or model.ir_version < 4 or not set(types) <= FED_TYPES:
+        return None
+    model = copy(model)
+    model.graph.ClearField("value_info")
+    return model.SerializeToString()
+
+
+def from_test_data(folder):
+    """ONNX's node tests. Their axes and shapes become constants, as random ones would not run."""
+    for path in sorted(folder.glob("**/node/*/model.onnx")):
+        model = onnx.load(path)
+        for place, value in reversed(list(enumerate(model.graph.input))):
+            if value.type.tensor_type.elem_type == onnx.TensorProto.INT64:
+                tensor = onnx.load_tensor(path.parent / f"test_data_set_0/input_{place}.pb")
+                tensor.name = value.name
+                model.graph.initializer.append(tensor)
+                del model.graph.input[place]
+        if motif := as_motif(model):
+            yield motif
+
+
 def record(path, folders):
     """Runs each test up to its first call of the optimizer."""
     found = {}
 
     def note(model, *options, rules=None):
-        is_plain = all(value.type.HasField("tensor_type") for value in model.graph.input)
-        if is_plain and model.ByteSize() < LARGEST and model.ir_version >= 4:
-            model = onnx.ModelProto.FromString(model.SerializeToString())
-            model.graph.ClearField("value_info")
-            found[model.SerializeToString()] = None
+        if motif := as_motif(model):
+            found[motif] = None
         pytest.skip()
 
     harness.optimize = note

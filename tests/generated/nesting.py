@@ -87,7 +87,12 @@ def into_loop(d, run):
     body.node.append(helper.make_node("Identity", [go], [again]))
     body.output.insert(0, scalar(again, TensorProto.BOOL))
     operands = [add_constant(d, graph, d.choose(1, 2, 2)), add_constant(d, graph, True), *starts]
-    return [helper.make_node("Loop", operands, run.results, body=body)]
+    stacks = [d.fresh_name()] * d.chance(0.4)
+    for stack in stacks:
+        body.node.append(helper.make_node("Identity", [body.output[-1].name], [d.fresh_name()]))
+        body.output.add(name=body.node[-1].output[0], type=body.output[-1].type)
+        d.outputs.append(stack)
+    return [helper.make_node("Loop", operands, run.results + stacks, body=body)]
 
 
 def into_function(d, run):

@@ -167,7 +167,8 @@ class Case:
         """Raises a Fault, or returns how often each rule fired."""
         data = self.model.SerializeToString()
         optimized, fired = optimize(data)
-        exact, _ = optimize(data, "--exact", "--region-size", "3")
+        inlining = ["--inline-functions"] * (len(data) % 2)
+        exact, _ = optimize(data, "--exact", "--region-size", "3", *inlining)
         with np.errstate(all="ignore"):
             if exact != optimized:
                 self.check_result(optimized, exact=False)

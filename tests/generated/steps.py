@@ -73,6 +73,15 @@ def binary(d):
     d.op(one_of(d, BINARY[x.dtype.kind]), *d.rng.sample([x, partner(d, x)], 2))
 
 
+def scale(d):
+    x = d.pick("f")
+    d.op(
+        d.choose("Mul", "Mul", "Div"),
+        x,
+        np.full(d.choose([], [], [1]), d.choose(0.5, 3, -2), x.dtype),
+    )
+
+
 def where(d):
     x = d.pick()
     d.op("Where", partner(d, x, np.dtype(bool)), *d.rng.sample([x, partner(d, x)], 2))
@@ -106,6 +115,17 @@ def reshape(d):
     tail = [d.rng.choice([n for n in (1, 2, 3, 4, 6) if size % n == 0])]
     tail += [-1 if None in rest or d.chance(0.5) else size // tail[0]] + [1] * d.chance(0.2)
     d.op("Reshape", x, target + d.rng.sample(tail, len(tail)))
+
+
+def undo_layout(d):
+    """Takes a value back to an earlier layout, so that the nodes between may lose both moves."""
+    x = d.pick(rank=1)
+    perms = [list(a.ints) for n in d.model.graph.node for a in n.attribute if a.name == "perm"]
+    if (perms := [perm for perm in perms if len(perm) == x.rank]) and d.chance(0.7):
+        d.op("Transpose", x, perm=np.argsort(d.rng.choice(perms)).tolist())
+    else:
+        like = d.pick(where=lambda v: v.sample.size == x.sample.size and v.dims != x.dims)
+        d.op("Reshape", x, d.op("Shape", like) if None in like.dims else like.dims)
 
 
 def flatten(d):
@@ -385,9 +405,11 @@ def new_input(d):
 THEMES = [
     [unary, binary, binary, where, cast, clip, repeat],
     [transpose, transpose, reshape, flatten, squeeze, unsqueeze, unary, binary, reduce],
+    [transpose, reshape, undo_layout, undo_layout, unary, binary, along_axis, concat, reduce, norm],
+    [scale, scale, matmul, matmul, binary, split, concat, slice_, reshape, transpose, unary],
     [slice_, slice_, gather, concat, concat, split, expand, pad, squeeze, unsqueeze, transpose],
     [shape_arithmetic, computed_reshape, computed_reshape, computed_size, computed_size, binary],
-    [conv, conv, pool, pad, norm, binary, binary, clip, quantize],
+    [conv, conv, scale, pool, pad, norm, binary, binary, clip, quantize],
     [matmul, matmul, binary, binary, transpose, norm, reshape, reduce, along_axis],
 ]
 STEPS = [constant, new_input, *dict.fromkeys(step for theme in THEMES for step in theme)]

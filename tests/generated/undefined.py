@@ -1,6 +1,6 @@
-"""Runs that ONNX Runtime lets through although the standard gives them no meaning.
+"""Runs to which the standard gives no meaning, or another one than ONNX Runtime does.
 
-Nothing is promised about those, so their scenarios are struck from the model's list.
+It cannot judge those, so their scenarios are struck from the model's list.
 """
 
 import numpy as np
@@ -39,6 +39,8 @@ def is_undefined(op, operands, attributes, results, opset):
         return np.any(np.isin(operands[2], [2**31 - 1, 2**63 - 1]) & (operands[4] < 0))
     if op == "Gemm" and 0 in (attributes.get("alpha"), attributes.get("beta")):
         return not all(np.isfinite(a).all() for a in operands if a is not None)
+    if op == "Pad":  # The standard lets a Conv or pool pad an empty image itself, but it does not.
+        return 0 in x.shape[2:] and 0 not in results[0].shape[2:]
     if op in RANKING:
         return x.dtype.kind == "f" and np.isnan(x).any()
     if op == "Reshape":
