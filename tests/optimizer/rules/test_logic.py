@@ -88,3 +88,16 @@ def test_where(steps, ops):
 def test_choice_of_two_numbers(steps, result, ops):
     numbers = "one = Constant<value_float = 1.0>() least = Constant<value_float = -3e38>()"
     assert left(f"{numbers} {steps}", f"{result}[4]") == ops.split()
+
+
+@pytest.mark.parametrize(
+    ("steps", "products"),
+    [
+        ("m = Cast<to = 1>(p) a = Mul(x, m) y = Mul(m, a)", 1),
+        ("m = Cast<to = 1>(p) a = Mul(x, m) b = Mul(m, w) c = Sub(a, b) y = Mul(c, m)", 2),
+        ("m = Cast<to = 1>(p) a = Mul(x, m) c = Sub(a, w) y = Mul(c, m)", 2),
+        ("m = Cast<to = 1>(i) a = Mul(x, m) y = Mul(m, a)", 2),
+    ],
+)
+def test_repeated_mask(steps, products):
+    assert left(steps, "float[4]").count("Mul") == products

@@ -99,3 +99,14 @@ def test_piece_of_a_product(arrange, axis, absorbed, scaled):
         m = Max(n, {"k" if scaled == "q" else "q"}) c = Concat<axis = {axis}>(m, r, m)
         dims = Shape(x) y = Reshape(c, dims)"""
     assert ("Div" not in left(steps)) == absorbed
+
+
+@pytest.mark.parametrize(("factor", "ops"), [(3, "MatMul Relu"), (-3, "MatMul Mul Relu")])
+def test_only_a_positive_factor_passes_relu(factor, ops):
+    assert left("a = Mul(x, s) b = Relu(a) y = MatMul(b, w)", factor=factor) == ops.split()
+
+
+def test_padding_and_chosen_numbers_are_scaled_too():
+    steps = """pads = Constant<value_ints = [0, 0, 1, 0, 0, -1]>() c = Less(x, u) a = MatMul(x, w)
+        b = Pad(a, pads, one) d = Where(c, b, bias) y = Mul(d, s)"""
+    assert left(steps) == ["Less", "MatMul", "Pad", "Where"]
