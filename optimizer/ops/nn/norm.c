@@ -114,24 +114,58 @@ static void infer_batch_norm(const Inference *inference)
         output_like(inference, position, mean->dtype, mean);
 }
 
+/* The mean over each channel of x or, given `centers`, of the square of its distance from them. */
+static double *channel_means(Evaluation *evaluation, const double *x, const double *centers)
+{
+    Ints dims = tensor_dims(evaluation->inputs[0]);
+    size_t channels = (size_t)dims.at[1], plane = count_from(dims, 2);
+    double *means = SCRATCH(evaluation->worker, double, channels);
+    for (size_t at = 0, count = count_from(dims, 0); at < count; at++) {
+        size_t channel = at / plane % channels;
+        double term = centers ? x[at] - centers[channel] : x[at];
+        means[channel] += centers ? term * term : term;
+    }
+    for (size_t channel = 0; channel < channels; channel++)
+        means[channel] /= (double)dims.at[0] * (double)plane;
+    return means;
+}
+
+/* Gives output `position` the `running` statistics, moved towards the batch's. */
+static bool give_running(Evaluation *evaluation, uint32_t position, const double *running,
+                         const double *batch)
+{
+    size_t channels = (size_t)evaluation->inputs[0]->dims[1];
+    double momentum = call_float(evaluation->call, "momentum");
+    double *moved = SCRATCH(evaluation->worker, double, channels);
+    for (size_t channel = 0; channel < channels; channel++)
+        moved[channel] = running[channel] * momentum + batch[channel] * (1 - momentum);
+    return numbers_give(evaluation, position, moved, channels);
+}
+
+/* Networks that standardize their weights do so with this op in training mode. Before opset 14,
+ * runtimes disagree on that mode's further outputs. */
 static bool evaluate_batch_norm(Evaluation *evaluation)
 {
     const Call *call = evaluation->call;
     Ints dims = tensor_dims(evaluation->inputs[0]);
-    if (call->output_count > 1 || call_int(call, "training_mode") || dims.count < 2 ||
+    bool trains = call_int(call, "training_mode");
+    if (call->output_count > (trains ? 3 : 1) || dims.count < 2 ||
         (call->opset < 9 && !call_int(call, "spatial")))
         return false;
     double *x = reals_in(evaluation), epsilon = call_float(call, "epsilon");
-    const double *mean = channels_in(evaluation, 3);
-    const double *variance = channels_in(evaluation, 4);
-    if (!x || !mean || !variance)
+    const double *running_mean = channels_in(evaluation, 3);
+    const double *running_variance = channels_in(evaluation, 4);
+    if (!x || !running_mean || !running_variance)
         return false;
-    size_t plane = count_from(dims, 2), count = count_from(dims, 0);
-    for (size_t at = 0; at < count; at++) {
+    const double *mean = trains ? channel_means(evaluation, x, NULL) : running_mean;
+    const double *variance = trains ? channel_means(evaluation, x, mean) : running_variance;
+    for (size_t at = 0, plane = count_from(dims, 2), count = count_from(dims, 0); at < count;
+         at++) {
         size_t channel = at / plane % (size_t)dims.at[1];
         x[at] = (x[at] - mean[channel]) / sqrt(variance[channel] + epsilon);
     }
-    return give_scaled_channels(evaluation, x);
+    return give_scaled_channels(evaluation, x) && give_running(evaluation, 1, running_mean, mean) &&
+           give_running(evaluation, 2, running_variance, variance);
 }
 
 /* InstanceNormalization is GroupNormalization with a group for each channel. */

@@ -147,3 +147,29 @@ def test_a_shift_joins_the_next_layer_unless_that_pads(inputs, layer, joins, shi
 def test_factors_along_the_last_axis_join_a_product(body, expected):
     assert left("float[N,4,4] x", body, **WEIGHTS, c=(4,)) == expected
     assert left("float[N,4,4] x", body, **WEIGHTS, c=(4, 1)) != expected
+
+
+@pytest.mark.parametrize(
+    ("layout", "expected"),
+    [
+        ("Flatten<axis = 2>(u)", "Gemm Reshape"),
+        ("Transpose<perm = [0, 2, 1]>(u)", "Add MatMul Transpose"),
+        ("Transpose<perm = [2, 1, 0]>(u)", "Add BatchNormalization MatMul Transpose"),
+    ],
+)
+def test_batch_norm_joins_a_product_whose_columns_become_channels(layout, expected):
+    body = f"p = MatMul(x, matrix) u = Add(p, b) t = {layout} {NORM}"
+    assert left("float[N,4,4] x", body, **WEIGHTS) == expected
+
+
+@pytest.mark.parametrize(("branch", "joins"), [("Conv(x, three, c)", True), ("Conv(x, k)", False)])
+def test_batch_norm_joins_concatenated_branches(branch, joins):
+    body = f"p = Conv(x, one) q = {branch} t = Concat<axis = 1>(p, q) {NORM}"
+    weights = {"one": (1, 4, 3, 3), "three": (3, 4, 3, 3), "c": (3,), **STATISTICS}
+    assert (left(f"{IMAGE}, float[3,4,3,3] k", body, **weights) == "Concat Conv Conv") == joins
+
+
+def test_standardized_weights_fold():
+    body = """flat = Reshape(w, rows) n, p, q = BatchNormalization<training_mode = 1>(flat, s, o, m, v)
+              k = Reshape(n, kernel) y = Conv(x, k)"""
+    assert left(IMAGE, body, **WEIGHTS, rows=[1, 4, -1], kernel=[4, 4, 3, 3]) == "Conv"
