@@ -170,6 +170,7 @@ def test_batch_norm_joins_concatenated_branches(branch, joins):
 
 
 def test_standardized_weights_fold():
-    body = """flat = Reshape(w, rows) n, p, q = BatchNormalization<training_mode = 1>(flat, s, o, m, v)
+    body = """flat = Reshape(w, rows)
+              n, p, q = BatchNormalization<training_mode = 1>(flat, s, o, m, v)
               k = Reshape(n, kernel) y = Conv(x, k)"""
     assert left(IMAGE, body, **WEIGHTS, rows=[1, 4, -1], kernel=[4, 4, 3, 3]) == "Conv"
