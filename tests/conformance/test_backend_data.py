@@ -13,8 +13,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from harness import assert_close, ops, regraft, session
 from onnx import helper, numpy_helper
+
+from harness import assert_close, ops, regraft, session
 
 DATA = os.environ.get("ONNX_TEST_DATA")
 pytestmark = pytest.mark.skipif(not DATA, reason="set ONNX_TEST_DATA to ONNX's backend test data")

@@ -5,8 +5,9 @@ import subprocess
 
 import onnx
 import pytest
-from harness import BUILD
 from onnx import AttributeProto, defs
+
+from harness import BUILD
 
 OLDEST_OPSET = 7
 ANY_COUNT = 255

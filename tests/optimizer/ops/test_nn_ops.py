@@ -11,8 +11,9 @@ import random
 import numpy as np
 import onnx
 import pytest
-from harness import assert_close, ops, optimize, session
 from onnx import TensorProto, helper, numpy_helper
+
+from harness import assert_close, ops, optimize, session
 
 CALLS = 60
 

@@ -29,7 +29,6 @@ POOL = "kernel_shape = [3, 3]"
         ("Pad(x, last, zero, axes)", "Conv(t, w)", 18),
         ("Pad(x, p)", f"AveragePool<{POOL}>(t)", 18),
         ("Pad(x, p)", f"AveragePool<{POOL}, pads = [1, 0, 1, 1], count_include_pad = 1>(t)", 18),
-        
     ],
 )
 def test_pad_goes(pad, reader, opset):
