@@ -145,6 +145,8 @@ void table_prefetch(const Table *table, uint64_t hash)
 const void *table_intern(Worker *worker, Table *table, uint64_t hash, EntryMatches matches,
                          const void *key, const void *(*build)(Worker *worker, const void *key))
 {
+    for (const Table *level = table->next; level; level = level->next)
+        table_prefetch(level, hash); /* so that the misses of all levels overlap */
     Entry entry = table_find(table, hash, matches, key);
     if (!entry)
         entry = table_add(worker, table, hash, matches, key, (Entry)build(worker, key));
