@@ -1,6 +1,7 @@
 """Optimizes random graphs and checks the results. Each fault is shrunk and saved under its seed."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
@@ -13,6 +14,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m generated", description=__doc__)
     parser.add_argument("count", type=int, help="how many seeds")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many processes")
     parser.add_argument("--out", type=Path, default=BUILD / "faults", help="where faults go")
     parser.add_argument("--motifs", nargs="+", default=motifs.SOURCES, help="folders of tests/")
     parser.add_argument("--test-data", type=Path, help="take the motifs from ONNX's test data")
@@ -27,7 +29,7 @@ def main():
     seeds = range(options.first, options.first + options.count)
     data = options.test_data
     found = motifs.from_test_data(data) if data else motifs.collect(options.motifs)
-    outcome = run_campaign(seeds, list(found), save)
+    outcome = run_campaign(seeds, list(found), options.jobs, save)
     print(
         f"{outcome.checked} graphs, {outcome.fired.total()} rewrites, {len(outcome.faults)} faults"
     )

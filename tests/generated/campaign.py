@@ -1,8 +1,11 @@
-"""Checks the graphs of many seeds, in a child process, since ONNX Runtime crashes on a few."""
+"""Checks the graphs of many seeds, in child processes, since ONNX Runtime crashes on a few."""
 
+import math
 import multiprocessing
 import signal
+import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import onnx
@@ -71,15 +74,22 @@ def last_words(seeds, motifs):
         seeds = seeds[seeds.index(latest[0]) + 1 :]
 
 
-def run_campaign(seeds, motifs, on_fault=lambda seed, data, text: None):
-    outcome = Outcome()
-    for seed, result in last_words(seeds, motifs):
-        outcome.checked += result is not None
-        if isinstance(result, Counter):
-            outcome.fired += result
-        elif result:
-            outcome.faults[seed] = result[1]
-            on_fault(seed, *result)
+def run_campaign(seeds, motifs, jobs=1, on_fault=lambda seed, data, text: None):
+    outcome, lock = Outcome(), threading.Lock()
+
+    def follow(share):
+        for seed, result in last_words(share, motifs):
+            with lock:
+                outcome.checked += result is not None
+                if isinstance(result, Counter):
+                    outcome.fired += result
+                elif result:
+                    outcome.faults[seed] = result[1]
+                    on_fault(seed, *result)
+
+    size = math.ceil(len(seeds) / jobs)
+    with ThreadPoolExecutor(jobs) as pool:
+        list(pool.map(follow, [seeds[at : at + size] for at in range(0, len(seeds), size)]))
     return outcome
 
 

@@ -78,7 +78,7 @@ def attempt(rng, motif):
         with contextlib.suppress(Unfit):
             nest(d)
     set_outputs(d.model, d.outputs)
-    if not complete(d.model):
+    if not complete(d.model) or not strike_undefined(d.model):
         raise Unfit
     if d.chance(0.25):
         add_value_info(d)
