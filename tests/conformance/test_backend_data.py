@@ -6,7 +6,6 @@ models goes through one `regraft batch --verify`.
 
 import contextlib
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -171,7 +170,6 @@ class Sizes(dict):
 
     def __missing__(self, name):
         functions = {"min": min, "max": max, "floor": np.floor, "broadcast": lambda *n: max(n)}
-        functions["either"] = lambda a, b: a or b
         return functions.get(name) or int(name[1:])
 
 
@@ -179,7 +177,7 @@ def inferred_dim(dim):
     if dim.HasField("dim_value"):
         return dim.dim_value
     with contextlib.suppress(ValueError, SyntaxError):  # it has no name, or one of the model's own
-        return eval(re.sub(r"\bor\(", "either(", dim.dim_param), {}, Sizes())
+        return eval(dim.dim_param, {}, Sizes())
     return None
 
 
