@@ -96,6 +96,19 @@ def test_colour_on_a_terminal(small, no_color, coloured):
     os.close(ours)
 
 
+def test_long_work_shows_its_progress_on_a_terminal(small):
+    rules = small.with_name("endless.rules")
+    rules.write_text("rule endless: Relu(x) => Relu(Sin(x));")
+    ours, theirs = pty.openpty()
+    command = [REGRAFT, small, small, "--rules", rules, "--max-rewrites", str(10**12)]
+    with subprocess.Popen(command, stderr=theirs, env={**os.environ, "TERM": "xterm"}) as process:
+        os.close(theirs)
+        drawn = os.read(ours, 4096)
+        process.terminate()
+    os.close(ours)
+    assert re.match(rb"\r[a-z]+( +\[[# ]+\] +\d+%|\.\.\.)", drawn)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_cancels_and_leaves_nothing(tmp_path, number):
     chain = "".join(f"v{at + 1} = Transpose<perm = [0]>(v{at})\n" for at in range(20000))
