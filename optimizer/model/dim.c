@@ -272,8 +272,7 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b)
     return a < 0 ? -a : a;
 }
 
-/* The greatest term that divides both `common` and each term of `dim`. */
-static Term common_term(Term common, Dim dim)
+Term dim_common_term(Term common, Dim dim)
 {
     for (uint32_t index = 0; index < dim_term_count(dim); index++) {
         Term term = dim_term(dim, index);
@@ -299,7 +298,7 @@ static Dim proper_quotient(Worker *worker, Dim a, int64_t divisor)
         return negated(worker, dim_floor_div(worker, mirrored, dim_of(divisor)));
     }
     Dim terms = {0, a.terms};
-    int64_t common = common_term((Term){.coefficient = divisor}, terms).coefficient;
+    int64_t common = dim_common_term((Term){.coefficient = divisor}, terms).coefficient;
     if (common > 1) {
         terms = dim_exact_div(worker, terms, dim_of(common));
         return dim_floor_div(worker, dim_add(worker, terms, dim_of(a.number / common)),
@@ -336,7 +335,7 @@ Dim dim_floor_div(Worker *worker, Dim a, Dim b)
     Dim exact = dim_exact_div(worker, a, b);
     if (dim_is_known(exact))
         return exact;
-    Dim common = dim_of_term(worker, common_term(common_term(dim_term(b, 0), b), a));
+    Dim common = dim_of_term(worker, dim_common_term(dim_common_term(dim_term(b, 0), b), a));
     if (!dim_is(common, 1))
         return dim_floor_div(worker, dim_exact_div(worker, a, common),
                              dim_exact_div(worker, b, common));
@@ -348,69 +347,4 @@ Dim dim_mod(Worker *worker, Dim a, Dim b)
     if (dim_is(b, 0))
         return DIM_UNKNOWN;
     return dim_sub(worker, a, dim_mul(worker, b, dim_floor_div(worker, a, b)));
-}
-
-/* Zeros */
-
-/* The cases in which `cause` is 0, taken to be independent of all other causes. */
-static Cases cause_cases(ZeroCauses *causes, Dim cause)
-{
-    static const Cases with_bit[] = {0xAAAAAAAAAAAAAAAAU, 0xCCCCCCCCCCCCCCCCU, 0xF0F0F0F0F0F0F0F0U,
-                                     0xFF00FF00FF00FF00U, 0xFFFF0000FFFF0000U, 0xFFFFFFFF00000000U};
-    for (uint32_t at = 0; at < causes->count; at++)
-        if (dim_equal(causes->causes[at], cause))
-            return with_bit[at];
-    causes->lost |= !dim_is_known(cause) || causes->count == COUNT_OF(causes->causes);
-    if (causes->lost)
-        return ALL_CASES;
-    causes->causes[causes->count] = cause;
-    return with_bit[causes->count++];
-}
-
-static Cases atom_zero_cases(Worker *worker, ZeroCauses *causes, const Atom *atom)
-{
-    Dim whole = dim_of_term(worker, (Term){1, 1, {atom}});
-    if (atom->summary.bounds.least > 0)
-        return 0;
-    if (atom->kind == ATOM_NAMED || atom->kind == ATOM_MINTED || dim_bounds(atom->left).least < 0 ||
-        dim_bounds(atom->right).least < 0)
-        return cause_cases(causes, whole);
-    Cases left = dim_zero_cases(worker, causes, atom->left);
-    if (atom->kind == ATOM_QUOTIENT) {
-        /* A quotient that is rounded up is 0 only if its dividend is. */
-        if (dim_is_number(atom->right) && atom->left.number == atom->right.number - 1 &&
-            dim_bounds((Dim){0, atom->left.terms}).least >= 0)
-            return dim_zero_cases(worker, causes, (Dim){0, atom->left.terms});
-        return left | cause_cases(causes, whole);
-    }
-    Cases right = dim_zero_cases(worker, causes, atom->right);
-    return atom->kind == ATOM_MAX || atom->kind == ATOM_OR ? left & right : left | right;
-}
-
-Cases dim_zero_cases(Worker *worker, ZeroCauses *causes, Dim dim)
-{
-    Bounds bounds = dim_bounds(dim);
-    if (bounds.least > 0 || bounds.most < 0)
-        return 0;
-    uint32_t count = dim_term_count(dim);
-    if (!dim_is_known(dim))
-        return cause_cases(causes, dim);
-    if (count > 1) {
-        Dim common = dim_of_term(worker, common_term(dim_term(dim, 0), dim));
-        if (!dim_is(common, 1))
-            return dim_zero_cases(worker, causes, common) |
-                   dim_zero_cases(worker, causes, dim_exact_div(worker, dim, common));
-    }
-    /* Terms that are never negative add up to 0 only if each is 0. */
-    Cases cases = ALL_CASES;
-    for (uint32_t index = 0; index < count; index++) {
-        Term term = dim_term(dim, index);
-        if (count > 1 && term_bounds(&term).least < 0)
-            return cause_cases(causes, dim);
-        Cases of_term = 0;
-        for (uint32_t at = 0; at < term.degree; at++)
-            of_term |= atom_zero_cases(worker, causes, term.factors[at]);
-        cases &= of_term;
-    }
-    return cases;
 }

@@ -100,6 +100,9 @@ typedef uint64_t Cases;
 /* The cases in which the dim is 0. */
 Cases dim_zero_cases(Worker *worker, ZeroCauses *causes, Dim dim);
 
+/* The dim without the `dim_or`s that matter only in `excluded` cases. */
+Dim dim_apart_from(Worker *worker, ZeroCauses *causes, Cases excluded, Dim dim);
+
 /* Depends on content alone. */
 Hash dim_hash(Dim dim);
 

@@ -4,6 +4,7 @@ sources += files(
   'declared.c',
   'dim.c',
   'dim_text.c',
+  'dim_zero.c',
   'dtype.c',
   'expansion.c',
   'functions.c',

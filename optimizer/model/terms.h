@@ -71,6 +71,9 @@ const Atom *dim_atom(Dim dim);
 /* Takes one factor `atom` out of the term. False if it has none. */
 bool term_remove(Term *term, const Atom *atom);
 
+/* The greatest term that divides both `common` and each term of `dim`. */
+Term dim_common_term(Term common, Dim dim);
+
 Bounds dim_bounds(Dim dim);
 Bounds term_bounds(const Term *term);
 

@@ -3,6 +3,7 @@
  * The run's first operand is cut into pieces, each a factor of one of its dims. A reshape only
  * groups the pieces anew, cutting some further, and a Transpose reorders groups. So the whole run
  * is one order of pieces. Empty tensors need no care, since only their shape counts. */
+#include "optimizer/ops/shape/reshape.h"
 #include "optimizer/rules/building.h"
 
 enum { LONGEST_RUN = 6, MOST_PIECES = 24 };
@@ -148,6 +149,18 @@ static Axes axis_starts(Worker *worker, const Pieces *pieces, const Type *type, 
     return starts;
 }
 
+/* The type of a step of the run, as it is unless the run's first operand is empty. */
+static const Type *settled_type(Worker *worker, const Type *type, const Type *first)
+{
+    ZeroCauses causes = {0};
+    Cases empty = empty_cases(worker, &causes, first);
+    Shape shape;
+    shape_of_type(&shape, type);
+    for (int32_t axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = dim_apart_from(worker, &causes, empty, shape.dims[axis]);
+    return type_tensor(worker, type->dtype, shape.rank, shape.dims);
+}
+
 /* The order of pieces that the last `length` nodes make. `run` starts with the root. */
 static bool pieces_of_run(Builder *builder, const Node *const *run, uint32_t length, Pieces *pieces)
 {
@@ -160,11 +173,13 @@ static bool pieces_of_run(Builder *builder, const Node *const *run, uint32_t len
         pieces->count += !dim_is(first->dims[axis], 1);
     }
     int64_t order[MAX_RANK];
-    while (length-- > 0)
+    while (length-- > 0) {
+        const Type *data = builder_type(builder, run[length]->operands[0]);
         if (transpose_order(builder, run[length], order) &&
-            !transpose_pieces(builder->worker, pieces,
-                              builder_type(builder, run[length]->operands[0]), order))
+            !transpose_pieces(builder->worker, pieces, settled_type(builder->worker, data, first),
+                              order))
             return false;
+    }
     Pieces finer = *pieces;
     int32_t ends[MAX_RANK];
     if (group_pieces(builder->worker, &finer, run[0]->type, ends))

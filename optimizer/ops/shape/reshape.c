@@ -5,7 +5,7 @@
  * which it is 0 either copies a 0 or is an error. */
 #include "optimizer/ops/shape/reshape.h"
 
-static Cases empty_cases(Worker *worker, ZeroCauses *causes, const Type *type)
+Cases empty_cases(Worker *worker, ZeroCauses *causes, const Type *type)
 {
     Cases empty = 0;
     for (int32_t axis = 0; axis < type->rank; axis++)

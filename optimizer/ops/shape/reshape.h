@@ -4,6 +4,9 @@
 
 #include "optimizer/ops/shape/operands.h"
 
+/* The cases in which a tensor of known rank is empty. */
+Cases empty_cases(Worker *worker, ZeroCauses *causes, const Type *type);
+
 /* The cases in which reshaping `data`, of known rank, is an error because of a 0. */
 Cases reshape_failures(Worker *worker, ZeroCauses *causes, const Type *data, const Shape *target,
                        bool allow_zero);

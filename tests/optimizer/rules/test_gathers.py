@@ -19,6 +19,9 @@ float[2, 3] x, float[2, 3] z: i = Unsqueeze({0, 1}, {1}); y = ScatterND<reductio
     -> ScatterND
 float[N, 3, M] x: a = Gather<axis = 1>(x, #2); y = Unsqueeze(a, {1}) -> Gather
 float[N, 3, M] x: a = Gather<axis = 1>(x, #2); y = Unsqueeze(a, {0}) -> Gather Unsqueeze
+float[N, 3] x: s = Shape(x); n = Gather(s, #0); r = Range(#0, n, #1); k = Mul(r, #3);
+    a = Unsqueeze(k, {1}); i = Add(a, {0, 1, 2}); f = Reshape(x, {-1}); g = Gather(f, i);
+    y = Relu(g) -> Relu
 # Small tables.
 int64[N, M] x: i = Clip(x, #0, #2); a = Gather(w{3, 4}, i); y = Transpose<perm = [2, 0, 1]>(a)
     -> Clip Gather

@@ -26,6 +26,10 @@ float[N, 4, 6] x: a = Reshape(x, {0, 2, 2, 2, 3}); b = Transpose<perm = [0, 1, 3
 float[N, M, 6] x: a = Transpose<perm = [0, 2, 1]>(x); n = Shape<end = 1>(x);
     m = Shape<start = 1, end = 2>(x); t = Concat<axis = 0>(n, {2, 3}, m); y = Reshape(a, t)
     -> Reshape Transpose
+float[2, 3, N, 4] x, float[2, 3, M, 4] z: k = Concat<axis = 2>(x, z);
+    n = Shape<start = 2, end = 3>(k);
+    s = Concat<axis = 0>({-1}, n, {4}); a = Reshape(k, s); b = Transpose<perm = [0, 2, 1]>(a);
+    t = Concat<axis = 0>({2, 3, 4}, n); y = Reshape(b, t) -> Concat Transpose
 # Operands that are transposed alike.
 float[N, 3] x, float[1, 3] z: a = Transpose(x); b = Transpose(z); y = Sub(a, b) -> Sub Transpose
 float[2, 2, 2] x, float[2, 2, 2] z: a = Transpose(x); b = Transpose<perm = [0, 2, 1]>(z);
