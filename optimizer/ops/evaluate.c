@@ -116,6 +116,12 @@ bool evaluation_spend(Evaluation *evaluation, uint64_t steps)
     return true;
 }
 
+/* So taking one row of a mapped table does not copy the table. */
+static bool reads_unaligned(const Call *call)
+{
+    return call_has(call, OP_MOVES) || call->op->compute_batch;
+}
+
 bool evaluate_inferred(Worker *worker, const Call *call, const Tensor *const *inputs,
                        uint32_t count, const Type *const *types, size_t size_limit, Tensor *outputs)
 {
@@ -125,19 +131,21 @@ bool evaluate_inferred(Worker *worker, const Call *call, const Tensor *const *in
     const Tensor **operands = SCRATCH(worker, const Tensor *, count);
     for (uint32_t position = 0; position < count; position++) {
         if (inputs[position]) {
-            loaded[position] = tensor_loaded(worker, inputs[position]);
+            bool in_place = !inputs[position]->recipe && reads_unaligned(call);
+            loaded[position] =
+                in_place ? *inputs[position] : tensor_loaded(worker, inputs[position]);
             operands[position] = &loaded[position];
         }
     }
     for (uint32_t position = 0; position < call->output_count; position++)
         outputs[position] = (Tensor){0};
     Evaluation evaluation = {worker, call, operands, count, types, outputs, size_limit, WORK_LIMIT};
-    if (!call->op->evaluate(&evaluation))
-        return false;
+    bool evaluated = call->op->evaluate(&evaluation);
+    for (uint32_t position = 0; position < count; position++)
+        tensor_release(&loaded[position]);
     for (uint32_t position = 0; position < call->output_count; position++)
-        if (outputs[position].dtype == DTYPE_UNKNOWN)
-            return false;
-    return true;
+        evaluated &= outputs[position].dtype != DTYPE_UNKNOWN;
+    return evaluated;
 }
 
 const Type *type_of_operand(Worker *worker, const Tensor *tensor)

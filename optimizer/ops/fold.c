@@ -66,8 +66,11 @@ static const Constant *fold_later(Worker *worker, const Fold *fold, const Consta
 static bool fold_now(Worker *worker, const Fold *fold, size_t size_limit, const Constant **results)
 {
     Tensor *outputs = SCRATCH(worker, Tensor, fold->call->output_count);
-    if (!evaluate_inferred(worker, fold->call, fold->inputs, fold->input_count, fold->types,
-                           size_limit, outputs))
+    const Tensor **inputs = SCRATCH(worker, const Tensor *, fold->input_count);
+    for (uint32_t position = 0; position < fold->input_count; position++)
+        inputs[position] = recipe_operand(worker, fold->inputs[position]);
+    if (!evaluate_inferred(worker, fold->call, inputs, fold->input_count, fold->types, size_limit,
+                           outputs))
         return false;
     for (uint32_t position = 0; position < fold->call->output_count; position++)
         results[position] = constant_copy(worker, &outputs[position]);

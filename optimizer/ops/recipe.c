@@ -20,6 +20,8 @@
 enum {
     MOST_DEPTH = 64,   /* recipes on top of each other */
     MOST_WORK = 128,   /* bytes computed for each byte of a result */
+    MOST_OUTPUTS = 4,  /* of a call, since each computes all of them */
+    MOST_READS = 3,    /* of a recipe before it keeps its bytes */
     LEAST_BAND = 4096, /* elements */
     WORTH_A_BLOCK = 4 << 20,
     WORTH_POPULATING = 256 << 10,
@@ -31,7 +33,9 @@ typedef struct Deferred {
     uint32_t position;
     Tensor result;
     uint32_t depth;
-    double work; /* bytes that it and the recipes beneath it compute */
+    double work;                /* bytes that it and the recipes beneath it compute */
+    atomic_uint reads;          /* by folds that are computed at once */
+    _Atomic(const void *) kept; /* its bytes, once those are many */
 } Deferred;
 
 static void deferred_release(const Recipe *recipe)
@@ -40,6 +44,13 @@ static void deferred_release(const Recipe *recipe)
     for (uint32_t position = 0; position < fold->input_count; position++)
         if (fold->inputs[position])
             tensor_release(fold->inputs[position]);
+}
+
+/* NULL unless the tensor is there and a fold computes it. */
+static Deferred *deferred_behind(const Tensor *tensor)
+{
+    bool is_fold = tensor && tensor->recipe && tensor->recipe->release == deferred_release;
+    return is_fold ? (Deferred *)tensor->recipe : NULL;
 }
 
 /* Maps pages that are about to be read, which costs less than a fault for every few of them. */
@@ -257,10 +268,9 @@ static Deferred deferred_of(const Fold *fold, const Tensor *result)
     Deferred deferred = {.fold = *fold, .result = *result, .depth = 1};
     deferred.work = (double)result->size * fold->call->output_count;
     for (uint32_t position = 0; position < fold->input_count; position++) {
-        const Recipe *recipe = fold->inputs[position] ? fold->inputs[position]->recipe : NULL;
-        if (!recipe || recipe->release != deferred_release)
+        const Deferred *operand = deferred_behind(fold->inputs[position]);
+        if (!operand)
             continue;
-        const Deferred *operand = (const Deferred *)recipe;
         deferred.work += operand->work;
         if (operand->depth >= deferred.depth)
             deferred.depth = operand->depth + 1;
@@ -278,6 +288,19 @@ const Recipe *recipe_new(Worker *worker, const Fold *fold, uint32_t position, co
     deferred->fold.types =
         lasting_copy(worker, fold->types, fold->call->output_count, sizeof(void *));
     return &deferred->recipe;
+}
+
+const Tensor *recipe_operand(Worker *worker, const Tensor *operand)
+{
+    Deferred *deferred = deferred_behind(operand);
+    if (!deferred || atomic_fetch_add(&deferred->reads, 1) < MOST_READS)
+        return operand;
+    if (!deferred->kept)
+        deferred->kept =
+            lasting_copy(worker, tensor_loaded(worker, operand).data, operand->size, 1);
+    Tensor *kept = SCRATCH(worker, Tensor, 1);
+    *kept = (Tensor){operand->dtype, operand->rank, operand->dims, deferred->kept, operand->size};
+    return kept;
 }
 
 static bool dtype_never_refused(const Call *call, Dtype dtype)
@@ -303,7 +326,7 @@ static bool never_refuses(const Fold *fold, const Tensor *result)
 
 bool recipe_suits(const Fold *fold, const Tensor *result)
 {
-    if (!never_refuses(fold, result))
+    if (fold->call->output_count > MOST_OUTPUTS || !never_refuses(fold, result))
         return false;
     Deferred deferred = deferred_of(fold, result);
     return deferred.depth <= MOST_DEPTH && deferred.work <= (double)result->size * MOST_WORK;

@@ -15,6 +15,10 @@ typedef struct Fold {
 /* A lasting recipe for output `position`, which `result` describes. Its dims must last too. */
 const Recipe *recipe_new(Worker *worker, const Fold *fold, uint32_t position, const Tensor *result);
 
+/* The operand of a fold that is computed at once. A recipe that many such folds read keeps its
+ * bytes, and they are returned in its place. */
+const Tensor *recipe_operand(Worker *worker, const Tensor *operand);
+
 /* Whether the fold is sure to succeed later, and cheap enough to repeat for every reader. */
 bool recipe_suits(const Fold *fold, const Tensor *result);
 

@@ -9,7 +9,7 @@
 #include "optimizer/ops/infer.h"
 #include "optimizer/ops/strided.h"
 
-enum { LEAST_BAND = 256 << 10, LEAST_RUN = 512 };
+enum { LEAST_BAND = 256 << 10, LARGE_BAND = 4 << 20, LEAST_RUN = 64, GOOD_RUN = 512 };
 
 /* The operand, seen in the result's order. */
 typedef struct View {
@@ -59,7 +59,9 @@ size_t transpose_band(const Call *call, const Tensor *input)
     size_t size = element_size(input->dtype);
     view_init(&view, call, tensor_dims(input), size);
     size_t slices = 1;
-    while (slices * view.slice < LEAST_BAND || slices * (size_t)view.strides[0] * size < LEAST_RUN)
+    size_t run = (size_t)view.strides[0] * size; /* what a slice takes of the operand in one go */
+    while (slices * view.slice < LEAST_BAND ||
+           slices * run < (slices * view.slice < LARGE_BAND ? GOOD_RUN : LEAST_RUN))
         slices *= 2;
     return slices * view.slice < input->size ? slices * view.slice : input->size;
 }

@@ -85,3 +85,20 @@ def test_concat_of_recipes_and_stored_weights(axis):
     nodes = nodes_of(f"t = Transpose(u) s = Sqrt(v) y = Concat<axis = {axis}>(t, empty, w, s)")
     expected = np.concatenate([w + 1, w, np.sqrt(v)], axis)
     assert_folds_to(expected, nodes, w=w, v=v, u=(w + 1).T, empty=empty)
+
+
+def test_many_small_reads_of_one_recipe():
+    w, rows = weights((40, 300)), range(0, 40, 4)
+    picks = " ".join(f"r{row} = Gather(root, i{row})" for row in rows)
+    joined = ", ".join(f"r{row}" for row in rows)
+    nodes = nodes_of(f"root = Sqrt(w) {picks} y = Concat<axis = 0>({joined})")
+    indexes = {f"i{row}": np.array([row]) for row in rows}
+    assert_folds_to(np.sqrt(w[::4]), nodes, w=w, **indexes)
+
+
+@pytest.mark.parametrize("count", [2, 6])
+def test_pieces_of_a_recipe(count):
+    w, names = weights((300, 600)), [f"p{index}" for index in range(count)]
+    nodes = nodes_of(f"""t = Transpose(w) {", ".join(names)} = Split<num_outputs = {count}>(t)
+                         y = Concat<axis = 1>({", ".join(reversed(names))})""")
+    assert_folds_to(np.hstack(np.split(w.T, count)[::-1]), nodes, w=w)
