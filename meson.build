@@ -20,6 +20,9 @@ library_dependencies = [
   cc.find_library('m'),
 ]
 
+library_settings = {'include_directories': includes, 'dependencies': library_dependencies,
+                    'gnu_symbol_visibility': 'hidden', 'pic': true}
+
 # Each folder adds its files, and uses only the folders before it.
 sources = []
 subdir('parallel')
@@ -34,9 +37,7 @@ subdir('io')
 subdir('pipeline')
 
 # With every internal name, for the tests and benchmarks.
-internal = static_library('regraft-internal', sources, include_directories: includes,
-                          dependencies: library_dependencies, gnu_symbol_visibility: 'hidden',
-                          pic: true)
+internal = static_library('regraft-internal', sources, link_whole: engine, kwargs: library_settings)
 internal_dep = declare_dependency(link_with: internal, include_directories: includes,
                                   dependencies: library_dependencies)
 

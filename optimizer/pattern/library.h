@@ -32,7 +32,7 @@ RuleSet library_rules(const Library *library);
 typedef enum Reading {
     READ_USER,
     READ_BUILTIN,
-    READ_OUTLINE,   /* of built-in rules: only as far as the tree needs; see `rule_completed` */
+    READ_OUTLINE,   /* of built-in rules: only their names and marks; see `rule_completed` */
     READ_COMPLETION /* of one such rule, without its examples */
 } Reading;
 

@@ -11,7 +11,7 @@
 struct Matcher {
     _Atomic(const Rule *)
         *rules; /* an outline gives way to the whole rule when it is first tried */
-    const Tree *tree;
+    LIST(Tree) trees;
 };
 
 const RuleFacts *rule_facts(const Rule *rule)
@@ -19,20 +19,45 @@ const RuleFacts *rule_facts(const Rule *rule)
     return &rule->facts;
 }
 
+static Tree *tree_with(Worker *worker, Matcher *matcher, const char *bytes, uint32_t rule_count)
+{
+    for (uint32_t index = 0; index < matcher->trees.count; index++)
+        if (matcher->trees.at[index].bytes == bytes)
+            return &matcher->trees.at[index];
+    uint32_t *indexes = NEW(worker, uint32_t, rule_count);
+    memset(indexes, 0xFF, rule_count * sizeof *indexes);
+    LIST_PUSH(worker, matcher->trees, (Tree){bytes, indexes});
+    return &matcher->trees.at[matcher->trees.count - 1];
+}
+
+/* An outline comes with a tree, and the other rules get one here. */
 const Matcher *matcher_compile(Worker *worker, const Rule *const *rules, uint32_t count)
 {
-    Matcher matcher = {NEW(worker, _Atomic(const Rule *), count),
-                       tree_compile(worker, rules, count)};
+    Matcher *matcher = NEW(worker, Matcher, 1);
+    matcher->rules = NEW(worker, _Atomic(const Rule *), count);
+    const Rule **whole = NEW(worker, const Rule *, count);
+    const char *compiled = NULL;
     for (uint32_t index = 0; index < count; index++)
-        atomic_init(&matcher.rules[index], rules[index]);
-    return lasting_copy(worker, &matcher, 1, sizeof matcher);
+        whole[index] = rules[index]->outline.library ? NULL : rules[index];
+    for (uint32_t index = 0; index < count; index++) {
+        const Outline *outline = &rules[index]->outline;
+        atomic_init(&matcher->rules[index], rules[index]);
+        if (!whole[index]) {
+            Tree *tree = tree_with(worker, matcher, outline->tree, outline->library->rules.count);
+            tree->indexes[outline->index] = index;
+            continue;
+        }
+        compiled = compiled ? compiled : tree_compile(worker, whole, count).at;
+        tree_with(worker, matcher, compiled, count)->indexes[index] = index;
+    }
+    return matcher;
 }
 
 /* Threads that race here read the same rule twice, which does no harm. */
 static const Rule *whole_rule(const Matcher *matcher, Worker *worker, uint32_t index)
 {
     const Rule *rule = atomic_load_explicit(&matcher->rules[index], memory_order_acquire);
-    if (rule->outline_of) {
+    if (rule->outline.library) {
         rule = rule_completed(worker, rule);
         atomic_store_explicit(&matcher->rules[index], rule, memory_order_release);
     }
@@ -47,7 +72,7 @@ static bool try_candidates(const Matcher *matcher, Builder *builder, const Reade
         return false;
     ScratchMark mark = scratch_mark(builder->worker);
     Candidates candidates;
-    tree_candidates(matcher->tree, builder, root, &candidates);
+    trees_offer(matcher->trees.at, matcher->trees.count, builder, root, &candidates);
     Search search; /* `search_run` sets the rest */
     search.frame.builder = builder;
     search.readers = readers;

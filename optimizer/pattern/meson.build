@@ -25,5 +25,6 @@ sources += files(
   'search_walk.c',
   'spell.c',
   'tree.c',
+  'tree_compile.c',
   'value_functions.c',
 )

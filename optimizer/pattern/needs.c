@@ -1,14 +1,7 @@
 /* Which answers a pattern needs. */
 #include "optimizer/pattern/question.h"
 
-enum {
-    MOST_PENDING = 32,
-    MOST_NAMED = 16,
-    MOST_GUARDED = 4,
-    MOST_NEEDS = 12,
-    BUILTIN_NEEDS = 4, /* they are compiled on every run, and differ near the root anyway */
-    MOST_WAYS = 16
-};
+enum { MOST_PENDING = 32, MOST_NAMED = 16, MOST_GUARDED = 4, MOST_NEEDS = 10, MOST_WAYS = 16 };
 
 typedef struct Pending {
     const Pattern *pattern;
@@ -20,6 +13,7 @@ typedef struct Named {
     uint16_t slot;
     Path path;
     Str attribute;
+    bool is_present; /* a value, and never none */
 } Named;
 
 /* The pattern is read breadth first, since the values nearest to the root are the cheapest to ask
@@ -27,8 +21,6 @@ typedef struct Named {
 typedef struct Survey {
     NeedsVisitor visit;
     void *context;
-    bool builtin;
-    uint32_t most_needs;
     Need needs[MOST_NEEDS];
     Pending pending[MOST_PENDING];
     Named named[MOST_NAMED];
@@ -46,8 +38,17 @@ static void need(Survey *survey, Progress *progress, Question question, uint64_t
     for (const Need *known = survey->needs; known < survey->needs + progress->need_count; known++)
         if (known->answer == answer && questions_equal(&known->question, &question))
             return;
-    if (progress->need_count < survey->most_needs && answer < ANY_ANSWER)
+    if (progress->need_count < MOST_NEEDS && answer < ANY_ANSWER)
         survey->needs[progress->need_count++] = (Need){question, answer};
+}
+
+static bool attribute_question(Path path, Str name, Question *question)
+{
+    *question = (Question){path, FEATURE_ATTRIBUTE};
+    if (name.size >= sizeof question->name)
+        return false;
+    memcpy(question->name, name.at, name.size);
+    return true;
 }
 
 static void read_later(Survey *survey, Progress *progress, const Pattern *pattern, Path path)
@@ -94,12 +95,12 @@ static bool question_of(const Survey *survey, const Progress *progress,
     const Expression *subject = expression->parts;
     if (expression->kind == EXPRESSION_MATCHED) {
         const Named *named = named_by(survey, progress, expression);
-        if (named && named->attribute.at)
-            *question = (Question){named->path, FEATURE_ATTRIBUTE, .name = named->attribute};
-        return named && named->attribute.at;
+        return named && named->attribute.at &&
+               attribute_question(named->path, named->attribute, question);
     }
     if (expression->kind == EXPRESSION_ATTRIBUTE) {
-        *question = (Question){.feature = FEATURE_ATTRIBUTE, .name = expression->name};
+        if (!attribute_question((Path){0}, expression->name, question))
+            return false;
     } else if (calls(expression, "rank") || calls(expression, "dtype")) {
         *question = (Question){.feature = calls(expression, "rank") ? FEATURE_RANK : FEATURE_DTYPE};
     } else if (calls(expression, "scalar")) {
@@ -125,12 +126,18 @@ static bool is_small_integer(const Expression *expression)
            expression->literal.dim.number == (int32_t)expression->literal.dim.number;
 }
 
-/* Finds the conditions that a guard cannot do without: `feature == literal`, `opset() >= 20`. */
+/* Finds the conditions that a guard cannot do without: `feature == literal`, `opset() >= 20`, `not
+ * is_const(x)`. */
 static void read_guard(Survey *survey, Progress *progress, const Expression *guard)
 {
     for (; guard->kind == EXPRESSION_BINARY && guard->operator_ == OPERATOR_AND;
          guard = guard->parts)
         read_guard(survey, progress, guard->parts->next);
+    if (guard->kind == EXPRESSION_NOT && calls(guard->parts, "is_const")) {
+        const Named *named = named_by(survey, progress, guard->parts->parts);
+        if (named && named->is_present)
+            need(survey, progress, (Question){named->path, FEATURE_VARIABLE}, ANSWER_YES);
+    }
     if (guard->kind != EXPRESSION_BINARY)
         return;
     const Expression *left = guard->parts, *right = left->next;
@@ -140,12 +147,12 @@ static void read_guard(Survey *survey, Progress *progress, const Expression *gua
     if (guard->operator_ == OPERATOR_AT_LEAST && calls(left, "opset") && is_small_integer(right))
         need(survey, progress,
              (Question){.feature = FEATURE_OPSET, .number = (int32_t)right->literal.dim.number},
-             true);
+             ANSWER_YES);
 }
 
 static void read_clauses(Survey *survey, Progress *progress, const Clause *first)
 {
-    for (const Clause *clause = first; clause && progress->need_count < survey->most_needs;
+    for (const Clause *clause = first; clause && progress->need_count < MOST_NEEDS;
          clause = clause->next)
         if (clause->slot == NO_SLOT)
             read_guard(survey, progress, clause->expression);
@@ -166,10 +173,12 @@ static void read_inside_call(Survey *survey, Progress *progress, const Pattern *
 {
     for (const Capture *named = pattern->call->attributes; named; named = named->next) {
         note_name(survey, progress, (Named){named->slot, path, named->name});
-        if (!named->optional)
-            need(survey, progress, (Question){path, FEATURE_ATTRIBUTE, .name = named->name},
-                 literal_answer(named->expected));
+        Question question;
+        if (!named->optional && attribute_question(path, named->name, &question))
+            need(survey, progress, question, literal_answer(named->expected));
     }
+    if (pattern->call->single_use && path.length > 0)
+        need(survey, progress, (Question){path, FEATURE_SINGLE_USE}, ANSWER_YES);
     if (pattern->call->regroups || path.length == LONGEST_PATH)
         return;
     uint8_t *position = &path.operands[path.length++];
@@ -184,9 +193,10 @@ static void read_inside_call(Survey *survey, Progress *progress, const Pattern *
 
 static void read_on(Survey *survey, Progress progress);
 
-static void fork_at_op(Survey *survey, Progress progress, Pending pending, Need op)
+static void fork_at_op(Survey *survey, Progress progress, Pending pending, Question question,
+                       uint64_t answer)
 {
-    need(survey, &progress, op.question, op.answer);
+    need(survey, &progress, question, answer);
     read_inside_call(survey, &progress, pending.pattern, pending.path);
     read_on(survey, progress);
 }
@@ -200,34 +210,39 @@ static uint64_t root_op(const Survey *survey, const Progress *progress)
                : NO_ANSWER;
 }
 
-/* False if it has forked, and so finished the survey. The root forks however many ops it has. */
+static Question class_question(Path path, const OpName *names, unsigned flags)
+{
+    Question question = {path, FEATURE_CLASS, (int32_t)flags};
+    for (const OpName *op = names; op; op = op->next)
+        question_admit(&question, op->hash);
+    return question;
+}
+
+/* False if it has forked, and so finished the survey. Only the first need forks by op, so that a
+ * node of another op never comes near the rule. */
 static bool read_call(Survey *survey, Progress *progress, Pending pending)
 {
     const OpClass *ops = &pending.pattern->call->ops;
-    uint32_t count = ops->flags != 0;
-    for (const OpName *op = ops->names; op; op = op->next)
-        count++;
-    bool at_root = pending.path.length == 0;
-    if (ops->any ||
-        (progress->need_count > 0 && (count > progress->ways || (count > 1 && survey->builtin)))) {
-        if (!ops->any)
-            need(survey, progress,
-                 (Question){pending.path, FEATURE_CLASS, .names = ops->names, .flags = ops->flags},
-                 true);
-        read_inside_call(survey, progress, pending.pattern, pending.path);
-        return true;
+    Path path = pending.path;
+    if (!ops->any && progress->need_count == 0) {
+        for (const OpName *op = ops->names; op; op = op->next)
+            fork_at_op(survey, *progress, pending, (Question){path, FEATURE_OP},
+                       op_answer(op->hash));
+        if (ops->flags)
+            fork_at_op(survey, *progress, pending, class_question(path, NULL, ops->flags),
+                       ANSWER_YES);
+        return false;
     }
-    if (progress->need_count > 0)
-        progress->ways = count > progress->ways ? 1 : progress->ways / count;
-    uint64_t settled = at_root ? root_op(survey, progress) : NO_ANSWER;
-    for (const OpName *op = ops->names; op; op = op->next)
-        if (settled == NO_ANSWER || settled == op_answer(op->hash))
-            fork_at_op(survey, *progress, pending,
-                       (Need){{pending.path, FEATURE_OP}, op_answer(op->hash)});
-    if (ops->flags)
-        fork_at_op(survey, *progress, pending,
-                   (Need){{pending.path, FEATURE_CLASS, .flags = ops->flags}, true});
-    return false;
+    if (ops->names && !ops->names->next && !ops->flags && !ops->any) {
+        uint64_t answer = op_answer(ops->names->hash), settled = root_op(survey, progress);
+        if (path.length == 0 && settled != NO_ANSWER && settled != answer)
+            return false;
+        need(survey, progress, (Question){path, FEATURE_OP}, answer);
+    } else if (!ops->any) {
+        need(survey, progress, class_question(path, ops->names, ops->flags), ANSWER_YES);
+    }
+    read_inside_call(survey, progress, pending.pattern, path);
+    return true;
 }
 
 static bool read_either(Survey *survey, Progress *progress, Pending pending)
@@ -277,7 +292,8 @@ static bool read_pattern(Survey *survey, Progress *progress, Pending pending)
             read_later(survey, progress, part, pending.path);
         return true;
     case PATTERN_NAME:
-        note_name(survey, progress, (Named){pattern->slot, pending.path});
+        note_name(survey, progress,
+                  (Named){pattern->slot, pending.path, .is_present = !pattern->parts});
         pending.pattern = pattern->parts;
         break;
     case PATTERN_TYPED:
@@ -303,7 +319,7 @@ static bool read_pattern(Survey *survey, Progress *progress, Pending pending)
 
 static void read_on(Survey *survey, Progress progress)
 {
-    while (progress.next < progress.pending_count && progress.need_count < survey->most_needs)
+    while (progress.next < progress.pending_count && progress.need_count < MOST_NEEDS)
         if (!read_pattern(survey, &progress, survey->pending[progress.next++]))
             return;
     for (uint32_t index = 0; index < progress.guarded_count; index++)
@@ -316,8 +332,6 @@ void rule_needs(const Rule *rule, NeedsVisitor visit, void *context)
     Survey survey; /* its arrays are large, and written before they are read */
     survey.visit = visit;
     survey.context = context;
-    survey.builtin = rule->facts.builtin;
-    survey.most_needs = rule->facts.builtin ? BUILTIN_NEEDS : MOST_NEEDS;
 
     Progress progress = {.ways = MOST_WAYS};
     note_name(&survey, &progress, (Named){ROOT_SLOT});

@@ -343,8 +343,7 @@ Pattern *parse_pattern_definition(Parser *parser, const Variable *const *argumen
                      ROLE_VALUE);
     }
     lexer_expect(lexer, '=', "'='");
-    Pattern *body = parse_pattern(parser);
-    return parser->reading == READ_OUTLINE ? body : parse_clauses(parser, body);
+    return parse_clauses(parser, parse_pattern(parser));
 }
 
 /* A lone name shares its slot with the parameter. Any other argument is matched afterwards, and is

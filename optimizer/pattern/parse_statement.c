@@ -173,10 +173,8 @@ static void parse_rule(RuleFile *file, const char *start)
     Rule *rule = start_rule(parser, parse_title(file, DEFINED_RULE, 0), file->topic, start);
     parse_marks(lexer, rule);
     if (parser->reading == READ_OUTLINE) {
-        rule->pattern = parse_pattern(parser);
-        rule->facts.several_roots = lexer->kind == ',';
-        rule->outline_of = file->library;
-        rule->visible = file->library->definition_count;
+        rule->outline = (Outline){file->library, .index = file->library->rules.count,
+                                  .visible = file->library->definition_count};
         lexer_skip_statement(lexer);
     } else {
         parse_sides(parser, rule);
@@ -189,10 +187,10 @@ const Rule *rule_completed(Worker *worker, const Rule *outline)
 {
     ScratchMark mark = scratch_mark(worker);
     Str name = outline->facts.name;
-    Parser parser = {lexer_at(worker, outline->source, name.at + name.size), outline->outline_of,
-                     READ_COMPLETION};
+    Parser parser = {lexer_at(worker, outline->source, name.at + name.size),
+                     outline->outline.library, READ_COMPLETION};
     start_statement(&parser);
-    parser.visible = outline->visible;
+    parser.visible = outline->outline.visible;
     Rule *rule = start_rule(&parser, name, outline->facts.topic, outline->text.at);
     parse_marks(&parser.lexer, rule);
     parse_sides(&parser, rule);

@@ -35,13 +35,9 @@ static uint64_t dim_answer(const Type *type, int32_t axis)
     return answer_for(datum_dim(type->dims[axis < 0 ? axis + type->rank : axis]));
 }
 
-bool questions_equal(const Question *a, const Question *b)
+static uint64_t answer_if(bool truth)
 {
-    if (memcmp(&a->path, &b->path, sizeof a->path) != 0 || a->feature != b->feature)
-        return false;
-    if (a->feature == FEATURE_CLASS)
-        return a->names == b->names && a->flags == b->flags;
-    return a->number == b->number && str_equal(a->name, b->name);
+    return truth ? ANSWER_YES : NO_ANSWER;
 }
 
 uint64_t question_answer(Builder *builder, const Question *question, Value value)
@@ -54,10 +50,11 @@ uint64_t question_answer(Builder *builder, const Question *question, Value value
                : node->kind == NODE_PARAMETER ? ANSWER_INPUT
                                               : NO_ANSWER;
     case FEATURE_CLASS:
-        return call && class_has(&(OpClass){question->names, question->flags}, call->call)
-                   ? true
-                   : NO_ANSWER;
-
+        return answer_if(call && question_admits(question, call->call));
+    case FEATURE_VARIABLE:
+        return answer_if(node->kind != NODE_CONSTANT);
+    case FEATURE_SINGLE_USE:
+        return answer_if(node->uses == 1);
     case FEATURE_NUMBER:
         return first_element(node);
     case FEATURE_INPUT:
@@ -69,12 +66,11 @@ uint64_t question_answer(Builder *builder, const Question *question, Value value
         if (!call)
             return NO_ANSWER;
         Builder drafts = *builder; /* a tensor comes as a draft, which is not wanted */
-        return answer_for(datum_attribute(&drafts, call, question->name));
+        return answer_for(datum_attribute(&drafts, call, str_of(question->name)));
     }
     case FEATURE_OPSET:
-        return opsets_version(builder_dialect(builder)->opsets, STR("")) >= question->number
-                   ? true
-                   : NO_ANSWER;
+        return answer_if(opsets_version(builder_dialect(builder)->opsets, STR("")) >=
+                         question->number);
     case FEATURE_DTYPE:
         return answer_for(datum_int(node->type->dtype));
     case FEATURE_RANK:

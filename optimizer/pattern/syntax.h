@@ -189,15 +189,21 @@ typedef struct Example {
     const struct Example *next;
 } Example;
 
+/* Of a built-in rule that has not been read beyond its facts. */
+typedef struct Outline {
+    const Library *library; /* NULL if the rule is whole */
+    const char *tree;       /* that the build made, with this rule in it */
+    uint32_t index;         /* in the library and in the tree */
+    uint32_t visible;       /* the definitions that came before it */
+} Outline;
+
 struct Rule {
     RuleFacts facts;
     const Pattern *pattern;
     const Expression *replacements; /* one for each root; NULL if it only matches */
     uint32_t slot_count;
 
-    /* An outline has only the pattern of its first root, and what it takes to read the rest. */
-    const Library *outline_of; /* NULL unless it is one */
-    uint32_t visible;          /* the definitions that came before it */
+    Outline outline;
 
     /* For people. A built-in rule has them only if it was read in full. */
     const Str *names; /* of the slots; absent for private ones */

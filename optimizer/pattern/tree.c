@@ -2,103 +2,13 @@
 
 #include <stdlib.h>
 
-#include "optimizer/pattern/question.h"
+#include "optimizer/pattern/tree_layout.h"
 
 enum { MOST_ANSWERS = 8 };
 
-typedef struct Branch Branch;
-
-typedef struct Hung {
-    uint32_t rule;
-    const struct Hung *next;
-} Hung;
-
-/* A question that a branch asks. */
-typedef struct Fork {
-    Question question;
-    const Branch *branches; /* one for each answer */
-    struct Fork *next;
-} Fork;
-
-struct Branch {
-    const Fork *parent;
-    uint64_t answer;
-    const Branch *sibling;
-    Branch *colliding; /* the next in its bucket */
-    Fork *forks;
-    const Hung *rules;
-};
-
-struct Tree {
-    Branch trunk;
-    Branch **buckets; /* every other branch, by its parent and answer */
-    uint64_t mask;
-};
-
-static Branch **bucket_of(const Tree *tree, const Fork *fork, uint64_t answer)
-{
-    return &tree->buckets[hash_stir((uintptr_t)fork, answer) & tree->mask];
-}
-
-static Branch *branch_for(const Tree *tree, const Fork *fork, uint64_t answer)
-{
-    Branch *branch = *bucket_of(tree, fork, answer);
-    while (branch && (branch->parent != fork || branch->answer != answer))
-        branch = branch->colliding;
-    return branch;
-}
-
-typedef struct Growth {
-    Worker *worker;
-    Tree *tree;
-    uint32_t rule;
-} Growth;
-
-static Branch *grow(const Growth *growth, Branch *from, const Need *need)
-{
-    Fork *fork = from->forks;
-    while (fork && !questions_equal(&fork->question, &need->question))
-        fork = fork->next;
-    if (!fork) {
-        fork = NEW(growth->worker, Fork, 1);
-        *fork = (Fork){need->question, .next = from->forks};
-        from->forks = fork;
-    }
-    Branch *branch = branch_for(growth->tree, fork, need->answer);
-    if (branch)
-        return branch;
-    Branch **bucket = bucket_of(growth->tree, fork, need->answer);
-    branch = NEW(growth->worker, Branch, 1);
-    *branch = (Branch){fork, need->answer, fork->branches, *bucket};
-    fork->branches = *bucket = branch;
-    return branch;
-}
-
-static void hang_rule(void *context, const Need *needs, uint32_t count)
-{
-    const Growth *growth = context;
-    Branch *branch = &growth->tree->trunk;
-    for (uint32_t index = 0; index < count; index++)
-        branch = grow(growth, branch, &needs[index]);
-    if (!branch->rules || branch->rules->rule != growth->rule)
-        branch->rules =
-            lasting_copy(growth->worker, &(Hung){growth->rule, branch->rules}, 1, sizeof(Hung));
-}
-
-const Tree *tree_compile(Worker *worker, const Rule *const *rules, uint32_t count)
-{
-    Tree *tree = NEW(worker, Tree, 1);
-    tree->mask = 63;
-    while (tree->mask < 4 * (uint64_t)count)
-        tree->mask = tree->mask * 2 + 1;
-    tree->buckets = NEW(worker, Branch *, tree->mask + 1);
-    for (Growth growth = {worker, tree, 0}; growth.rule < count; growth.rule++)
-        rule_needs(rules[growth.rule], hang_rule, &growth);
-    return tree;
-}
-
 typedef struct Walk {
-    const Tree *tree;
+    const char *tree;
+    const uint32_t *indexes;
     Builder *builder;
     Value root;
     const Call *call; /* that gives the root, or NULL */
@@ -156,35 +66,43 @@ static void follow(const Walk *walk, const Question *question, uint32_t step, Va
             follow(walk, question, step + 1, call->operands[from], answers);
 }
 
-static void descend(const Walk *walk, const Branch *branch);
+static void descend(const Walk *walk, uint64_t offset);
+
+static const Edge *edge_for(const Edge *edges, uint32_t count, uint64_t answer)
+{
+    for (uint32_t half; (half = count / 2) > 0; count -= half)
+        edges += edges[half].answer <= answer ? half : 0;
+    return edges->answer == answer ? edges : NULL;
+}
 
 static void ask(const Walk *walk, const Fork *fork)
 {
-    const Question *question = &fork->question;
-    if (question->path.length == 0 &&
-        question->feature == FEATURE_CLASS) { /* asked at every node */
-        if (walk->call && class_has(&(OpClass){question->names, question->flags}, walk->call))
-            descend(walk, fork->branches);
-        return;
-    }
+    const Edge *edges = (const Edge *)(walk->tree + fork->edges);
     Answers answers;
     answers.count = answers.any = 0;
-    follow(walk, question, 0, walk->root, &answers);
-    for (const Branch *branch = fork->branches; answers.any && branch; branch = branch->sibling)
-        descend(walk, branch);
-    for (uint32_t index = 0; !answers.any && index < answers.count; index++) {
-        const Branch *branch = branch_for(walk->tree, fork, answers.at[index]);
-        if (branch)
-            descend(walk, branch);
+    follow(walk, &fork->question, 0, walk->root, &answers);
+    for (uint32_t index = 0; index < (answers.any ? fork->edge_count : answers.count); index++) {
+        const Edge *edge =
+            answers.any ? &edges[index] : edge_for(edges, fork->edge_count, answers.at[index]);
+        if (edge)
+            descend(walk, edge->branch);
     }
 }
 
-static void descend(const Walk *walk, const Branch *branch)
+static void descend(const Walk *walk, uint64_t offset)
 {
-    for (const Hung *hung = branch->rules; hung; hung = hung->next)
-        add_candidate(walk, hung->rule);
-    for (const Fork *fork = branch->forks; fork; fork = fork->next)
-        ask(walk, fork);
+    const Branch *branch = (const Branch *)(walk->tree + offset);
+    const uint32_t *rules = (const uint32_t *)(branch->forks + branch->fork_count);
+    for (uint32_t index = 0; index < branch->rule_count; index++)
+        if (walk->indexes[rules[index]] != NO_RULE)
+            add_candidate(walk, walk->indexes[rules[index]]);
+    for (const Fork *fork = branch->forks; fork < branch->forks + branch->fork_count; fork++) {
+        const Question *question = &fork->question;
+        bool of_root = question->feature == FEATURE_CLASS && question->path.length == 0;
+        if (!of_root ||
+            (walk->call && question_admits(question, walk->call))) /* asked at every node */
+            ask(walk, fork);
+    }
 }
 
 int compare_indexes(const void *a, const void *b)
@@ -211,12 +129,16 @@ uint32_t sort_distinct(uint32_t *at, uint32_t total)
     return count;
 }
 
-void tree_candidates(const Tree *tree, Builder *builder, Value root, Candidates *candidates)
+void trees_offer(const Tree *trees, uint32_t count, Builder *builder, Value root,
+                 Candidates *candidates)
 {
     candidates->at = candidates->few;
     candidates->count = 0;
     candidates->capacity = FEW_CANDIDATES;
     const Node *maker = node_maker(builder, &builder->graph->nodes[root]);
-    descend(&(Walk){tree, builder, root, maker ? maker->call : NULL, candidates}, &tree->trunk);
+    for (const Tree *tree = trees; tree < trees + count; tree++)
+        descend(&(Walk){tree->bytes, tree->indexes, builder, root, maker ? maker->call : NULL,
+                        candidates},
+                0);
     candidates->count = sort_distinct(candidates->at, candidates->count);
 }

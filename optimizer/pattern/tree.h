@@ -8,9 +8,15 @@
 
 #include "optimizer/pattern/syntax.h"
 
-typedef struct Tree Tree;
+/* The bytes of a tree, aligned to 8, in which rules go by their index. NULLs are left out. */
+Str tree_compile(Worker *worker, const Rule *const *rules, uint32_t count);
 
-const Tree *tree_compile(Worker *worker, const Rule *const *rules, uint32_t count);
+#define NO_RULE UINT32_MAX
+
+typedef struct Tree {
+    const char *bytes;
+    uint32_t *indexes; /* for each of its rules: the index to offer, or NO_RULE */
+} Tree;
 
 enum { FEW_CANDIDATES = 64 };
 
@@ -21,7 +27,8 @@ typedef struct Candidates {
     uint32_t few[FEW_CANDIDATES];
 } Candidates;
 
-void tree_candidates(const Tree *tree, Builder *builder, Value root, Candidates *candidates);
+void trees_offer(const Tree *trees, uint32_t count, Builder *builder, Value root,
+                 Candidates *candidates);
 
 /* Sorts indexes, drops those that repeat and returns how many are left. Quick on a few. */
 uint32_t sort_distinct(uint32_t *at, uint32_t total);

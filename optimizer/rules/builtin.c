@@ -13,17 +13,6 @@ const BuiltinStep builtin_steps[STEP_COUNT] = {
     [STEP_EQUAL_VALUES] = {STEP("equal_values"), "Values that are provably equal are one."},
 };
 
-const Library *builtin_library(Worker *worker, Reading reading)
-{
-    Library *library = library_new(worker);
-    for (const Topic *topic = builtin_topics; topic->name; topic++) {
-        if (topic->helpers)
-            library_add_helpers(worker, library, topic->helpers);
-        library_parse(worker, library, &topic->source, str_of(topic->name), reading);
-    }
-    return library;
-}
-
 typedef struct Parsed {
     Job *job; /* owns it */
     RuleSet rules;
@@ -31,12 +20,18 @@ typedef struct Parsed {
 
 static void parse_for_good(Worker *worker, void *result)
 {
+    RuleSet rules = library_rules(builtin_library(worker, READ_OUTLINE));
+    for (uint32_t index = 0; index < rules.count; index++) {
+        Rule *rule = (Rule *)rules.rules[index];
+        rule->facts.several_roots = builtin_several_roots[index];
+        rule->outline.tree = rule->facts.several_roots ? builtin_siblings_tree : builtin_tree;
+    }
     Parsed *parsed = NEW(worker, Parsed, 1);
-    *parsed = (Parsed){worker->job, library_rules(builtin_library(worker, READ_OUTLINE))};
+    *parsed = (Parsed){worker->job, rules};
     *(const Parsed **)result = parsed;
 }
 
-/* Parsing costs several times what a small model does, so a process does it once. This is the
+/* Even outlines cost as much as a small model does, so a process does it once. This is the
  * library's only state, and never changes once set. Without a lock, it is safe across fork. */
 RuleSet builtin_rules(Worker *worker)
 {

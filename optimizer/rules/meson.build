@@ -27,9 +27,8 @@ topics = [
 
 sources += files(
   'building.c',
-  'builtin.c',
-  'catalog.c',
   'scale_piece.c',
+  'topics.c',
 )
 
 fs = import('fs')
@@ -40,5 +39,12 @@ foreach topic : topics
     sources += files(topic + '.c')
   endif
 endforeach
-sources += custom_target(input: topic_files, output: 'topics.c',
+sources += custom_target(input: topic_files, output: 'embedded.c',
                          command: [find_program('embed.py'), '@OUTPUT@', '@INPUT@'])
+
+# All that is built so far can read the rules and make their trees, which the rest then holds.
+engine = static_library('regraft-engine', sources, kwargs: library_settings)
+precompile = executable('precompile', 'precompile.c', link_with: engine,
+                        include_directories: includes, dependencies: library_dependencies)
+sources = [files('builtin.c', 'catalog.c')]
+sources += custom_target(output: 'trees.c', command: precompile, capture: true)

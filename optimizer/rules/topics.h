@@ -14,4 +14,9 @@ extern const Topic builtin_topics[];
 
 const Library *builtin_library(Worker *worker, Reading reading);
 
+/* What precompile.c writes. Rules with several roots run apart, so they have a tree of their own.
+ */
+extern const char builtin_tree[], builtin_siblings_tree[];
+extern const char builtin_several_roots[]; /* for each rule */
+
 #endif
