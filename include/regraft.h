@@ -9,8 +9,8 @@
 #include "regraft/model.h"
 #include "regraft/optimize.h"
 #include "regraft/partition.h"
-#include "regraft/print.h"
 #include "regraft/peers.h"
+#include "regraft/print.h"
 #include "regraft/rules.h"
 #include "regraft/text.h"
 

@@ -42,8 +42,8 @@ static PyObject *parse(PyObject *Py_UNUSED(module), PyObject *arguments)
     Call call = {0};
     call_begin(&call, threads);
     regraft_model *model;
-    regraft_status status = regraft_model_parse(&model, view.buf, (size_t)view.len, REGRAFT_FORMAT_ONNX, ".",
-                                                &call.runtime, &call.error);
+    regraft_status status = regraft_model_parse(
+        &model, view.buf, (size_t)view.len, REGRAFT_FORMAT_ONNX, ".", &call.runtime, &call.error);
     PyObject *capsule = call_end_with_model(&call, status, model, view.obj);
     PyBuffer_Release(&view);
     return capsule;

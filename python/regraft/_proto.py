@@ -15,8 +15,10 @@ from google.protobuf.message import EncodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 from onnx import GraphProto, ModelProto
 
-# With fewer elements of weights for each node, the loop over the nodes costs more than it saves.
-_WORTH_A_LOOP = 2048
+# The loop pays once the weights are too large for malloc to reuse their memory, unless the items
+# are very many. Both figures are in elements of weights.
+_LEAST_WEIGHTS = 8 << 20
+_COST_OF_ITEM = 2048
 _HEADER_SIZE = 8
 
 
@@ -54,7 +56,8 @@ def encoded(model: ModelProto) -> memoryview:
     if UnknownFieldSet(model) or UnknownFieldSet(model.graph):  # which ListFields leaves out
         return memoryview(model.SerializeToString())
     elements = sum(math.prod(tensor.dims) for tensor in model.graph.initializer)
-    if elements <= _WORTH_A_LOOP * (len(model.graph.node) + len(model.graph.initializer)):
+    items = len(model.graph.node) + len(model.graph.initializer)
+    if elements < max(_LEAST_WEIGHTS, _COST_OF_ITEM * items):
         with contextlib.suppress(EncodeError):
             return memoryview(model.SerializeToString())
     buffer = mmap.mmap(-1, 64 << 20, flags=mmap.MAP_PRIVATE)
