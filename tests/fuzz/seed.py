@@ -1,4 +1,4 @@
-"""Fills the fuzzers' corpora with the models and rules in the project's tests, examples and docs."""
+"""Fills the corpora with the models and rules in the tests, examples and docs."""
 
 import ast
 import contextlib
