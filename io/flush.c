@@ -9,7 +9,7 @@
 
 enum {
     BUFFERED_BAND = 512 << 10, /* stays in the cache between being made and being written */
-    COPIED_BAND = 16 << 20,
+    COPIED_BAND = 4 << 20,
     WORTH_A_BAND = 64 << 10,
     WORTH_THREADS = 1 << 20
 };

@@ -5,6 +5,7 @@
 
 typedef enum Place {
     AT_NAME,
+    AT_EXTERNAL_DATA,
     IN_MODEL,
     IN_GRAPH,
     IN_NODE,
@@ -17,6 +18,7 @@ typedef enum Place {
     IN_TRAINING_GRAPH,
     IN_TRAINING_NODE,
     IN_TRAINING_ATTRIBUTE,
+    IN_TRAINING_TENSOR,
     IN_TRAINING_OUTPUT
 } Place;
 
@@ -42,6 +44,8 @@ static const struct {
     {IN_BINDING, PROPERTY_VALUE, AT_NAME},
     {IN_TRAINING_GRAPH, GRAPH_NODE, IN_TRAINING_NODE},
     {IN_TRAINING_GRAPH, GRAPH_OUTPUT, IN_TRAINING_OUTPUT},
+    {IN_TRAINING_GRAPH, GRAPH_TENSOR, IN_TRAINING_TENSOR},
+    {IN_TRAINING_TENSOR, TENSOR_EXTERNAL, AT_EXTERNAL_DATA},
     {IN_TRAINING_OUTPUT, VALUE_NAME, AT_NAME},
     {IN_TRAINING_NODE, NODE_INPUT, AT_NAME},
     {IN_TRAINING_NODE, NODE_ATTRIBUTE, IN_TRAINING_ATTRIBUTE},
@@ -55,6 +59,10 @@ typedef LIST(Str) Names;
 
 static void search_bytes(const Reader *reader, Names *names, Str bytes, Place place)
 {
+    if (place == AT_EXTERNAL_DATA)
+        fail(
+            reader->worker, REGRAFT_ERROR_MODEL,
+            "its training info has external tensors, which would be left behind; save them inline");
     if (place == AT_NAME) {
         if (bytes.size > 0)
             LIST_PUSH(reader->worker, *names, bytes);

@@ -1,9 +1,8 @@
 #include "optimizer/model/tensor.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
-enum { WORTH_RELEASING = 256 << 10 };
+enum { WORTH_RELEASING = 256 << 10, HUGE_PAGE = 2 << 20 };
 
 bool tensor_size_for(Dtype dtype, Ints dims, size_t *size)
 {
@@ -150,7 +149,9 @@ void tensor_release(const Tensor *tensor)
     if (tensor->recipe) {
         tensor->recipe->release(tensor->recipe);
     } else if (tensor->file && tensor->size >= WORTH_RELEASING) {
-        size_t into_page = (uintptr_t)tensor->data % (size_t)getpagesize();
-        madvise((char *)tensor->data - into_page, tensor->size + into_page, MADV_DONTNEED);
+        /* A fault may map a whole huge page of the file, and so bring back what lies just before.
+         */
+        size_t lead = (size_t)((const char *)tensor->data - tensor->file->at) % HUGE_PAGE;
+        madvise((char *)tensor->data - lead, tensor->size + lead, MADV_DONTNEED);
     }
 }

@@ -165,6 +165,13 @@ def test_bad_keys(tmp_path, source, changes, cause):
     assert cause in regraft("convert", source, tmp_path / "out.onnx", status=2).stderr
 
 
+def test_training_info_with_external_tensors_is_refused(source):
+    model = onnx.load(source, load_external_data=False)
+    model.training_info.add().algorithm.initializer.append(model.graph.initializer[0])
+    source.write_bytes(model.SerializeToString())
+    assert "training info has external" in regraft("convert", source, source, status=2).stderr
+
+
 def test_in_place_leaves_one_weights_file(source):
     for _ in range(3):
         regraft("optimize", source, source)
