@@ -51,7 +51,7 @@ static bool read_clamp(const Builder *builder, const Node *node, Value x, Range 
 static Range range_of(const Builder *builder, const Node *node)
 {
     Range range;
-    if (node->kind != NODE_CALL || node->operand_count == 0)
+    if (node->kind != NODE_CALL || node_input(node, 0) == NO_VALUE)
         return everything;
     if (read_clamp(builder, node, node->operands[0], &range))
         return range;

@@ -99,8 +99,9 @@ def test_zeros_that_broadcast_stay():
 
 
 def test_exact_keeps_float_zero_and_grouping():
-    steps = "a = Add(x, zero) b = Mul(a, three) c = Mul(b, three) y = Mul(c, one)"
-    assert left(steps, "--exact") == ["Add", "Mul", "Mul"]
+    steps = """a = Add(x, zero) b = Mul(a, three) c = Mul(b, three) d = Mul(c, one)
+        e = Relu(d) y = Relu(e)"""
+    assert left(steps, "--exact") == ["Add", "Mul", "Mul", "Relu"]
 
 
 def test_integers_regroup_exactly():

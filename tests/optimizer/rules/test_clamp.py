@@ -52,3 +52,11 @@ def test_bound_that_adds_an_axis_stays():
 )
 def test_ranges(steps, ops):
     assert left(steps) == ops.split()
+
+
+def test_range_of_a_node_that_omits_its_first_operand():
+    steps = """go = Less(m2, m1)
+        a = Loop("", go, x) <body = b (int64 i, bool c, float[9] v) => (bool stop, float[9] w) {
+            stop = Not(c) w = Sin(v) }>
+        y = Abs(a)"""
+    assert left(steps) == ["Abs", "Loop", "Not", "Sin"]
