@@ -15,7 +15,7 @@ static const struct {
 
     /* onnxsim */
     {"eliminate_consecutive_idempotent_ops",
-     "drop_repeated_rounding merge_clamps drop_clamp merge_reshapes"},
+     "drop_idempotent merge_clamps drop_clamp merge_reshapes"},
     {"eliminate_identity", "drop_identity"},
     {"eliminate_if_with_const_cond", "constant_if"},
     {"eliminate_nop_cast", "drop_cast"},
