@@ -36,6 +36,8 @@ def as_motif(model):
     types = [value.type.tensor_type.elem_type for value in model.graph.input]
     if model.ByteSize() > LARGEST or model.ir_version < 4 or not set(types) <= FED_TYPES:
         return None
+    if all(opset.domain for opset in model.opset_import):
+        return None
     model = copy(model)
     model.graph.ClearField("value_info")
     return model.SerializeToString()

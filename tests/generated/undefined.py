@@ -50,7 +50,9 @@ def is_undefined(op, operands, attributes, results, opset):
     if op in ("Squeeze", "Unsqueeze", "Slice") and opset < 11:
         return min(attributes.get("axes", [0]), default=0) < 0
     if op == "BatchNormalization":  # In training, it overwrites the statistics that it was given.
-        return len(results) > 1
+        return len(results) > 1 or not np.all(operands[4] + attributes.get("epsilon", 1e-5) > 0)
+    if op == "CenterCropPad":
+        return operands[1].size != len(attributes.get("axes", x.shape))
     return False
 
 
@@ -60,6 +62,8 @@ def is_defined(model, values):
             [values.get(name) for name in names] for names in (node.input, node.output)
         )
         attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+        if node.op_type == "ConcatFromSequence" and any(item.size == 0 for item in operands[0]):
+            return False  # As with Concat.
         has_tensor = operands and isinstance(operands[0], np.ndarray)
         if has_tensor and is_undefined(
             node.op_type, operands, attributes, results, opset_of(model)
