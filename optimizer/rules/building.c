@@ -7,7 +7,9 @@ bool is_local_call(const Builder *builder, const Node *node)
     if (node->kind != NODE_CALL || !node->call->op || node->scope != builder->scope ||
         node_input_count(node) < node->call->op->least_operands)
         return false;
-    for (uint32_t at = 0; at < node->call->op->least_operands; at++)
+    const Op *op = node->call->op;
+    uint32_t needed = op->most_operands == ANY_COUNT ? node->operand_count : op->least_operands;
+    for (uint32_t at = 0; at < needed; at++)
         if (node->operands[at] == NO_VALUE)
             return false;
     return true;
@@ -122,6 +124,8 @@ static Value by_axes(Builder *builder, Value value, const Type *wanted)
 {
     const Type *data = builder_type(builder, value);
     Value built = REFUSED;
+    if (data->dtype > DTYPE_BFLOAT16) /* these ops took up the newer dtypes later than Reshape */
+        return built;
     if (data->rank >= 0 && data->rank != wanted->rank)
         built = data->rank < wanted->rank ? by_unit_axes(builder, "Unsqueeze", value, data, wanted)
                                           : by_unit_axes(builder, "Squeeze", value, wanted, data);

@@ -1,3 +1,4 @@
+/* Lets rules ask what only reshapes, and build a reshape by the fewest means. */
 #include "optimizer/rules/building.h"
 
 /* (node) */

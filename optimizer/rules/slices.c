@@ -261,10 +261,11 @@ static Datum operand_at(Builder *builder, const Argument *arguments)
 {
     const Node *concat = arguments[0].node;
     const Dim *wanted = arguments[1].dims;
-    if (!is_local_call(builder, concat) || !dim_is(wanted[0], concat_axis(concat)))
+    if (concat->operand_count > MOST_SPELLED_OUT || !is_local_call(builder, concat) ||
+        !dim_is(wanted[0], concat_axis(concat)))
         return UNDEFINED;
     Dim start = dim_of(0);
-    for (uint32_t at = 0; at < concat->operand_count && at < MOST_SPELLED_OUT; at++) {
+    for (uint32_t at = 0; at < concat->operand_count; at++) {
         Dim end = dim_add(builder->worker, start,
                           length_along(builder, concat->operands[at], wanted[0].number));
         if (dim_equal(start, wanted[1]) && dim_equal(end, wanted[2]))
@@ -276,8 +277,8 @@ static Datum operand_at(Builder *builder, const Argument *arguments)
 
 static bool is_inner_concat(const Builder *builder, const Node *inner, const Node *outer)
 {
-    return inner->uses == 1 && node_is(inner, "Concat") && is_local_call(builder, inner) &&
-           inner->operand_count <= MOST_SPELLED_OUT &&
+    return inner->uses == 1 && node_is(inner, "Concat") &&
+           inner->operand_count <= MOST_SPELLED_OUT && is_local_call(builder, inner) &&
            (call_int(inner->call, "axis") == call_int(outer->call, "axis") ||
             (concat_axis(inner) >= 0 && concat_axis(inner) == concat_axis(outer)));
 }
@@ -319,6 +320,8 @@ static uint32_t rejoin(Builder *builder, const Value *pieces, uint32_t count, in
 static Datum simpler_concat(Builder *builder, const Argument *arguments)
 {
     const Node *concat = arguments[0].node;
+    if (!is_local_call(builder, concat))
+        return UNDEFINED;
     int64_t axis = concat_axis(concat);
     size_t room = concat->operand_count;
     for (uint32_t at = 0; at < concat->operand_count; at++) {
@@ -356,7 +359,8 @@ static Datum gathered_pieces(Builder *builder, const Argument *arguments)
     const Node *concat = arguments[0].node;
     int64_t axis = concat_axis(concat);
     Dim total = length_along(builder, arguments[0].value, axis);
-    if (!dim_is_number(total) || total.number > MOST_GATHERED || axis == concat->type->rank - 1)
+    if (!is_local_call(builder, concat) || !dim_is_number(total) || total.number > MOST_GATHERED ||
+        axis == concat->type->rank - 1)
         return UNDEFINED;
     int64_t *indices = SCRATCH(builder->worker, int64_t, (size_t)total.number);
     uint32_t count = 0;

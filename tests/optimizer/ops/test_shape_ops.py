@@ -99,6 +99,7 @@ def test_folds_to_what_the_runtime_gives(case, dims, opset):
         "Unsqueeze(c, far)",
         "Slice(c, zero, far, zero, zero)",
         "Concat<axis = 1>(c, c)",
+        "Concat<axis = 0>(c, , c)",
         'Pad<mode = "reflect">(c, both)',
     ],
 )

@@ -19,6 +19,7 @@ float[1, 3] x, float[N, 3] z: s = Shape(z); a = Expand(x, s); y = Sub(z, a) -> S
 float[1, 3] x, float[1, 3] z: a = Expand(x, {2, 3}); y = Sub(z, a) -> Expand Sub
 float[1, 3] x, float[N, 3] z: s = Shape(z); a = Expand(x, s); b = Exp(a); c = Sub(w{}, b);
     y = Add(z, c) -> Exp Sub Add
+float[1, 3] x: a = Expand(x, {2, 3}); b = Cast<to = 16>(a); y = Cast<to = 1>(b) -> Cast Cast Expand
 float[1, 2, 3] x, float[4, 3, 2] z: a = Expand(x, {4, 1, 1}); y = MatMul(a, z) -> MatMul
 float[4, 2, 1] x, float[4, 3, 2] z: a = Expand(x, {1, 1, 3}); y = MatMul(a, z) -> Expand MatMul
 # Repeating each slice.
