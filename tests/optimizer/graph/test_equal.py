@@ -4,8 +4,9 @@ import random
 
 import onnx
 import pytest
-from harness import parse, regraft
 from onnx import helper
+
+from harness import parse, regraft
 
 
 @pytest.fixture
@@ -34,7 +35,8 @@ def constant(values):
 
 
 def branches(then, otherwise):
-    return f"""c = Constant<value = bool {{1}}>()\n y = If(c) <{then} = t () => (float[2] r) {{ r = Sin(a) }},
+    return f"""c = Constant<value = bool {{1}}>()
+        y = If(c) <{then} = t () => (float[2] r) {{ r = Sin(a) }},
         {otherwise} = e () => (float[2] r) {{ r = Cos(a) }}>"""
 
 

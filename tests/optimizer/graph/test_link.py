@@ -3,8 +3,9 @@
 import numpy as np
 import onnx
 import pytest
-from harness import assert_same_function, ops, optimize, optimized_ops, parse, regraft
 from onnx import helper, numpy_helper
+
+from harness import assert_same_function, ops, optimize, optimized_ops, parse, regraft
 
 HEAD = "g (float[N,4] x) => (float[N,4] y)"
 
@@ -98,7 +99,8 @@ def test_inferred_types_are_written():
 
 BRANCHES = """g (float[N,4] x, bool c) => (float[N,4] y) {{ {condition}
     s = Sin(x)
-    y = If(k) <then_branch = a () => (float[N,4] r) {{ [n] t = Cos(s)\n i = Identity(t)\n r = Exp(i) }},
+    y = If(k) <then_branch = a () => (float[N,4] r) {{ [n] t = Cos(s)
+                                                      i = Identity(t)\n r = Exp(i) }},
                else_branch = b () => (float[N,4] r) {{ t = Identity(s)\n r = Identity(t) }}> }}"""
 
 
@@ -124,14 +126,16 @@ def test_work_stays_in_its_branch():
 
 def test_a_loop_keeps_its_parameters_and_does_not_trust_their_shapes():
     text = """g (float[1] x) => (float[K] y, int64[3,1] sizes) <int64 n = {3}, bool go = {1}> {
-        y, sizes = Loop(n, go, x) <body = b (int64 i, bool c, float[K] v) => (bool d, float[L] w, int64[1] s) {
+        y, sizes = Loop(n, go, x) <body = b (int64 i, bool c, float[K] v)
+                                       => (bool d, float[L] w, int64[1] s) {
             d = Identity(c)\n u = Identity(v)\n w = Concat<axis = 0>(u, v)\n s = Shape(v) }> }"""
     assert optimized_ops(text) == {"Loop": 1, "Identity": 1, "Concat": 1, "Shape": 1}
 
 
 def test_a_scan_body_knows_the_shape_of_its_slices():
     text = """g (float[4] h, float[T,4] x) => (float[4] last, float[T,4] y) {
-        last, y = Scan(h, x) <num_scan_inputs = 1, body = b (float[4] s, float[4] e) => (float[4] t, float[4] o) {
+        last, y = Scan(h, x) <num_scan_inputs = 1,
+                              body = b (float[4] s, float[4] e) => (float[4] t, float[4] o) {
             k = Shape(e)\n r = Reshape(s, k)\n t = Add(r, e)\n o = Sin(t) }> }"""
     assert optimized_ops(text) == {"Scan": 1, "Add": 1, "Sin": 1}
 

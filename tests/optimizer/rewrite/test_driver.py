@@ -5,8 +5,9 @@ import json
 import numpy as np
 import onnx
 import pytest
-from harness import assert_same_function, ops, optimize, optimized_ops, parse, regraft
 from onnx import helper, numpy_helper
+
+from harness import assert_same_function, ops, optimize, optimized_ops, parse, regraft
 
 HEAD = "g (float[N,4] x) => (float[N,4] y)"
 
@@ -72,7 +73,8 @@ def test_a_rule_that_builds_in_a_new_domain_imports_it():
 def ramps(*lengths):
     """A model that gathers from ramps of int64, which take 8 bytes an element when folded."""
     nodes = "\n".join(
-        f"n{i} = Constant<value_int = {n}>()\n r{i} = Range(zero, n{i}, one)\n g{i} = Gather(r{i}, x)"
+        f"n{i} = Constant<value_int = {n}>()\n"
+        f"r{i} = Range(zero, n{i}, one)\n g{i} = Gather(r{i}, x)"
         for i, n in enumerate(lengths)
     )
     outputs = ", ".join(f"int64[2] g{i}" for i in range(len(lengths)))
@@ -171,7 +173,8 @@ def test_cutting_at_a_value_gives_it_a_type_and_drops_what_follows():
 
 def test_an_input_with_an_initializer_is_a_constant_only_when_frozen():
     model = parse(
-        "g (float[2] x, float[2] w) => (float[2] y) <float[2] w = {1, 2}> { s = Sin(w) y = Add(x, s) }"
+        "g (float[2] x, float[2] w) => (float[2] y) <float[2] w = {1, 2}>"
+        "{ s = Sin(w) y = Add(x, s) }"
     )
     assert ops(optimize(model)) == {"Sin": 1, "Add": 1}
     frozen = optimize(model, "--freeze-inputs")
