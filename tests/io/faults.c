@@ -123,6 +123,13 @@ int __wrap_munmap(void *at, size_t size)
     return __real_munmap(at, size);
 }
 
+/* Runs after the library's own destructor, which frees the built-in rules. */
+__attribute__((destructor(101))) static void check_for_leaks(void)
+{
+    if (held != 0)
+        _Exit(LEAKED);
+}
+
 int main(int count, char **arguments)
 {
     fault = arguments[1];
@@ -139,8 +146,6 @@ int main(int count, char **arguments)
         status = regraft_model_save(model, arguments[4], REGRAFT_WEIGHTS_AUTO, &runtime, &error);
     regraft_model_free(model);
 
-    if (held != 0)
-        return LEAKED;
     if (status == REGRAFT_OK)
         return calls > strike_at ? SAVED : SAVED_BEFORE_THE_FAULT;
     puts(error.message);
