@@ -159,7 +159,7 @@ def change_attribute(rng, model):
     """Changes, adds or drops an attribute."""
 
     def declared(node):
-        known = onnx.defs.has(node.op_type, opset_of(model), node.domain)
+        known = not node.domain and onnx.defs.has(node.op_type, opset_of(model), "")
         return onnx.defs.get_schema(node.op_type, opset_of(model)).attributes if known else {}
 
     node = some_node(rng, model, declared)

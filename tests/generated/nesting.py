@@ -63,7 +63,8 @@ def into_branches(d, run):
     output = d.rng.choice(second.output)
     if d.chance(0.7) and output.type.tensor_type.elem_type == TensorProto.FLOAT:
         doubled = d.fresh_name()
-        op, attributes = d.choose(("Add", {}), ("Concat", {"axis": 0}))
+        ranks = [value.rank for value in d.values if value.name in run.results]
+        op, attributes = d.choose(("Add", {}), *[("Concat", {"axis": 0})] * (min(ranks) > 0))
         second.node.append(helper.make_node(op, [output.name] * 2, [doubled], **attributes))
         output.name = doubled
     return [helper.make_node("If", [condition], run.results, then_branch=first, else_branch=second)]

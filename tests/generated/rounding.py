@@ -8,7 +8,7 @@ excused if the noise alone moves it about as far.
 import numpy as np
 import onnx
 import onnx.inliner
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 from generated.running import all_graphs, copy, ran, run
 
@@ -21,17 +21,28 @@ NOISE = {
 NOISY_RUNS = 24
 
 
-def noise_nodes(clean, name, dtype, seed):
-    """Nodes for `name = clean * (1 + a little) + almost nothing`."""
+def noise_nodes(clean, name, dtype, pitch):
+    """Nodes for `name = clean * (1 + a little) + almost nothing`.
+
+    The noise is a rapid wave over the value and the input `phase`, since not every opset has
+    random ops in ONNX Runtime.
+    """
+    nodes = []
+
+    def op(op, *operands, **attributes):
+        nodes.append(helper.make_node(op, operands, [f"{name}/{len(nodes)}"], **attributes))
+        return nodes[-1].output[0]
+
+    def number(value):
+        return op("Constant", value=numpy_helper.from_array(np.float32(value)))
+
     relative, absolute = NOISE[dtype]
-    like, scale, shift, scaled = (f"{name}/{part}" for part in ("like", "scale", "shift", "scaled"))
-    nodes = [helper.make_node("Cast", [clean], [like], to=TensorProto.FLOAT)]
-    for result, middle, spread in (scale, 1.0, relative), (shift, 0.0, absolute):
-        bounds = {"low": middle - spread, "high": middle + spread, "seed": seed + 7919 * middle}
-        nodes.append(helper.make_node("RandomUniformLike", [like], [result + "32"], **bounds))
-        nodes.append(helper.make_node("Cast", [result + "32"], [result], to=dtype))
-    nodes.append(helper.make_node("Mul", [clean, scale], [scaled]))
-    return [*nodes, helper.make_node("Add", [scaled, shift], [name])]
+    bounded = op("Tanh", op("Mul", op("Cast", clean, to=TensorProto.FLOAT), number(0.01)))
+    wave = op("Sin", op("Mul", op("Add", op("Mul", bounded, number(1e3)), "phase"), number(pitch)))
+    scale = op("Cast", op("Add", op("Mul", wave, number(relative)), number(1)), to=dtype)
+    op("Add", op("Mul", clean, scale), op("Cast", op("Mul", wave, number(absolute)), to=dtype))
+    nodes[-1].output[0] = name
+    return nodes
 
 
 def with_noise(model):
@@ -45,9 +56,10 @@ def with_noise(model):
             for place, name in enumerate(node.output):
                 if dtypes.get(name) in NOISE and node.op_type != "Constant":
                     node.output[place] = f"{name}/clean"
-                    nodes += noise_nodes(node.output[place], name, dtypes[name], 1e5 * len(nodes))
+                    nodes += noise_nodes(node.output[place], name, dtypes[name], 1 + len(nodes))
         del graph.node[:]
         graph.node.extend(nodes)
+    noisy.graph.input.append(helper.make_tensor_value_info("phase", TensorProto.FLOAT, []))
     return noisy
 
 
@@ -74,7 +86,9 @@ def beyond_tolerance(actual, expected, tolerance):
 def noise_explains(model, feed, name, actual, expected, tolerance):
     rng = np.random.default_rng(0)
     feeds = [{key: shaken(rng, array) for key, array in feed.items()} for _ in range(NOISY_RUNS)]
-    results = run(with_noise(model), feeds)
+    results = run(
+        with_noise(model), [f | {"phase": np.array(100 * rng.random(), np.float32)} for f in feeds]
+    )
     if not any(map(ran, results)):
         return False
     if not all(ran(result) and result[name].shape == expected.shape for result in results):
