@@ -63,8 +63,10 @@ static Dim scaled(Worker *worker, Dim dim, int64_t factor)
 
 /* Comparison */
 
-/* How many atoms one proof may replace by their operands. */
-enum { PROOF_STEPS = 4 };
+enum {
+    PROOF_STEPS = 4,   /* how many atoms one proof may replace by their operands */
+    PROOF_WEIGHT = 16, /* heavier dims are judged by their bounds alone */
+};
 
 static bool is_not_negative(Worker *worker, Dim dim, unsigned steps);
 
@@ -129,7 +131,9 @@ bool dim_at_most(Worker *worker, Dim a, Dim b)
 {
     if (dim_bounds(a).most <= dim_bounds(b).least)
         return true;
-    return is_not_negative(worker, dim_sub(worker, b, a), PROOF_STEPS);
+    Dim difference = dim_sub(worker, b, a);
+    bool is_heavy = difference.terms && difference.terms->summary.weight > PROOF_WEIGHT;
+    return is_not_negative(worker, difference, is_heavy ? 0 : PROOF_STEPS);
 }
 
 /* An atom whose operands may be swapped. */
@@ -184,11 +188,14 @@ static Dim whole_of_parts(Worker *worker, const Atom *rest, const Atom *taken)
                                                                              : DIM_UNKNOWN;
 }
 
-Dim dim_join(Worker *worker, Dim a, Dim b)
+Dim dim_join(Worker *worker, const Dim *lengths, uint32_t count)
 {
-    Dim whole = whole_of_parts(worker, dim_atom(a), dim_atom(b));
-    whole = dim_is_known(whole) ? whole : whole_of_parts(worker, dim_atom(b), dim_atom(a));
-    return dim_is_known(whole) ? whole : dim_add(worker, a, b);
+    for (uint32_t rest = 0; count == 2 && rest < count; rest++) {
+        Dim whole = whole_of_parts(worker, dim_atom(lengths[rest]), dim_atom(lengths[1 - rest]));
+        if (dim_is_known(whole))
+            return whole;
+    }
+    return dim_sum(worker, lengths, count);
 }
 
 Dim dim_or(Worker *worker, Dim a, Dim b)

@@ -74,8 +74,8 @@ Dim dim_max(Worker *worker, Dim a, Dim b);
 /* What `a` and `b` broadcast to. */
 Dim dim_broadcast(Worker *worker, Dim a, Dim b);
 
-/* `a + b`, which is simpler where they are the lengths of the two sides of one cut. */
-Dim dim_join(Worker *worker, Dim a, Dim b);
+/* The sum of some lengths, which is simpler where they are the two sides of one cut. */
+Dim dim_join(Worker *worker, const Dim *lengths, uint32_t count);
 
 /* `a`, or `b` where `a` is 0. Neither is negative. */
 Dim dim_or(Worker *worker, Dim a, Dim b);

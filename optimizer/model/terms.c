@@ -325,12 +325,28 @@ static void sum_add_product(Sum *sum, Dim a, Dim b)
     }
 }
 
+static void sum_add_dim(Sum *sum, Dim dim)
+{
+    sum->lost |= !dim_is_known(dim);
+    for (uint32_t index = 0; index < dim_term_count(dim); index++)
+        sum_add(sum, dim_term(dim, index));
+}
+
+Dim dim_sum(Worker *worker, const Dim *dims, uint32_t count)
+{
+    Sum sum;
+    sum_start(&sum);
+    for (uint32_t at = 0; at < count; at++)
+        sum_add_dim(&sum, dims[at]);
+    return sum_finish(worker, &sum);
+}
+
 /* a + b * c */
 static Dim add_product(Worker *worker, Dim a, Dim b, Dim c)
 {
     Sum sum;
     sum_start(&sum);
-    sum_add_product(&sum, a, dim_of(1));
+    sum_add_dim(&sum, a);
     sum_add_product(&sum, b, c);
     return sum_finish(worker, &sum);
 }
@@ -338,7 +354,7 @@ static Dim add_product(Worker *worker, Dim a, Dim b, Dim c)
 Dim dim_add(Worker *worker, Dim a, Dim b)
 {
     if (a.terms && b.terms)
-        return add_product(worker, a, b, dim_of(1));
+        return dim_sum(worker, (Dim[]){a, b}, 2);
     Dim sum = {0, a.terms ? a.terms : b.terms};
     bool lost = !dim_is_known(sum) || __builtin_add_overflow(a.number, b.number, &sum.number);
     return lost ? DIM_UNKNOWN : sum;

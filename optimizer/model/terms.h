@@ -61,6 +61,7 @@ uint32_t dim_term_count(Dim dim);
 Term dim_term(Dim dim, uint32_t index);
 
 Dim dim_of_term(Worker *worker, Term term);
+Dim dim_sum(Worker *worker, const Dim *dims, uint32_t count);
 
 /* The atom as it stands, with no simplification. `summary` need not be set. */
 Dim dim_of_atom(Worker *worker, Atom atom);

@@ -7,7 +7,7 @@ enum {
     MOST_GATHERED = 1024,
 };
 
-static bool windows_of(const Builder *builder, const Node *slice, Window *windows)
+static bool windows_of(const Builder *builder, const Node *slice, SliceWindow *windows)
 {
     const Type *operands[5] = {NULL};
     Axes named;
@@ -19,7 +19,7 @@ static bool windows_of(const Builder *builder, const Node *slice, Window *window
     return slice_windows(builder->worker, operands, slice->operand_count, windows, &named);
 }
 
-static bool is_whole(Window window, Dim length)
+static bool is_whole(SliceWindow window, Dim length)
 {
     return dim_equal(window.length, length) && (window.step > 0 || dim_is(length, 1));
 }
@@ -29,7 +29,7 @@ static Datum takes_all(Builder *builder, const Argument *arguments)
 {
     const Node *slice = arguments[0].node;
     const Type *data = builder_type(builder, slice->operands[0]);
-    Window windows[MAX_RANK];
+    SliceWindow windows[MAX_RANK];
     bool all = type_same_shape(data, slice->type) && windows_of(builder, slice, windows);
     for (int32_t axis = 0; all && axis < data->rank; axis++)
         all = is_whole(windows[axis], data->dims[axis]);
@@ -37,18 +37,18 @@ static Datum takes_all(Builder *builder, const Argument *arguments)
 }
 
 /* What a Slice says of each axis. */
-typedef struct Bounds {
+typedef struct SliceBounds {
     int64_t start, end, step;
-} Bounds;
+} SliceBounds;
 
-static const Bounds everything = {0, INT64_MAX, 1};
+static const SliceBounds everything = {0, INT64_MAX, 1};
 
-static bool is_everything(Bounds bounds)
+static bool is_everything(SliceBounds bounds)
 {
     return bounds.start == 0 && bounds.end == INT64_MAX && bounds.step == 1;
 }
 
-static Value build_slice(Builder *builder, Value data, const Bounds *bounds)
+static Value build_slice(Builder *builder, Value data, const SliceBounds *bounds)
 {
     int64_t lists[4][MAX_RANK];
     uint32_t count = 0;
@@ -83,9 +83,9 @@ static bool constant_index(Worker *worker, Dim index, Dim length, int64_t *numbe
 }
 
 /* The bounds of a Slice on each axis, if they can be constants. */
-static bool bounds_of(Builder *builder, const Node *slice, Bounds *bounds)
+static bool bounds_of(Builder *builder, const Node *slice, SliceBounds *bounds)
 {
-    Window windows[MAX_RANK];
+    SliceWindow windows[MAX_RANK];
     if (!windows_of(builder, slice, windows))
         return false;
     const Type *data = builder_type(builder, slice->operands[0]);
@@ -100,8 +100,8 @@ static bool bounds_of(Builder *builder, const Node *slice, Bounds *bounds)
         int64_t axis = axes == NO_VALUE ? at : builder_type(builder, axes)->elements[at].number;
         axis_normalize(&axis, data->rank);
         Dim start = starts->elements[at], end = ends->elements[at], length = data->dims[axis];
-        Bounds *along = &bounds[axis];
-        *along = (Bounds){start.number, end.number, windows[axis].step};
+        SliceBounds *along = &bounds[axis];
+        *along = (SliceBounds){start.number, end.number, windows[axis].step};
         if (is_whole(windows[axis], length))
             *along = everything;
         else if (!(dim_is_number(start) && dim_is_number(end) && along->step != 0) &&
@@ -116,7 +116,7 @@ static bool bounds_of(Builder *builder, const Node *slice, Bounds *bounds)
 /* (slice) */
 static Datum constant_slice(Builder *builder, const Argument *arguments)
 {
-    Bounds bounds[MAX_RANK];
+    SliceBounds bounds[MAX_RANK];
     const Node *slice = arguments[0].node;
     return bounds_of(builder, slice, bounds)
                ? datum_value(build_slice(builder, slice->operands[0], bounds))
@@ -129,9 +129,9 @@ static bool is_modest(int64_t number)
 }
 
 /* Puts `outer` after `both`, on an axis whose length is not known. */
-static bool compose_bounds(Bounds *both, Bounds outer)
+static bool compose_bounds(SliceBounds *both, SliceBounds outer)
 {
-    Bounds inner = *both;
+    SliceBounds inner = *both;
     bool inner_is_open = inner.end >= INT32_MAX, outer_is_open = outer.end >= INT32_MAX;
     if (inner.step <= 0 || outer.step <= 0 || inner.start < 0 || outer.start < 0 ||
         !is_modest(inner.step) || !is_modest(outer.step) || !is_modest(inner.start) ||
@@ -153,7 +153,7 @@ static bool compose_bounds(Bounds *both, Bounds outer)
 }
 
 /* The same from windows, where those are plain numbers. */
-static bool compose_windows(Bounds *both, Window inner, Window outer)
+static bool compose_windows(SliceBounds *both, SliceWindow inner, SliceWindow outer)
 {
     const Dim dims[] = {inner.start,  inner.length,       outer.start,
                         outer.length, dim_of(inner.step), dim_of(outer.step)};
@@ -163,8 +163,8 @@ static bool compose_windows(Bounds *both, Window inner, Window outer)
     int64_t start = inner.start.number + outer.start.number * inner.step;
     int64_t step = inner.step * outer.step;
     int64_t end = start + (outer.length.number - 1) * step + (step > 0 ? 1 : -1);
-    *both = outer.length.number == 0 ? (Bounds){0, 0, 1}
-                                     : (Bounds){start, end < 0 ? INT64_MIN : end, step};
+    *both = outer.length.number == 0 ? (SliceBounds){0, 0, 1}
+                                     : (SliceBounds){start, end < 0 ? INT64_MIN : end, step};
     return true;
 }
 
@@ -172,8 +172,8 @@ static bool compose_windows(Bounds *both, Window inner, Window outer)
 static Datum merged_slice(Builder *builder, const Argument *arguments)
 {
     const Node *inner = arguments[0].node, *outer = arguments[1].node;
-    Bounds both[MAX_RANK], second[MAX_RANK];
-    Window inner_windows[MAX_RANK], outer_windows[MAX_RANK];
+    SliceBounds both[MAX_RANK], second[MAX_RANK];
+    SliceWindow inner_windows[MAX_RANK], outer_windows[MAX_RANK];
     if (!bounds_of(builder, inner, both) || !bounds_of(builder, outer, second) ||
         !windows_of(builder, inner, inner_windows) || !windows_of(builder, outer, outer_windows))
         return UNDEFINED;
@@ -197,13 +197,13 @@ typedef struct Span {
 
 static bool span_of_slice(Builder *builder, const Node *slice, Span *span)
 {
-    Window windows[MAX_RANK];
+    SliceWindow windows[MAX_RANK];
     if (!windows_of(builder, slice, windows))
         return false;
     const Type *data = builder_type(builder, slice->operands[0]);
     uint32_t cuts = 0;
     for (int32_t axis = 0; axis < data->rank; axis++) {
-        Window window = windows[axis];
+        SliceWindow window = windows[axis];
         if (is_whole(window, data->dims[axis]))
             continue;
         cuts += window.step == 1 && !dim_is(window.length, 0) ? 1 : 2;
@@ -283,6 +283,15 @@ static bool is_inner_concat(const Builder *builder, const Node *inner, const Nod
             (concat_axis(inner) >= 0 && concat_axis(inner) == concat_axis(outer)));
 }
 
+/* What a Slice or an output of a Split may be cut from; else NO_VALUE. */
+static Value whole_of(const Builder *builder, Value piece)
+{
+    const Node *node = builder_node(builder, piece);
+    node = node->kind == NODE_OUTPUT ? builder_node(builder, node->operands[0]) : node;
+    return node->kind == NODE_CALL && call_has(node->call, OP_MOVES) ? node_input(node, 0)
+                                                                     : NO_VALUE;
+}
+
 /* One value for as many of `pieces` as are neighbours in one whole, and how many those are. It is
  * that whole, or a Slice in place of Slices that nothing else reads. */
 static uint32_t rejoin(Builder *builder, const Value *pieces, uint32_t count, int64_t axis,
@@ -290,7 +299,8 @@ static uint32_t rejoin(Builder *builder, const Value *pieces, uint32_t count, in
 {
     Span all, next;
     *joined = pieces[0];
-    if (count < 2 || !span_of(builder, pieces[0], &all) || all.axis != axis)
+    if (count < 2 || whole_of(builder, pieces[0]) != whole_of(builder, pieces[1]) ||
+        !span_of(builder, pieces[0], &all) || all.axis != axis)
         return 1;
     uint32_t taken = 1, own_slices = 0;
     for (; taken < count && span_of(builder, pieces[taken], &next) && next.whole == all.whole &&
@@ -305,9 +315,10 @@ static uint32_t rejoin(Builder *builder, const Value *pieces, uint32_t count, in
     if (dim_is(all.start, 0) && dim_equal(all.end, length_along(builder, all.whole, axis))) {
         value = all.whole;
     } else if (own_slices > 1 && dim_is_number(all.start) && dim_is_number(all.end)) {
-        Bounds bounds[MAX_RANK];
+        SliceBounds bounds[MAX_RANK];
         for (int32_t at = 0; at < MAX_RANK; at++)
-            bounds[at] = at == axis ? (Bounds){all.start.number, all.end.number, 1} : everything;
+            bounds[at] =
+                at == axis ? (SliceBounds){all.start.number, all.end.number, 1} : everything;
         value = build_slice(builder, all.whole, bounds);
     }
     if (value == REFUSED || taken == 1)

@@ -32,7 +32,7 @@ static Dim steps_within(Worker *worker, Dim distance, int64_t step)
     return dim_floor_div(worker, dim_add(worker, distance, dim_of(step - 1)), dim_of(step));
 }
 
-static Window forward_window(Worker *worker, Dim start, Dim end, int64_t step, Dim length)
+static SliceWindow forward_window(Worker *worker, Dim start, Dim end, int64_t step, Dim length)
 {
     Dim first = dim_max(worker, position_of(worker, start, length), dim_of(0));
     Dim last = position_of(worker, end, length);
@@ -40,26 +40,26 @@ static Window forward_window(Worker *worker, Dim start, Dim end, int64_t step, D
         last = dim_min(worker, last, length);
     Dim distance = dim_sub(worker, last, first);
     Dim count = steps_within(worker, distance, step);
-    return (Window){first, dim_equal(distance, length) ? count : dim_max(worker, count, dim_of(0)),
-                    step};
+    return (SliceWindow){
+        first, dim_equal(distance, length) ? count : dim_max(worker, count, dim_of(0)), step};
 }
 
-static Window backward_window(Worker *worker, Dim start, Dim end, int64_t step, Dim length)
+static SliceWindow backward_window(Worker *worker, Dim start, Dim end, int64_t step, Dim length)
 {
     /* ONNX Runtime reads these ends as "to the start", and the standard does not. */
     if (step == INT64_MIN || dim_is(end, INT32_MAX) || dim_is(end, INT64_MAX))
-        return (Window){DIM_UNKNOWN, DIM_UNKNOWN, step};
+        return (SliceWindow){DIM_UNKNOWN, DIM_UNKNOWN, step};
     Dim top = dim_sub(worker, length, dim_of(1));
     Dim first = clamped(worker, position_of(worker, start, length), 0, top);
     Dim last = clamped(worker, position_of(worker, end, length), -1, top);
     Dim distance = dim_max(worker, dim_sub(worker, first, last), dim_of(0));
-    return (Window){first, steps_within(worker, distance, -step), step};
+    return (SliceWindow){first, steps_within(worker, distance, -step), step};
 }
 
-static Window window_of(Worker *worker, Dim start, Dim end, Dim step, Dim length)
+static SliceWindow window_of(Worker *worker, Dim start, Dim end, Dim step, Dim length)
 {
     if (!dim_is_number(step) || step.number == 0)
-        return (Window){DIM_UNKNOWN, DIM_UNKNOWN, 0};
+        return (SliceWindow){DIM_UNKNOWN, DIM_UNKNOWN, 0};
     return step.number > 0 ? forward_window(worker, start, end, step.number, length)
                            : backward_window(worker, start, end, step.number, length);
 }
@@ -75,8 +75,8 @@ static bool slice_operand(const Type *operand, int32_t count, int64_t first, int
     return true;
 }
 
-bool slice_windows(Worker *worker, const Type *const *operands, uint32_t count, Window *windows,
-                   Axes *named)
+bool slice_windows(Worker *worker, const Type *const *operands, uint32_t count,
+                   SliceWindow *windows, Axes *named)
 {
     const Type *data = operands[0];
     Shape starts, ends, axes, steps;
@@ -86,7 +86,7 @@ bool slice_windows(Worker *worker, const Type *const *operands, uint32_t count, 
         !slice_operand(count > 4 ? operands[4] : NULL, starts.rank, 1, 0, &steps))
         return false;
     for (int32_t axis = 0; axis < data->rank; axis++)
-        windows[axis] = (Window){dim_of(0), data->dims[axis], 1};
+        windows[axis] = (SliceWindow){dim_of(0), data->dims[axis], 1};
     *named = 0;
     for (int32_t at = 0; at < starts.rank; at++) {
         int64_t axis = axes.dims[at].number;
@@ -102,7 +102,7 @@ bool slice_windows(Worker *worker, const Type *const *operands, uint32_t count, 
 
 static void infer_slice(const Inference *inference)
 {
-    Window windows[MAX_RANK];
+    SliceWindow windows[MAX_RANK];
     Axes named;
     Shape shape = {inference->inputs[0]->rank};
     if (!slice_windows(inference->worker, inference->inputs, inference->input_count, windows,
@@ -128,7 +128,7 @@ static bool evaluate_slice(Evaluation *evaluation)
     for (uint32_t at = 1; at < evaluation->input_count; at++)
         if (evaluation->inputs[at])
             operands[at] = constant_copy(worker, evaluation->inputs[at])->type;
-    Window windows[MAX_RANK];
+    SliceWindow windows[MAX_RANK];
     Axes named;
     if (!slice_windows(worker, operands, evaluation->input_count, windows, &named))
         return false;
@@ -210,25 +210,20 @@ static bool evaluate_split(Evaluation *evaluation)
     return true;
 }
 
-/* Joins one more operand to `shape`. False if it does not fit. */
-static bool concat_extend(Worker *worker, Shape *shape, const Type *piece, int64_t axis)
+/* Takes in what one more operand says of the axes that are not joined. False if it does not fit. */
+static bool concat_agree(Shape *shape, const Type *piece, int64_t axis)
 {
-    if (piece->rank < 0) {
-        shape->dims[axis] = DIM_UNKNOWN;
-        return true;
-    }
     for (int32_t at = 0; at < piece->rank && at < shape->rank; at++) {
         Dim *dim = &shape->dims[at];
         Dim other = piece->dims[at];
-        if (at == axis)
-            *dim = dim_join(worker, *dim, other);
-        else if (dim_is_number(*dim) && dim_is_number(other) && dim->number != other.number)
+        if (at != axis && dim_is_number(*dim) && dim_is_number(other) &&
+            dim->number != other.number)
             return false;
-        else if (!dim_is_known(*dim) || dim_is_number(other) ||
-                 (dim_is_known(other) && dim_minted_depth(other) < dim_minted_depth(*dim)))
+        if (!dim_is_known(*dim) || dim_is_number(other) ||
+            (dim_is_known(other) && dim_minted_depth(other) < dim_minted_depth(*dim)))
             *dim = other;
     }
-    return piece->rank == shape->rank;
+    return piece->rank < 0 || piece->rank == shape->rank;
 }
 
 static void infer_concat(const Inference *inference)
@@ -245,9 +240,15 @@ static void infer_concat(const Inference *inference)
     int64_t axis = call_int(inference->call, "axis");
     valid = valid && axis_normalize(&axis, shape.rank);
     for (int32_t at = 0; at < shape.rank; at++)
-        shape.dims[at] = at == axis ? dim_of(0) : DIM_UNKNOWN;
-    for (uint32_t at = 0; valid && at < inference->input_count; at++)
-        valid = concat_extend(inference->worker, &shape, inference->inputs[at], axis);
+        shape.dims[at] = DIM_UNKNOWN;
+    Dim *lengths = SCRATCH(inference->worker, Dim, inference->input_count);
+    for (uint32_t at = 0; valid && at < inference->input_count; at++) {
+        const Type *piece = inference->inputs[at];
+        valid = concat_agree(&shape, piece, axis);
+        lengths[at] = axis < piece->rank ? piece->dims[axis] : DIM_UNKNOWN;
+    }
+    if (valid)
+        shape.dims[axis] = dim_join(inference->worker, lengths, inference->input_count);
     inference->outputs[0] =
         type_tensor(inference->worker, dtype, valid ? shape.rank : UNKNOWN_RANK, shape.dims);
     move_elements(inference, inference->input_count);

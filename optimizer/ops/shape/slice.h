@@ -5,14 +5,14 @@
 #include "optimizer/ops/shape/operands.h"
 
 /* `length` elements, from `start` on. The start means nothing if the length is 0. */
-typedef struct Window {
+typedef struct SliceWindow {
     Dim start, length;
     int64_t step; /* 0 if it is not known */
-} Window;
+} SliceWindow;
 
 /* Fills in a window for each axis of the first operand, and tells which axes the Slice names.
  * False if the rank or those axes are unknown. */
-bool slice_windows(Worker *worker, const Type *const *operands, uint32_t count, Window *windows,
-                   Axes *named);
+bool slice_windows(Worker *worker, const Type *const *operands, uint32_t count,
+                   SliceWindow *windows, Axes *named);
 
 #endif
