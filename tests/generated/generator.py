@@ -30,10 +30,10 @@ def mutated(rng, model, count):
     return model
 
 
-def from_motif(rng, motif):
+def from_motif(rng, motif, changes):
     model = onnx.load_from_string(motif)
     set_outputs(model, [value.name for value in model.graph.output])
-    return Draft(rng, mutated(rng, model, rng.choice([0, 1, 1, 2, 2, 3, 4])))
+    return Draft(rng, mutated(rng, model, changes))
 
 
 def from_nothing(rng):
@@ -69,9 +69,10 @@ def add_value_info(d):
             d.model.graph.value_info.append(hint)
 
 
-def attempt(rng, motif):
-    d = from_motif(rng, motif) if motif else from_nothing(rng)
-    grow(d, rng.choice([0, 0, 1, 2, 4]) if motif else rng.randint(4, 12))
+def attempt(rng, motif, intact):
+    changes = 0 if intact else rng.choice([1, 1, 1, 2, 2, 3, 4])
+    d = from_motif(rng, motif, changes) if motif else from_nothing(rng)
+    grow(d, rng.choice([0, changes, 2 * changes]) if motif else rng.randint(4, 12))
     if not d.model.graph.node or not d.outputs or not strike_undefined(d.model):
         raise Unfit
     while d.chance(0.22):
@@ -86,8 +87,11 @@ def attempt(rng, motif):
 
 
 def generate(seed, motifs):
-    """Even seeds go through the motifs in turn, and odd ones start from nothing."""
-    rng, motif = random.Random(seed), None
+    """Even seeds go through the motifs in turn, and odd ones start from nothing.
+
+    In the second turn the motifs stay intact, so that every rule meets every scenario.
+    """
+    rng, motif, turn = random.Random(seed), None, 0
     if seed % 2 == 0:
         # What becomes of a motif does not depend on which others there are.
         turn, place = divmod(seed // 2, len(motifs))
@@ -96,5 +100,5 @@ def generate(seed, motifs):
     with np.errstate(all="ignore"):
         for failures in range(100):
             with contextlib.suppress(Unfit):
-                return attempt(rng, motif if failures < 3 else None)
+                return attempt(rng, motif if failures < 3 else None, intact=turn == 1)
     raise AssertionError(f"seed {seed} gives no valid graph")

@@ -138,7 +138,8 @@ def near_attribute(rng, name, kind, old):
     if name == "to":
         return type_code(rng.choice(DTYPES))
     if kind == AttributeProto.INT:
-        return near_integer(rng, old or 0) if "axis" in name or (old or 0) > 1 else int(not old)
+        is_flag = name not in ("axis", "start", "end") and (old or 0) <= 1
+        return int(not old) if is_flag else near_integer(rng, old or 0)
     if kind == AttributeProto.FLOAT:
         return rng.choice([0.0, 0.5, 1.0, 2.0, -1.0, (old or 1) * 1.02])
     if kind == AttributeProto.STRING and name in WORDS:
