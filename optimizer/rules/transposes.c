@@ -118,12 +118,15 @@ static Value build_blocks(Builder *builder, Value source, const Pieces *blocks, 
     bool keeps_last =
         axes_for_sizes(root->type, &after, to) && (!keeps_first || first->rank == root->type->rank);
     int32_t rank = keeps_first ? first->rank : keeps_last ? root->type->rank : blocks->count;
+    for (int32_t at = 0; at < rank; at++) { /* an axis of length 1 stays in place if it may */
+        from[at] = keeps_first ? from[at] : keeps_last ? to[at] : at;
+        to[at] = keeps_last ? to[at] : from[at];
+    }
     int64_t order[MAX_RANK];
     Shape shape = {rank};
     for (int32_t at = 0; at < rank; at++) {
-        int32_t index = at < blocks->count ? ranks[at] : at;
-        int32_t axis = keeps_first ? from[index] : index;
-        order[keeps_last ? to[at] : at] = axis;
+        int32_t axis = from[at < blocks->count ? ranks[at] : at];
+        order[to[at]] = axis;
         shape.dims[axis] = at < blocks->count ? after.dims[at] : dim_of(1);
     }
     Value moved = build_transposed(builder, build_with_dims(builder, source, &shape), order, rank);

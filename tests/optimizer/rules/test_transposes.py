@@ -48,3 +48,10 @@ float[2, 3, 4] x, float[2, 5, 3] z: a = Transpose<perm = [0, 2, 1]>(x);
 @pytest.mark.parametrize(("case", "left", "opset"), shape_cases.table(CASES))
 def test_what_is_left(case, left, opset):
     shape_cases.assert_left(case, left, opset)
+
+
+def test_a_batch_of_one_stays_in_front():
+    case = """float[1, 5, 6] x: a = Reshape(x, {1, 5, 2, 3}); b = Transpose<perm = [0, 2, 1, 3]>(a);
+        c = Reshape(b, {2, 5, 3}); d = Transpose<perm = [0, 2, 1]>(c); y = Unsqueeze(d, {0})"""
+    reshape, transpose = shape_cases.optimized(case).graph.node
+    assert (reshape.op_type, transpose.attribute[0].ints) == ("Reshape", [0, 2, 3, 1])
