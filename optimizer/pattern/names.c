@@ -122,11 +122,11 @@ void require_known_op(const Parser *parser, const OpName *op, unsigned suggested
         is_known_op(parser, op->domain, op->name))
         return;
     Suggestion suggestion = {.typed = op->name};
+    library_suggest(parser->library, suggested_kinds, &suggestion);
     for (const OpFamily *const *family = op_families; *family; family++)
         for (size_t row = 0; row < (*family)->count; row++)
             if (!(*family)->ops[row].domain)
                 suggestion_offer(&suggestion, str_of((*family)->ops[row].name));
-    library_suggest(parser->library, suggested_kinds, &suggestion);
     if (suggestion.nearest.at)
         refuse(parser, "unknown op", &suggestion);
     const char *name = str_shown(parser->lexer.worker, op->name);

@@ -56,7 +56,8 @@ static Value visit(Cascade *cascade, Value value)
     Node *node = &graph->nodes[value];
     uint32_t distance = distance_from_edit(graph, node);
     node->mark = DONE + distance;
-    if (distance == REACH || node->uses == 0 || cascade->allowance == 0)
+    if (distance == REACH || node->uses == 0 || cascade->allowance == 0 ||
+        driver->rewrites_left < 0)
         return value;
     const Patch *patch = propose(cascade->worker, driver, NULL, value, &(uint32_t){0});
     if (!patch || !carry_out(cascade->worker, driver, patch))

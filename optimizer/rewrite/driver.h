@@ -51,6 +51,7 @@ typedef struct Driver {
     Pass pass, siblings; /* the one that is running, and the one for when it has nothing to do */
     uint32_t round;
     uint64_t fired;        /* by all rules */
+    int64_t rewrites_left; /* before rules are taken never to end */
     uint64_t input_bytes;  /* of the input's constants */
     uint64_t folded_bytes; /* that folds have put in memory */
     Phase phase;

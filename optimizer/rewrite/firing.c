@@ -94,6 +94,8 @@ bool carry_out(Worker *worker, Driver *driver, const Patch *patch)
     rule->fired++;
     rule->last_round = driver->round;
     driver->fired++;
+    /* Unless the user sets the limit, a rewrite that builds much counts as several. */
+    driver->rewrites_left -= 1 + (driver->options->max_rewrites ? 0 : patch->draft_count / 8);
     for (const Node *draft = patch->drafts; draft < patch->drafts + patch->draft_count; draft++)
         if (draft->kind == NODE_CONSTANT && !draft->constant->tensor.recipe &&
             !draft->constant->tensor.file)

@@ -161,6 +161,8 @@ static void rewrite_to_fixpoint(Worker *worker, Driver *driver)
     uint64_t limit = driver->options->max_rewrites;
     if (limit == 0)
         limit = driver->fired + LEAST_REWRITES + REWRITES_PER_NODE * (uint64_t)graph->count;
+    driver->rewrites_left =
+        (limit < INT64_MAX ? (int64_t)limit : INT64_MAX) - (int64_t)driver->fired;
     Landmark landmark = {graph_fingerprint(graph), driver->round, 1};
     driver->pass = compile_pass(worker, driver, PASS_MAIN);
     driver->siblings = compile_pass(worker, driver, PASS_SIBLINGS);
@@ -181,7 +183,7 @@ static void rewrite_to_fixpoint(Worker *worker, Driver *driver)
             return;
         if (repeats || driver->round - landmark.round == landmark.patience)
             landmark = (Landmark){fingerprint, driver->round, repeats ? 1 : landmark.patience * 2};
-        if (driver->fired > limit) {
+        if (driver->rewrites_left < 0) {
             give_up(worker, driver);
             return;
         }

@@ -8,9 +8,10 @@
 
 enum {
     MOST_WORK = 20000, /* ops and attempts that are tried for one rule */
-    ENOUGH_INSTANCES = 50,
-    SMALL_ATTEMPTS = 20, /* the first instances are small, to make a short counterexample */
-    RUNS = 8             /* of one instance */
+    ENOUGH_INSTANCES = 1000,
+    ENOUGH_IF_BUILTIN = 50, /* there are many, and they have tests of their own */
+    SMALL_ATTEMPTS = 20,    /* the first instances are small, to make a short counterexample */
+    RUNS = 8                /* of one instance */
 };
 
 typedef struct Trial {
@@ -88,14 +89,14 @@ static const char *spell_counterexample(const Builder *builder, Instance *instan
         .at;
 }
 
-/* Rounding errors are relative to what was summed, for which the largest result has to stand. */
-static double tolerance_for(const Tensor *tensor, bool passes_through_half)
+/* At least 1. */
+static double largest_finite(const Tensor *tensor)
 {
     double largest = 1;
     for (size_t index = 0; index < tensor_count(tensor); index++)
         if (isfinite(tensor_double_at(tensor, index)))
             largest = fmax(largest, fabs(tensor_double_at(tensor, index)));
-    return largest * (passes_through_half ? 5e-2 : 2e-4);
+    return largest;
 }
 
 static bool has_half_floats(const Builder *builder)
@@ -118,7 +119,12 @@ static bool tensors_agree(const Builder *builder, const Tensor *before, const Te
         return false;
     if (!dtype_is_float(before->dtype))
         return tensor_equal(before, after);
-    double tolerance = tolerance_for(before, has_half_floats(builder));
+    /* Rounding errors are relative to what was summed, for which the largest result has to stand.
+     * Near the end of a 16-bit float's range, rounding also decides what overflows. */
+    bool has_halves = has_half_floats(builder);
+    double tolerance = largest_finite(before) * (has_halves ? 5e-2 : 2e-4);
+    if (!exact && has_halves && fmax(largest_finite(before), largest_finite(after)) > 1000)
+        return true;
     for (size_t index = 0; index < tensor_count(before); index++) {
         double a = tensor_double_at(before, index), b = tensor_double_at(after, index);
         bool agree =
@@ -200,10 +206,11 @@ static void run_trial(Worker *worker, void *context)
     Trial *trial = context;
     const Rule *rule = trial->attempt.rule;
     const Example *example = NULL;
+    uint32_t enough = rule->facts.builtin ? ENOUGH_IF_BUILTIN : ENOUGH_INSTANCES;
     trial->guesser = guesser_new(worker, rule);
     trial->matcher = matcher_compile(worker, &rule, 1);
-    for (uint32_t number = 0; number + trial->attempt.work < MOST_WORK &&
-                              trial->tested < ENOUGH_INSTANCES && !trial->counterexample;
+    for (uint32_t number = 0; number + trial->attempt.work < MOST_WORK && trial->tested < enough &&
+                              !trial->counterexample;
          number++) {
         ScratchMark mark = scratch_mark(worker);
         if (number % 2 == 0)

@@ -130,6 +130,15 @@ static Sketch guess_broadcast(Guesser *guesser, const Sketch *other)
     return sketch;
 }
 
+/* One that `other` broadcasts to. */
+static Sketch guess_wider(Guesser *guesser, const Sketch *other)
+{
+    Sketch sketch = {other->dtype, other->rank + (other->rank < MOST_GUESSED_RANK)};
+    for (uint32_t axis = 0; axis < sketch.rank; axis++)
+        sketch.dims[axis] = axis == 0 ? between(guesser, 1, 2) : 1;
+    return sketch;
+}
+
 static Sketch guess_kernel(Guesser *guesser, const Sketch *other)
 {
     Sketch sketch = *other;
@@ -141,7 +150,7 @@ static Sketch guess_kernel(Guesser *guesser, const Sketch *other)
 
 Sketch guess_partner(Guesser *guesser, const Sketch *other)
 {
-    switch (guess_below(guesser, 12)) {
+    switch (guess_below(guesser, 13)) {
     case 0:
     case 1:
         return (Sketch){other->dtype};
@@ -161,6 +170,8 @@ Sketch guess_partner(Guesser *guesser, const Sketch *other)
         sketch.dtype = one_in(guesser, 2) ? other->dtype : guess_dtype(guesser);
         return sketch;
     }
+    case 9:
+        return guess_wider(guesser, other);
     default:
         return *other;
     }

@@ -339,9 +339,10 @@ static bool is_plausible(Maker *maker, Value value)
             operands[index] = instance_run(builder, maker->instance->inputs, node->operands[index]);
     for (uint32_t index = 1; index < node->operand_count; index++) {
         const Tensor *given = operands[index];
-        if (!given || !operands[0] || given->dtype == operands[0]->dtype ||
-            (!dtype_is_float(given->dtype) && !dtype_is_float(operands[0]->dtype)))
+        if (!given || !operands[0] || given->dtype == operands[0]->dtype)
             continue;
+        if (given->dtype == DTYPE_INT64 && !dtype_is_float(operands[0]->dtype) && !call_has(node->call, OP_BROADCASTS | OP_CONTRACTS))
+            continue; /* indexes, which an evaluator takes in any integer dtype */
         Sketch sketch = sketch_of(given);
         sketch.dtype = operands[0]->dtype;
         Tensor alike, *outputs = SCRATCH(builder->worker, Tensor, node->call->output_count);

@@ -30,7 +30,7 @@ def listed(folder, content, status=0):
         ("rule r: Relu(x) => y;", "1:20: nothing to the left binds the name 'y'"),
         ("rule r: Relu(data) => date;", "did you mean 'data'?"),
         ("rule r: Relu(not Neg(x)) => x;", "binds the name 'x'"),
-        ("rule r: Relu(x) if rnak(x) == 1 => x;", "did you mean 'rank'?"),
+        ("rule r: Relu(x) if rannk(x) == 1 => x;", "did you mean 'rank'?"),
         ("rule r: Relu(x) if rank(x, x) == 1 => x;", "takes 1 arguments, not 2"),
         ("rule r: Relu(x) if 0 < rank(x) < 3 => x;", "comparisons do not chain"),
         ("rule r: Elu<alfa = a>(x) => x;", "Elu has no attribute 'alfa'; did you mean 'alpha'?"),
