@@ -341,7 +341,8 @@ static bool is_plausible(Maker *maker, Value value)
         const Tensor *given = operands[index];
         if (!given || !operands[0] || given->dtype == operands[0]->dtype)
             continue;
-        if (given->dtype == DTYPE_INT64 && !dtype_is_float(operands[0]->dtype) && !call_has(node->call, OP_BROADCASTS | OP_CONTRACTS))
+        if (given->dtype == DTYPE_INT64 && !dtype_is_float(operands[0]->dtype) &&
+            !call_has(node->call, OP_BROADCASTS | OP_CONTRACTS))
             continue; /* indexes, which an evaluator takes in any integer dtype */
         Sketch sketch = sketch_of(given);
         sketch.dtype = operands[0]->dtype;

@@ -21,7 +21,9 @@ def test_each_command_of_the_tutorial_prints_what_it_shows(tmp_path):
             continue
         for line, shown in re.findall(r"^\$ regraft (.*)\n((?:[^$].*\n)*)", text, re.MULTILINE):
             command = [REGRAFT, *shlex.split(line)]
-            done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+            done = subprocess.run(
+                command, cwd=tmp_path, capture_output=True, text=True, check=False
+            )
             expected = ".*".join(map(re.escape, shown.split("...")))
             assert re.fullmatch(expected, done.stdout + done.stderr, re.DOTALL), done
             commands += 1
