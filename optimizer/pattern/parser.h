@@ -1,4 +1,4 @@
-/* What the three parts of the parser share: statements, patterns and expressions.
+/* What the parts of the parser share.
  *
  * It descends recursively, and resolves names as it goes. A name must be bound to the left of where
  * it is used, so a replacement that uses an unbound one is refused here. */
@@ -95,8 +95,21 @@ bool at_negation(const Parser *parser);
 
 Pattern *new_pattern(Parser *parser, PatternKind kind, const Pattern *parts);
 Pattern *parse_pattern(Parser *parser);
-Pattern *parse_clauses(Parser *parser, Pattern *pattern);
+Pattern *parse_operand(Parser *parser);
 const TypePattern *parse_type_pattern(Parser *parser);
+
+/* The slot of the current name, which is consumed, and declared if it is new. */
+uint16_t parse_variable(Parser *parser, Role role);
+
+/* Whether a name stands alone here, and means no constant. */
+bool at_lone_variable(const Parser *parser);
+
+/* parse_named.c */
+
+Pattern *parse_clauses(Parser *parser, Pattern *pattern);
+
+/* A use of a named pattern reads its definition again, with the names that it saw then. */
+Pattern *parse_named(Parser *parser, const Definition *definition);
 
 /* `(a, b) = PATTERN CLAUSES`. The parameters take the slots of `arguments`, or else new ones. */
 Pattern *parse_pattern_definition(Parser *parser, const Variable *const *arguments,
