@@ -26,7 +26,8 @@ static Opsets only_used(Worker *worker, Opsets opsets, const bool *used)
 void settle_imports(Worker *worker, Model *model, const Import *imports, uint32_t count)
 {
     FunctionRecord *functions = (FunctionRecord *)model->functions;
-    for (const Import *import = imports; import < imports + count; import++) {
+    for (uint32_t at = 0; at < count; at++) {
+        const Import *import = &imports[at];
         Str domain = import->call->record.domain;
         if (import->call->opset != 0)
             continue;
@@ -44,10 +45,11 @@ void settle_imports(Worker *worker, Model *model, const Import *imports, uint32_
             ? NULL
             : functions_reached(worker, model, functions_index(worker, model), &model->graph);
     bool *used = NEW(worker, bool, model->opsets.count);
-    for (const Import *import = imports; import < imports + count; import++)
+    for (uint32_t at = 0; at < count; at++)
         for (uint32_t index = 0; index < model->opsets.count; index++)
-            used[index] |= (import->root == 0 || (reached && reached[import->root - 1])) &&
-                           str_equal(model->opsets.at[index].domain, import->call->record.domain);
+            used[index] |=
+                (imports[at].root == 0 || (reached && reached[imports[at].root - 1])) &&
+                str_equal(model->opsets.at[index].domain, imports[at].call->record.domain);
     model->opsets = only_used(worker, model->opsets, used);
 
     uint32_t kept = 0;
