@@ -49,6 +49,7 @@ typedef struct Driver {
     DriverRule *rules; /* the steps come first */
     uint32_t rule_count;
     Pass pass, siblings; /* the one that is running, and the one for when it has nothing to do */
+    bool *claimed;       /* by origin: what a once rule put there; NULL if there is no such rule */
     uint32_t round;
     uint64_t fired;        /* by all rules */
     int64_t rewrites_left; /* before rules are taken never to end */

@@ -15,6 +15,12 @@ static bool rule_fires(const Compiled *rules, Builder *builder, const Readers *r
     return fires;
 }
 
+/* A once rule cannot fire again to show a cycle, so built-in rules leave its result alone. */
+static bool is_claimed(const Driver *driver, Value root)
+{
+    return driver->claimed && driver->claimed[driver->graph->nodes[root].origin];
+}
+
 Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Value root,
                uint32_t *verdict)
 {
@@ -28,7 +34,8 @@ Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Val
         replacement = step_at(driver, &builder, root, &rewrite);
     bool fires = replacement != REFUSED ||
                  rule_fires(&pass->own, &builder, readers, root, &(uint32_t){0}, &rewrite) ||
-                 rule_fires(&pass->builtin, &builder, readers, root, verdict, &rewrite);
+                 (!is_claimed(driver, root) &&
+                  rule_fires(&pass->builtin, &builder, readers, root, verdict, &rewrite));
     Patch *patch = fires ? patch_new(&builder, &rewrite) : NULL;
     if (worker->scratch.next != mark.next)
         scratch_reset(worker, mark);
@@ -91,6 +98,10 @@ bool carry_out(Worker *worker, Driver *driver, const Patch *patch)
     if (driver->options->trace)
         trace(worker, driver, &patch->rewrite);
     DriverRule *rule = &driver->rules[patch->rewrite.rule];
+    for (uint32_t index = 0; rule->facts->once && index < patch->rewrite.count; index++) {
+        uint32_t origin = driver->graph->nodes[patch->rewrite.roots[index]].origin;
+        driver->claimed[origin] = origin != 0;
+    }
     rule->fired++;
     rule->last_round = driver->round;
     driver->fired++;

@@ -194,6 +194,7 @@ void run_rounds(Worker *worker, Driver *driver)
 {
     if (driver->pass.own.count > 0) {
         driver->round++;
+        driver->claimed = BLOCK(worker, bool, graph_origin_count(driver->graph));
         rewrite_regions(worker, driver, true);
         driver->graph->options.fold = driver->rules[STEP_FOLD].enabled;
         driver->graph->options.merge_values = driver->rules[STEP_EQUAL_VALUES].enabled;

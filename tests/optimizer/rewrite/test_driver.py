@@ -58,6 +58,12 @@ def test_a_built_in_rule_gives_way_to_the_users_rule_that_it_would_undo():
     assert counts == {"Sin": 1, "Add": 1, "Neg": 1}
 
 
+def test_built_in_rules_leave_the_result_of_a_once_rule_alone():
+    text = f"{HEAD} {{ s = Softmax(x)\n r = Relu(s)\n y = Softmax(r) }}"
+    counts = optimized_ops(text, rules="rule wrap once: Softmax(x) => Relu(root);")
+    assert counts == {"Softmax": 2, "Relu": 2}
+
+
 @pytest.mark.parametrize("right", ["Transpose(x)", "Cast<to = double>(x)", "Unsqueeze(x, [0])"])
 def test_a_replacement_of_another_type_is_refused(tmp_path, right):
     message = refusal(tmp_path, f"{HEAD} {{ y = Sin(x) }}", rules=f"rule bad: Sin(x) => {right};")
