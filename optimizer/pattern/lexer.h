@@ -60,6 +60,11 @@ _Noreturn void lexer_fail(const Lexer *lexer, const char *at, const char *format
 /* "expected WHAT, found ..." at the current token. */
 _Noreturn void lexer_expected(const Lexer *lexer, const char *what);
 
+static inline bool is_capital(char c)
+{
+    return c >= 'A' && c <= 'Z';
+}
+
 static inline bool lexer_accept(Lexer *lexer, int kind)
 {
     if (lexer->kind != kind)

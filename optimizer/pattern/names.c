@@ -46,7 +46,14 @@ Variable *add_variable(Parser *parser, Str name, uint16_t slot, Role role)
 
 const Definition *find_definition(const Parser *parser, unsigned kinds)
 {
-    return library_find(parser->library, parser->lexer.text, kinds, parser->visible);
+    Str name = parser->lexer.text;
+    const Definition *found = library_find(parser->library, name, kinds, parser->visible);
+    if (found || !(kinds & KIND(DEFINED_DTYPE)) || !is_capital(name.at[0]))
+        return found;
+    for (Dtype dtype = DTYPE_UNKNOWN + 1; dtype < DTYPE_COUNT; dtype++) /* ONNX writes FLOAT too */
+        if (lexer_is_word(&parser->lexer, str_of(dtype_facts(dtype)->name)))
+            name = str_of(dtype_facts(dtype)->name);
+    return library_find(parser->library, name, kinds, parser->visible);
 }
 
 static _Noreturn void refuse(const Parser *parser, const char *what, const Suggestion *suggestion)
@@ -89,8 +96,9 @@ bool at_op_name(const Parser *parser)
     const Lexer *lexer = &parser->lexer;
     if (lexer->kind != TOKEN_NAME && lexer->kind != TOKEN_STRING)
         return false;
-    bool capital = lexer->text.at[0] >= 'A' && lexer->text.at[0] <= 'Z';
-    return at_dotted_name(lexer) || (capital && is_known_op(parser, (Str){0}, lexer->text));
+
+    return at_dotted_name(lexer) ||
+           (is_capital(lexer->text.at[0]) && is_known_op(parser, (Str){0}, lexer->text));
 }
 
 OpName *parse_op_name(Parser *parser)

@@ -1,9 +1,6 @@
 /* Parses patterns. From the loosest to the tightest: `=`, `|`, `&`, `not`, `:`. */
 #include "optimizer/pattern/parser.h"
 
-/* How far above an earlier root's name a further root is looked for, per `*` or dominator. */
-enum { OPEN_REACH = 8 };
-
 Pattern *new_pattern(Parser *parser, PatternKind kind, const Pattern *parts)
 {
     Pattern *pattern = parser_new(parser, sizeof *pattern);
@@ -165,7 +162,6 @@ static Pattern *parse_regrouped(Parser *parser)
         Pattern *operand = parse_pattern(parser);
         last->next = operand;
         last = operand;
-        parser->reach++;
     } while (lexer_accept(lexer, ','));
     lexer_expect(lexer, '}', "',' or '}'");
     return first;
@@ -195,7 +191,6 @@ static Pattern *skippable(Parser *parser, Pattern *call, Pattern *inner, bool re
     call->parts = first;
     call->next = inner;
     either->text = call->text;
-    parser->reach += repeats ? OPEN_REACH : 0;
     return either;
 }
 
@@ -224,7 +219,6 @@ static Pattern *parse_call(Parser *parser, OpClass ops, const char *start)
         parse_output(parser, call);
     Pattern *pattern = spanning(parser, new_pattern(parser, PATTERN_CALL, operands), start);
     pattern->call = call;
-    parser->reach++;
     return optional ? skippable(parser, pattern, operands, repeats) : pattern;
 }
 
@@ -323,7 +317,6 @@ static Pattern *parse_dominator(Parser *parser)
     parent->next = path;
     path->next = parse_pattern(parser);
     lexer_expect(lexer, ')', "')'");
-    parser->reach += OPEN_REACH;
     return new_pattern(parser, PATTERN_DOMINATOR, parent);
 }
 

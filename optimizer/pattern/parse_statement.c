@@ -18,22 +18,54 @@ static void start_statement(Parser *parser)
 static void refuse_mistyped_op(const Parser *parser, const Pattern *pattern)
 {
     Str name = pattern->text;
-    if (pattern->kind == PATTERN_NAME && !pattern->parts && name.size > 1 && name.at[0] >= 'A' &&
-        name.at[0] <= 'Z')
+    if (pattern->kind == PATTERN_NAME && !pattern->parts && name.size > 1 && is_capital(name.at[0]))
         require_known_op(parser, &(OpName){.name = name}, KIND(DEFINED_PATTERN));
+}
+
+/* The sums of a height of `a` and one of `b`. */
+static uint32_t stacked(uint32_t a, uint32_t b)
+{
+    uint32_t sums = 0;
+    for (; b; b &= b - 1)
+        sums |= a << __builtin_ctz(b);
+    return sums;
+}
+
+/* How many calls above the value in `slot` the pattern may match: a bit for each height. */
+static uint32_t heights_above(const Pattern *pattern, uint16_t slot, uint32_t *steps_left)
+{
+    enum { OPEN = 0x1FF }; /* a repeat or a dominator's path is followed for up to 8 calls */
+    if (*steps_left == 0)
+        return OPEN;
+    --*steps_left;
+    uint32_t heights = pattern->kind == PATTERN_NAME && pattern->slot == slot;
+    for (const Pattern *part = pattern->parts; part; part = part->next) {
+        uint32_t inner = heights_above(part, slot, steps_left);
+        if (inner && part->kind == PATTERN_ARGUMENT)
+            inner = stacked(inner, heights_above(pattern->parts, part->slot, steps_left));
+        bool skipped =
+            pattern->kind == PATTERN_EITHER && part->parts && part->parts->kind == PATTERN_SAME;
+        if (skipped) /* the call of `Op?` or `Op*`, whose first operand is the other arm */
+            inner = stacked(inner | heights_above(part->next, slot, steps_left) << 1,
+                            part->parts->same == pattern ? OPEN : 1);
+        heights |= inner;
+    }
+    if (pattern->kind == PATTERN_CALL)
+        return stacked(heights << 1, pattern->call->regroups ? OPEN : 1);
+    return pattern->kind == PATTERN_DOMINATOR ? stacked(heights, OPEN) : heights;
 }
 
 static Pattern *parse_further_root(Parser *parser)
 {
     parser->shared_slots = parser->slot_count;
     parser->anchor = NO_SLOT;
-    parser->reach = 0;
+
     Pattern *root = new_pattern(parser, PATTERN_ROOT, parse_pattern(parser));
     if (parser->anchor == NO_SLOT)
         lexer_fail(&parser->lexer, root->parts->text.at,
                    "this root must share the name of a value with an earlier one");
     root->slot = parser->anchor;
-    root->reach = parser->reach;
+    root->heights = heights_above(root->parts, root->slot, &(uint32_t){MAX_RULE_SIZE});
     root->text = root->parts->text;
     return root;
 }

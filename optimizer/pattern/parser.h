@@ -34,11 +34,10 @@ typedef struct Parser {
     uint32_t slot_count;
     uint32_t size; /* patterns and expressions so far */
 
-    /* Of the current root: how many slots earlier roots have, the first of them that this one has
-     * used, and how far below this root that may be. */
+    /* Of the current root: how many slots earlier roots have, and the first of them that it uses.
+     */
     uint32_t shared_slots;
     uint16_t anchor;
-    uint32_t reach;
 } Parser;
 
 /* Whether names are checked, and what is only for people is kept. */

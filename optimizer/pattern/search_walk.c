@@ -134,8 +134,8 @@ bool match_further_root(Search *search, const Pattern *pattern, const Goal *next
 {
     Datum anchor = search->frame.slots[pattern->slot];
     if (anchor.kind == DATUM_VALUE && !value_is_draft(anchor.value))
-        for (uint32_t height = 0; height <= pattern->reach; height++)
-            if (try_above(search, pattern, anchor.value, height, next))
+        for (uint32_t heights = pattern->heights; heights; heights &= heights - 1)
+            if (try_above(search, pattern, anchor.value, (uint32_t)__builtin_ctz(heights), next))
                 return true;
     if (search->miss && !search->cut)
         *search->miss = (Miss){MISS_ROOT, pattern, search->frame.roots[0], .depth = UINT32_MAX};

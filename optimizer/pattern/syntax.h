@@ -153,13 +153,13 @@ typedef enum PatternKind {
     PATTERN_SAME,      /* stands for `same`, which may be around it */
     PATTERN_ARGUMENT,  /* its part, on what a named pattern has bound to `slot` */
     PATTERN_DOMINATOR, /* parts: parent, path, child */
-    PATTERN_ROOT       /* its part, on some value at most `reach` readers above `slot` */
+    PATTERN_ROOT       /* its part, on some value that lies one of `heights` calls above `slot` */
 } PatternKind;
 
 struct Pattern {
     PatternKind kind : 8;
     uint16_t slot;
-    uint32_t reach;
+    uint32_t heights; /* a bit for each */
     const Pattern *parts, *next;
     Str text;
     union {
