@@ -21,18 +21,24 @@ RANKING = {
 }
 
 
-def overflows_half(operands, result):
-    """It hands the next op the float that it computed, which is finite."""
-    is_half = getattr(result, "dtype", None) == np.float16
+def overflows(operands, result):
+    """Whether finite operands give an infinity that a regrouping or a wider type would avoid.
+
+    Between float16 ops, ONNX Runtime hands on the float that it computed.
+    """
     floats = [a for a in operands if isinstance(a, np.ndarray) and a.dtype.kind == "f"]
-    return is_half and np.isinf(result).any() and all(np.isfinite(a).all() for a in floats)
+    if not isinstance(result, np.ndarray) or result.dtype.kind != "f" or np.isfinite(result).all():
+        return False
+    if result.dtype == np.float16:
+        return np.isinf(result).any() and all(np.isfinite(a).all() for a in floats)
+    return any(np.any(np.isfinite(a) & (np.abs(a) > 1e37)) for a in floats)
 
 
 def is_undefined(op, operands, attributes, results, opset):
     x = operands[0]
     if op == "Concat":  # It does not look at the other dims of an empty operand.
         return len({tuple(np.delete(a.shape, attributes["axis"] % x.ndim)) for a in operands}) > 1
-    if op != "Cast" and overflows_half(operands, results[0]):
+    if op != "Cast" and overflows(operands, results[0]):
         return True
     if op == "Slice" and len(operands) > 4 and operands[4] is not None:
         # Going backwards, it takes the greatest ends for the least.
