@@ -2,7 +2,7 @@
 
 Models that FOLDER lacks are built or downloaded first. Results go to results.json, results.md and
 results.svg in the output folder. Results that are already there stay until they are measured
-again, and a verdict is reused while the tool's output has the same size.
+again, and a peer's verdict is reused while its output has the same size.
 """
 
 import argparse
@@ -71,7 +71,8 @@ def compare(source: Path, row: Row, options: argparse.Namespace) -> None:
                     del costs[tool]
                     continue
                 if turn == 0:
-                    row["tools"][tool] = examine(target, row["tools"].get(tool, {}), judge)
+                    earlier = row["tools"].get(tool, {}) if tool in PEERS else {}
+                    row["tools"][tool] = examine(target, earlier, judge)
     for tool, runs in costs.items():
         row["tools"][tool]["seconds"] = statistics.median(run.seconds for run in runs)
         row["tools"][tool]["peak_mib"] = statistics.median(run.peak_mib for run in runs)

@@ -23,6 +23,7 @@ from generated.running import (
     run,
     set_outputs,
 )
+from harness import all_nodes
 
 LARGEST_VALUE = 20_000
 NOTABLE = [0, 0, 1, 1, -1, 2, 0.5, 3, 6, -2, 1e-9, 1.000009, -0.0]
@@ -111,7 +112,7 @@ class Draft:
             del self.values[known:]
 
     def run_piece(self):
-        read = {name for node in self.piece.node for name in node.input}
+        read = {name for node in all_nodes(self.piece) for name in node.input}
         operands = [value for value in self.values if value.name in read]
         inputs = [helper.make_tensor_value_info(v.name, type_code(v.dtype), None) for v in operands]
         graph = helper.make_graph(self.piece.node, "piece", inputs, [], self.piece.initializer)

@@ -8,9 +8,19 @@ import onnx
 from onnx import helper
 
 from generated.draft import Draft, Unfit
-from generated.mutations import MUTATIONS, OPSETS
+from generated.mutations import MUTATIONS, OPSETS, some
 from generated.nesting import nest
-from generated.running import all_feeds, complete, copy, produced, ran, run, set_outputs
+from generated.running import (
+    all_feeds,
+    complete,
+    copy,
+    feed,
+    prefixed,
+    produced,
+    ran,
+    run,
+    set_outputs,
+)
 from generated.steps import DTYPES, STEPS, THEMES, constant
 from generated.undefined import strike_undefined
 from harness import all_nodes
@@ -49,6 +59,26 @@ def from_nothing(rng):
     return d
 
 
+def graft(d, motif):
+    """The motif once more, mutated anew, on the draft's values: so matches overlap and share."""
+    twin = onnx.load_from_string(motif)
+    set_outputs(twin, [value.name for value in twin.graph.output])
+    graph = prefixed(mutated(d.rng, twin, d.choose(0, 1)).graph, d.fresh_name())
+    inputs = {value.name for value in d.model.graph.input}
+    for wanted in graph.input:
+        sample = feed(wanted, d.scenarios[0])
+
+        def is_like(value, sample=sample):
+            array = value.arrays[d.scenarios[0]]
+            return (array.dtype, array.shape) == (sample.dtype, sample.shape)
+
+        like = [value.name for value in d.values if is_like(value)]
+        source = some(d.rng, [name for name in like if name in inputs or d.chance(0.5)])
+        d.piece.node.append(helper.make_node("Identity", [source], [wanted.name]))
+    d.piece.node.extend(graph.node)
+    d.piece.initializer.extend(graph.initializer)
+
+
 def grow(d, count):
     theme = d.rng.choice(THEMES)
     for _ in range(count):
@@ -69,9 +99,19 @@ def add_value_info(d):
             d.model.graph.value_info.append(hint)
 
 
+def to_ir_3(model):
+    """In which every initializer is also an input."""
+    model.ir_version = 3
+    for tensor in model.graph.initializer:
+        declared = helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+        model.graph.input.append(declared)
+
+
 def attempt(rng, motif, intact):
     changes = 0 if intact else rng.choice([1, 1, 1, 2, 2, 3, 4])
     d = from_motif(rng, motif, changes) if motif else from_nothing(rng)
+    if motif and not intact and d.chance(0.3):
+        d.attempt(lambda d: graft(d, motif))
     grow(d, rng.choice([0, changes, 2 * changes]) if motif else rng.randint(4, 12))
     if not d.model.graph.node or not d.outputs or not strike_undefined(d.model):
         raise Unfit
@@ -79,6 +119,8 @@ def attempt(rng, motif, intact):
         with contextlib.suppress(Unfit):
             nest(d)
     set_outputs(d.model, d.outputs)
+    if d.opset < 10 and not d.model.functions and d.chance(0.4):
+        to_ir_3(d.model)
     if not complete(d.model) or not strike_undefined(d.model):
         raise Unfit
     if d.chance(0.25):

@@ -64,7 +64,8 @@ def into_branches(d, run):
     if d.chance(0.7) and output.type.tensor_type.elem_type == TensorProto.FLOAT:
         doubled = d.fresh_name()
         ranks = [value.rank for value in d.values if value.name in run.results]
-        op, attributes = d.choose(("Add", {}), *[("Concat", {"axis": 0})] * (min(ranks) > 0))
+        may_grow = min(ranks) > 0 and d.opset >= 11
+        op, attributes = d.choose(("Add", {}), *[("Concat", {"axis": 0})] * may_grow)
         second.node.append(helper.make_node(op, [output.name] * 2, [doubled], **attributes))
         output.name = doubled
     return [helper.make_node("If", [condition], run.results, then_branch=first, else_branch=second)]

@@ -38,12 +38,17 @@ def optimize(data, *options):
         return path.read_bytes(), Counter(re.findall(r"^round \d+: (\S+)", done.stderr, re.M))
 
 
+def offered_inputs(model):
+    constants = {tensor.name for tensor in model.graph.initializer if model.ir_version < 4}
+    return [value for value in model.graph.input if value.name not in constants]
+
+
 def check_form(before, after):
     try:
         onnx.checker.check_model(after, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         raise Fault("invalid", error) from None
-    if after.graph.input != before.graph.input or after.graph.output != before.graph.output:
+    if offered_inputs(after) != offered_inputs(before) or after.graph.output != before.graph.output:
         raise Fault("interface")
     if after.ir_version != before.ir_version or any(
         o not in before.opset_import for o in after.opset_import

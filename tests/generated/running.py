@@ -118,6 +118,16 @@ def all_graphs(graph):
         yield from (a.g for a in node.attribute if a.type == onnx.AttributeProto.GRAPH)
 
 
+def prefixed(graph, prefix):
+    whole = copy(graph)
+    for inner in all_graphs(whole):
+        for value in [*inner.input, *inner.output, *inner.initializer]:
+            value.name = prefix + value.name
+        for names in [names for node in inner.node for names in (node.input, node.output)]:
+            names[:] = [name and prefix + name for name in names]
+    return whole
+
+
 def produced(graph):
     return [name for node in graph.node for name in node.output if name]
 

@@ -8,7 +8,7 @@ import pytest
 from generated import motifs, oracle
 from generated.campaign import run_campaign
 from generated.generator import generate
-from generated.running import all_graphs, copy, opset_of
+from generated.running import opset_of, prefixed
 from generated.shrink import fault_of, shrink
 from harness import ops, parse, regraft
 
@@ -38,16 +38,6 @@ def test_a_planted_fault_is_found_and_shrunk(old, new, kind, monkeypatch):
     small, fault = shrink(model, fault_of(model))
     assert fault.kind == kind
     assert sum(ops(small).values()) == 1
-
-
-def prefixed(graph, prefix):
-    whole = copy(graph)
-    for inner in all_graphs(whole):
-        for value in [*inner.input, *inner.output, *inner.initializer]:
-            value.name = prefix + value.name
-        for names in [names for node in inner.node for names in (node.input, node.output)]:
-            names[:] = [name and prefix + name for name in names]
-    return whole
 
 
 @pytest.fixture(scope="module")
