@@ -386,6 +386,20 @@ static Instance *start_instance(Guesser *guesser, RuleSet rules)
     return instance;
 }
 
+/* Now and then some inputs are read several times more, for rules that ask for shared values. */
+static void gather_results(Maker *maker)
+{
+    enum { EXTRA_USES = 3 };
+    Value results[MAX_ROOTS + EXTRA_USES * MOST_INPUTS];
+    uint32_t count = maker->root_count;
+    memcpy(results, maker->roots, count * sizeof *results);
+    bool shares = one_in(maker->guesser, 4);
+    for (Value input = 0; shares && input < maker->instance->graph.count; input++)
+        for (uint32_t uses = one_in(maker->guesser, 2) ? EXTRA_USES : 0; uses > 0; uses--)
+            results[count++] = input;
+    build_tuple(&maker->builder, results, count);
+}
+
 /* Moves the drafts into the graph. The last of them gathers the results. */
 static void finish_instance(Instance *instance, const Builder *builder)
 {
@@ -433,7 +447,7 @@ Instance *instance_new(Guesser *guesser, Attempt *attempt)
     if (root.kind != DATUM_VALUE)
         return NULL;
     instance->root = maker.roots[maker.root_count++] = root.value;
-    build_tuple(&maker.builder, maker.roots, maker.root_count);
+    gather_results(&maker);
     finish_instance(instance, &maker.builder);
     return instance;
 }
