@@ -101,3 +101,22 @@ def test_choice_of_two_numbers(steps, result, ops):
 )
 def test_repeated_mask(steps, products):
     assert left(steps, "float[4]").count("Mul") == products
+
+
+@pytest.mark.parametrize(
+    ("op", "filling", "stays"), [("And", 0, False), ("Or", 1, False), ("Xor", 1, True)]
+)
+def test_a_large_constant_decides(op, filling, stays):
+    text = f"""g (bool[4] p, float[20,4] x) => (float[20,4] y)
+        <bool[20,4] c = {{{", ".join([str(filling)] * 80)}}}>
+        {{ a = {op}(p, c) n = Neg(x) y = Where(a, x, n) }}"""
+    assert (op in harness.optimized_ops(text)) == stays
+
+
+@pytest.mark.parametrize(("branches", "stays"), [("yes, no", False), ("yes, q", True)])
+def test_a_choice_between_true_and_false(branches, stays):
+    """ONNX Runtime has no Where for bools, so there is nothing to compare with."""
+    model = harness.parse(f"""g (bool[N] p, bool[N] q) => (bool[N] y)
+        <bool yes = {{1}}, bool no = {{0}}> {{ a = Where(p, {branches}) y = Xor(a, q) }}""")
+    last = harness.optimize(model).graph.node[-1]
+    assert list(last.input) == ["a" if stays else "p", "q"]

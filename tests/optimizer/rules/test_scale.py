@@ -35,6 +35,10 @@ FLIP = "Transpose<perm = [0, 2, 1]>"
         ("a = Mul(x, s) b = Mul(u, s) y = MatMul(a, b)", "MatMul Mul"),
         (f"a = Div(x, s) b = Mul(u, s) c = {FLIP}(b) y = MatMul(a, c)", "MatMul Transpose"),
         (
+            f"a = MatMul(x, w) b = Mul(u, s) c = {FLIP}(b) y = MatMul(a, c)",
+            "MatMul MatMul Transpose",
+        ),
+        (
             "a = LayerNormalization(x, gain, bias) b = Relu(a) y = Mul(b, s)",
             "LayerNormalization Relu",
         ),
