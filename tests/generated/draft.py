@@ -25,7 +25,7 @@ from generated.running import (
 )
 from harness import all_nodes
 
-LARGEST_VALUE = 20_000
+LARGEST_GROWN, LARGEST_GIVEN = 20_000, 500_000  # elements of a value
 NOTABLE = [0, 0, 1, 1, -1, 2, 0.5, 3, 6, -2, 1e-9, 1.000009, -0.0]
 
 
@@ -79,18 +79,17 @@ class Draft:
         whole, feeds = copy(model), all_feeds(model)
         set_outputs(whole, produced(model.graph))
         results = run(whole, feeds) if model.graph.node else [{} for _ in feeds]
-        if not self.accept(
-            [f | r if ran(r) else r for f, r in zip(feeds, results, strict=True)], 1
-        ):
+        known = [f | r if ran(r) else r for f, r in zip(feeds, results, strict=True)]
+        if not self.accept(known, 1, LARGEST_GIVEN):
             raise Unfit
 
-    def accept(self, results, least):
+    def accept(self, results, least, largest):
         """Takes the values of a run, if it worked in enough of the scenarios."""
         working = {
             s: result for s, result in zip(self.scenarios, results, strict=True) if ran(result)
         }
         arrays = [array for result in working.values() for array in result.values()]
-        if len(working) < least or any(getattr(a, "size", 0) > LARGEST_VALUE for a in arrays):
+        if len(working) < least or any(getattr(a, "size", 0) > largest for a in arrays):
             return False
         self.scenarios = list(working)
         for name, array in working[self.scenarios[0]].items():
@@ -106,7 +105,7 @@ class Draft:
             self.piece.ClearField("node")
         # Most steps must keep every scenario running, or those with empty dims would soon be lost.
         least = len(self.scenarios) if self.chance(0.8) else min(2, len(self.scenarios))
-        if self.piece.node and self.accept(self.run_piece(), least):
+        if self.piece.node and self.accept(self.run_piece(), least, LARGEST_GROWN):
             self.model.graph.MergeFrom(self.piece)
         else:
             del self.values[known:]

@@ -17,8 +17,8 @@ class Run:
         self.begin = d.rng.randrange(len(graph.node))
         self.end = d.rng.randint(self.begin + 1, len(graph.node))
         self.body = onnx.GraphProto(name="body", node=graph.node[self.begin : self.end])
-        later = onnx.GraphProto(node=graph.node[self.end :])
-        wanted = {*d.outputs, *(name for node in all_nodes(later) for name in node.input)}
+        self.later = onnx.GraphProto(node=graph.node[self.end :])
+        wanted = {*d.outputs, *(name for node in all_nodes(self.later) for name in node.input)}
         self.results = [name for name in produced(self.body) if name in wanted]
         self.dtypes = {value.name: value.dtype for value in d.values}
         if not self.results or not set(self.results) <= set(self.dtypes):
@@ -64,7 +64,9 @@ def into_branches(d, run):
     if d.chance(0.7) and output.type.tensor_type.elem_type == TensorProto.FLOAT:
         doubled = d.fresh_name()
         ranks = [value.rank for value in d.values if value.name in run.results]
-        may_grow = min(ranks) > 0 and d.opset >= 11
+        # A later Concat would let empty operands of the wrong shape through unseen.
+        is_joined = any(node.op_type == "Concat" for node in all_nodes(run.later))
+        may_grow = min(ranks) > 0 and d.opset >= 11 and not is_joined
         op, attributes = d.choose(("Add", {}), *[("Concat", {"axis": 0})] * may_grow)
         second.node.append(helper.make_node(op, [output.name] * 2, [doubled], **attributes))
         output.name = doubled
