@@ -353,6 +353,8 @@ static Datum rebuilt(Builder *builder, const Argument *arguments)
     Value value = cost < NO_WAY ? build_cheaper(stock, type, cost) : REFUSED;
     bool pays =
         value != REFUSED && drafted_nodes(builder, first) <= dying_nodes(stock, arguments[0].node);
+    /* A part that was reused may cost more than the plan had for it. */
+    pays = pays && add_arithmetic(stock, value, 0) < cost;
     return pays ? datum_value(value) : UNDEFINED;
 }
 

@@ -28,6 +28,16 @@ LARGE = ", ".join(map(str, range(100)))
         # One output of a call is a constant that something else reads.
         """g (float[N,3] x, int64[1] i) => (int64[1] y, int64[1] z) {
            s = Shape(x) n, three = Split<num_outputs = 2>(s) y = Mul(i, n) z = Mul(i, three) }""",
+        # A cheaper way to the product leads back to the same two factors.
+        """<ir_version: 10, opset_import: ["" : 9]>
+           g (float[4,N,?,K] x) => (int64 n, float[?,?,?] y)
+           <int64 two = {2}, int64 three = {3}, int64[1] four = {4}> {
+           t = Transpose<perm = [2, 0, 3, 1]>(x) s = Shape(t)
+           first = Slice<starts = [0], ends = [1]>(s)
+           k = Gather(s, two) a = Unsqueeze<axes = [0]>(k)
+           n = Gather(s, three) b = Unsqueeze<axes = [0]>(n)
+           product = Mul(a, b) target = Concat<axis = 0>(first, four, product)
+           r = Reshape(t, target) y = Transpose<perm = [0, 2, 1]>(r) }""",
     ],
 )
 def test_a_second_run_changes_nothing(text):
