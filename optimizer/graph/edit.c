@@ -131,6 +131,7 @@ void graph_apply(Worker *worker, Graph *graph, const Patch *patch)
 {
     GraphState *state = graph->state;
     Value first = graph->count;
+    state->edited = true;
     graph_reserve(worker, graph, (size_t)first + patch->draft_count);
     for (uint32_t index = 0; index < patch->draft_count; index++) {
         Node *node = &graph->nodes[graph->count++];

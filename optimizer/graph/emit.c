@@ -34,8 +34,16 @@ static bool is_complete(const TypeRecord *record)
     return record && record->has_shape;
 }
 
+static bool has_same_numbers(const TypeRecord *a, const TypeRecord *b)
+{
+    bool same = a->has_shape == b->has_shape && a->rank == b->rank;
+    for (uint32_t axis = 0; same && axis < a->rank; axis++)
+        same = a->dims[axis].has_value == b->dims[axis].has_value;
+    return same;
+}
+
 /* The inferred type; or the declared one, where inference falls short and does not contradict it.
- */
+ * A dim has many spellings, so a model that no rule changed keeps its own. */
 static const TypeRecord *type_for(Worker *worker, const Emission *emission, const Node *node)
 {
     CachedType *cached = &emission->types[(size_t)worker->index * CACHED_TYPES +
@@ -45,7 +53,11 @@ static const TypeRecord *type_for(Worker *worker, const Emission *emission, cons
         *cached = (CachedType){node->type, record, is_complete(record)};
     }
     const ValueRecord *declared = emission->graph->state->declared[node->origin];
-    if (cached->complete || !declared || !declared->type ||
+    if (!declared || !declared->type)
+        return cached->record;
+    bool keeps_spelling = !emission->graph->state->edited && cached->record &&
+                          has_same_numbers(cached->record, declared->type);
+    if ((cached->complete && !keeps_spelling) ||
         type_conflicts(node->type, type_from_record(worker, declared->type, TRUST_DIMS)))
         return cached->record;
     return declared->type->has_shape || !cached->record ? declared->type : cached->record;

@@ -101,17 +101,6 @@ def has_halves(model):
     return onnx.TensorProto.FLOAT16 in codes + [t.data_type for g in graphs for t in g.initializer]
 
 
-def without_hints(data):
-    """A replacement inherits dims that inference may spell more loosely on a second run."""
-    model = onnx.load_from_string(data)
-    for graph in [
-        inner for outer in [model.graph, *model.functions] for inner in all_graphs(outer)
-    ]:
-        for value in graph.value_info:
-            value.ClearField("type")
-    return model.SerializeToString()
-
-
 def same_bits(actual, expected):
     """NaNs may differ in their payloads."""
     if actual.shape != expected.shape or distance(actual, expected).any():
@@ -179,6 +168,6 @@ class Case:
                 self.check_result(optimized, exact=False)
             self.check_result(exact, exact=True)
         again, refired = optimize(optimized)
-        if again != optimized and without_hints(again) != without_hints(optimized):
+        if again != optimized:
             raise Fault("not idempotent", dict(refired))
         return fired
