@@ -98,7 +98,7 @@ static void retype_inputs(Worker *worker, const Graph *graph, const Demands *dem
     }
 }
 
-void graph_assume_demands(Worker *worker, Graph *graph)
+bool graph_assume_demands(Worker *worker, Graph *graph)
 {
     for (uint32_t pass = 0; pass < MOST_PASSES; pass++) {
         Demands demands = {0};
@@ -106,10 +106,11 @@ void graph_assume_demands(Worker *worker, Graph *graph)
         if (demands.count > 0)
             find_demands(worker, graph, &demands);
         if (!demands.raised)
-            return;
+            return pass > 0;
         retype_inputs(worker, graph, &demands);
         for (Node *node = graph->nodes; node < graph->nodes + graph->count; node++)
             node->stale = node->kind != NODE_CONSTANT && node->operand_count > 0;
         graph_merge(worker, graph);
     }
+    return true;
 }

@@ -10,8 +10,8 @@
 void graph_merge(Worker *worker, Graph *graph);
 
 /* Finds how large the model needs its inputs' dims to be, and infers all types again knowing that
- * they are. The graph has no edits. */
-void graph_assume_demands(Worker *worker, Graph *graph);
+ * they are. The graph has no edits. Returns whether there was anything new to know. */
+bool graph_assume_demands(Worker *worker, Graph *graph);
 
 /* How far above a change a rule is taken to look. */
 enum { REACH = 12 };

@@ -202,4 +202,7 @@ void run_rounds(Worker *worker, Driver *driver)
     }
     graph_assume_demands(worker, driver->graph);
     rewrite_to_fixpoint(worker, driver);
+    /* Nodes that have left a branch now always run, so their demands count too. */
+    if (driver->rules[STEP_CONSTANT_IF].fired > 0 && graph_assume_demands(worker, driver->graph))
+        rewrite_to_fixpoint(worker, driver);
 }

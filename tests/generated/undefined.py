@@ -56,6 +56,8 @@ def is_undefined(op, operands, attributes, results, opset):
     if op in ("Squeeze", "Unsqueeze", "Slice") and opset < 11:
         return min(attributes.get("axes", [0]), default=0) < 0
     if op == "BatchNormalization":  # In training, it overwrites the statistics that it was given.
+        if not all(np.isfinite(parameter).all() for parameter in operands[1:]):
+            return True
         return len(results) > 1 or not np.all(operands[4] + attributes.get("epsilon", 1e-5) > 0)
     if op == "CenterCropPad":
         return operands[1].size != len(attributes.get("axes", x.shape))

@@ -38,6 +38,12 @@ LARGE = ", ".join(map(str, range(100)))
            n = Gather(s, three) b = Unsqueeze<axes = [0]>(n)
            product = Mul(a, b) target = Concat<axis = 0>(first, four, product)
            r = Reshape(t, target) y = Transpose<perm = [0, 2, 1]>(r) }""",
+        # Once the branch is opened, its Reshape shows that N is never 0.
+        """g (float[N,M,6] x, int64[1] k) => (float[?,?,?] y, float[?,?] z)
+           <bool yes = {1}, int64[1] three = {3}, int64[2] rows = {0, -1}> {
+           n = Shape<end = 1>(x) target = Concat<axis = 0>(n, k, three) y = Reshape(x, target)
+           z = If<then_branch = a () => (r) { r = Reshape(x, rows) },
+                  else_branch = b () => (r) { r = Flatten(x) }>(yes) }""",
     ],
 )
 def test_a_second_run_changes_nothing(text):
