@@ -120,6 +120,8 @@ class Case:
         self.feeds, self.expected = [feed for feed, _ in pairs], [result for _, result in pairs]
 
     def is_random(self, feed, name):
+        if any(re.match("Random|Bernoulli|Multinomial", op) for op in ops(self.model)):
+            return True
         results = run(self.model, [feed] * 20)
         return not all(ran(r) and same_bits(r[name], results[0][name]) for r in results)
 
