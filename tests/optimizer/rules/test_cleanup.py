@@ -1,6 +1,7 @@
 """Identity and Dropout."""
 
 import pytest
+
 from harness import optimized_ops
 
 CONSTANTS = "<float ratio = {0}, bool no = {0}, bool yes = {1}>"
