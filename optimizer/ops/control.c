@@ -98,8 +98,9 @@ static int64_t scan_axis(const Call *call, const char *name, uint32_t index)
 static void infer_scan(const Inference *inference)
 {
     const Call *call = inference->call;
-    int64_t states = inference->input_count - call_int(call, "num_scan_inputs");
-    if (states < 0 || states >= inference->input_count || !inference->inputs[states])
+    int64_t scans = call_int(call, "num_scan_inputs");
+    int64_t states = scans > 0 ? inference->input_count - scans : -1;
+    if (states < 0 || !inference->inputs[states])
         return;
     const Type *results = body_results(inference, "body"), *scanned = inference->inputs[states];
     int64_t axis = scan_axis(call, "scan_input_axes", 0);
