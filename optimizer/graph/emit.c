@@ -34,11 +34,14 @@ static bool is_complete(const TypeRecord *record)
     return record && record->has_shape;
 }
 
-static bool has_same_numbers(const TypeRecord *a, const TypeRecord *b)
+/* Whether the declared type has numbers where the inferred one does, and none for an input's dim.
+ */
+static bool has_same_numbers(const Type *type, const TypeRecord *declared)
 {
-    bool same = a->has_shape == b->has_shape && a->rank == b->rank;
-    for (uint32_t axis = 0; same && axis < a->rank; axis++)
-        same = a->dims[axis].has_value == b->dims[axis].has_value;
+    bool same = declared->has_shape && (int32_t)declared->rank == type->rank;
+    for (int32_t axis = 0; same && axis < type->rank; axis++)
+        same = declared->dims[axis].has_value ? !dim_is_name(type->dims[axis])
+                                              : !dim_is_number(type->dims[axis]);
     return same;
 }
 
@@ -55,8 +58,8 @@ static const TypeRecord *type_for(Worker *worker, const Emission *emission, cons
     const ValueRecord *declared = emission->graph->state->declared[node->origin];
     if (!declared || !declared->type)
         return cached->record;
-    bool keeps_spelling = !emission->graph->state->edited && cached->record &&
-                          has_same_numbers(cached->record, declared->type);
+    bool keeps_spelling =
+        !emission->graph->state->edited && has_same_numbers(node->type, declared->type);
     if ((cached->complete && !keeps_spelling) ||
         type_conflicts(node->type, type_from_record(worker, declared->type, TRUST_DIMS)))
         return cached->record;

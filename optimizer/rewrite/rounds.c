@@ -190,6 +190,20 @@ static void rewrite_to_fixpoint(Worker *worker, Driver *driver)
     }
 }
 
+/* Brings the types up to what a second run would find. Returns whether there was a need. */
+static bool learn_more(Worker *worker, Driver *driver)
+{
+    Graph *graph = driver->graph;
+    bool stale = false; /* a reader of two nodes that the last merge found to be one */
+    for (Value value = 0; value < graph->count && !stale; value++)
+        stale = graph->nodes[value].stale && graph->nodes[value].uses > 0;
+    if (stale)
+        merge(worker, driver);
+    /* Nodes that have left a branch now always run, so their demands count too. */
+    bool opened = driver->rules[STEP_CONSTANT_IF].fired > 0;
+    return (opened && graph_assume_demands(worker, graph)) || stale;
+}
+
 void run_rounds(Worker *worker, Driver *driver)
 {
     if (driver->pass.own.count > 0) {
@@ -202,7 +216,6 @@ void run_rounds(Worker *worker, Driver *driver)
     }
     graph_assume_demands(worker, driver->graph);
     rewrite_to_fixpoint(worker, driver);
-    /* Nodes that have left a branch now always run, so their demands count too. */
-    if (driver->rules[STEP_CONSTANT_IF].fired > 0 && graph_assume_demands(worker, driver->graph))
+    if (learn_more(worker, driver))
         rewrite_to_fixpoint(worker, driver);
 }

@@ -44,6 +44,13 @@ LARGE = ", ".join(map(str, range(100)))
            n = Shape<end = 1>(x) target = Concat<axis = 0>(n, k, three) y = Reshape(x, target)
            z = If<then_branch = a () => (r) { r = Reshape(x, rows) },
                   else_branch = b () => (r) { r = Flatten(x) }>(yes) }""",
+        # Two lengths that only a run tells turn out to be one.
+        """g (float[N] x) => (int64 y, int64 z) {
+           a = NonZero(x) b = Concat<axis = -1>(a, a) y = Size(b)
+           t = Identity(x) c = NonZero(t) d = Concat<axis = 1>(c, c) z = Size(d) }""",
+        # The piece is known to have one row, and the Slice that replaces it is not.
+        """g (float[N,4] x) => (float[?,?] y) <int64 first = {0}>
+           { s = SplitToSequence(x) t = SequenceAt(s, first) y = Sin(t) }""",
     ],
 )
 def test_a_second_run_changes_nothing(text):
