@@ -123,7 +123,7 @@ def attempt(rng, motif, intact):
         to_ir_3(d.model)
     if not complete(d.model) or not strike_undefined(d.model):
         raise Unfit
-    if d.chance(0.25):
+    if d.opset > 10 and d.chance(0.25):
         add_value_info(d)
     return d.model
 

@@ -54,7 +54,8 @@ def is_undefined(op, operands, attributes, results, opset):
     if op in ("PRelu", "LayerNormalization", "RMSNormalization"):
         return results[0].shape != x.shape
     if op in ("Squeeze", "Unsqueeze", "Slice") and opset < 11:
-        return min(attributes.get("axes", [0]), default=0) < 0
+        axes = attributes.get("axes", [])  # The checker misreads a Squeeze's if they are unsorted.
+        return min(axes, default=0) < 0 or (op == "Squeeze" and axes != sorted(axes))
     if op == "BatchNormalization":  # In training, it overwrites the statistics that it was given.
         if not all(np.isfinite(parameter).all() for parameter in operands[1:]):
             return True
