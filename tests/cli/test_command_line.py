@@ -1,5 +1,6 @@
 """What all commands share: help, mistakes, terminals, signals and write errors."""
 
+import functools
 import os
 import pty
 import re
@@ -114,7 +115,10 @@ def test_a_signal_cancels_and_leaves_nothing(tmp_path, number):
     chain = "".join(f"v{at + 1} = Transpose<perm = [0]>(v{at})\n" for at in range(20000))
     onnx.save(parse(f"g (float[2] v0) => (float[2] v20000) {{ {chain} }}"), tmp_path / "in.onnx")
     command = [REGRAFT, "in.onnx", "out.onnx", "--trace"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as process:
+    heed = functools.partial(signal.signal, number, signal.SIG_DFL)  # a background job ignores it
+    with subprocess.Popen(
+        command, cwd=tmp_path, stderr=subprocess.PIPE, preexec_fn=heed
+    ) as process:
         process.stderr.readline()  # the rest of the trace overfills the pipe, so the command waits
         process.send_signal(number)
         assert b"cancelled" in process.stderr.read()
