@@ -23,7 +23,7 @@ struct GraphState {
     uint32_t kept_count;
 
     LIST(Value) stack;   /* for edits */
-    bool edited;         /* a patch has been applied */
+    bool edited;         /* more than an Identity has been replaced */
     bool linked;         /* the first merge is done */
     size_t value_total;  /* constants and symbolic values at the last merge */
     uint32_t symbols;    /* dims minted so far */

@@ -51,6 +51,9 @@ LARGE = ", ".join(map(str, range(100)))
         # The piece is known to have one row, and the Slice that replaces it is not.
         """g (float[N,4] x) => (float[?,?] y) <int64 first = {0}>
            { s = SplitToSequence(x) t = SequenceAt(s, first) y = Sin(t) }""",
+        # The same, beside an output that needs an Identity.
+        """g (float[N,4] x) => (float[?,?] y, float[N,4] z) <int64 first = {0}>
+           { s = SplitToSequence(x) t = SequenceAt(s, first) y = Sin(t) z = Identity(x) }""",
     ],
 )
 def test_a_second_run_changes_nothing(text):
