@@ -6,6 +6,7 @@
 #define REGRAFT_GRAPH_EDIT_H
 
 #include "optimizer/graph/builder.h"
+#include "parallel/table.h"
 
 /* A rewrite with its drafts, in lasting memory. */
 typedef struct Patch {
@@ -18,6 +19,13 @@ typedef struct Patch {
 
 /* Any thread may call this. */
 Patch *patch_new(const Builder *builder, const Rewrite *rewrite);
+
+/* Starts loading a patch, which may be NULL, with the start of the arrays that follow it. */
+static inline void patch_prefetch(const Patch *patch)
+{
+    for (uintptr_t line = 0; line < 4; line++)
+        __builtin_prefetch(entry_pointer((uintptr_t)patch + line * 64));
+}
 
 /* The type of one of the patch's replacements. */
 const Type *patch_type(const Graph *graph, const Patch *patch, uint32_t index);

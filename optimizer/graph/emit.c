@@ -295,6 +295,7 @@ static const FunctionRecord *emit_functions(Worker *worker, const Emission *emis
 
 const Model *graph_emit(Worker *worker, const Graph *graph)
 {
+    graph_drop_spare(graph);
     Emission emission = {graph, plan_new(worker, graph),
                          NEW(worker, GraphRecord, graph->scope_count),
                          NEW(worker, CachedType, (size_t)worker->job->threads * CACHED_TYPES)};

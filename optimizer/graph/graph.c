@@ -2,29 +2,63 @@
 #include "optimizer/graph/merge.h"
 #include "optimizer/graph/state.h"
 
-void graph_reserve(Worker *worker, Graph *graph, size_t count)
+static Storage storage_new(Worker *worker, size_t count)
 {
-    GraphState *state = graph->state;
-    if (count <= state->capacity)
-        return;
     if (count > MAX_NODES)
         fail(worker, REGRAFT_ERROR_LIMIT, "more than %d nodes and values", MAX_NODES);
     size_t capacity = count + count / 2 + 16;
-    Node *nodes = BLOCK(worker, Node, capacity);
-    Hash *hashes = BLOCK(worker, Hash, capacity);
+    return (Storage){BLOCK(worker, Node, capacity), BLOCK(worker, Hash, capacity),
+                     (uint32_t)capacity};
+}
+
+static void storage_free(Storage *storage)
+{
+    block_free(storage->nodes);
+    block_free(storage->hashes);
+    *storage = (Storage){0};
+}
+
+/* Makes `storage` the graph's, and returns what it had. */
+static Storage exchange(Graph *graph, Storage storage)
+{
+    Storage had = {graph->nodes, graph->state->hashes, graph->state->capacity};
+    graph->nodes = storage.nodes;
+    graph->state->hashes = storage.hashes;
+    graph->state->capacity = storage.capacity;
+    return had;
+}
+
+void graph_reserve(Worker *worker, Graph *graph, size_t count)
+{
+    if (count <= graph->state->capacity)
+        return;
+    Storage old = exchange(graph, storage_new(worker, count));
     if (graph->count > 0) {
-        memcpy(nodes, graph->nodes, graph->count * sizeof *nodes);
-        memcpy(hashes, state->hashes, graph->count * sizeof *hashes);
+        memcpy(graph->nodes, old.nodes, graph->count * sizeof(Node));
+        memcpy(graph->state->hashes, old.hashes, graph->count * sizeof(Hash));
     }
-    block_free(graph->nodes);
-    block_free(state->hashes);
-    graph->nodes = nodes;
-    state->hashes = hashes;
-    state->capacity = (uint32_t)capacity;
+    storage_free(&old);
+}
+
+void graph_turn_over(Worker *worker, Graph *graph)
+{
+    Storage *spare = &graph->state->spare;
+    if (spare->capacity <= graph->count) {
+        storage_free(spare);
+        *spare = storage_new(worker, graph->count);
+    }
+    *spare = exchange(graph, *spare);
+    graph->count = 0;
+}
+
+void graph_drop_spare(const Graph *graph)
+{
+    storage_free(&graph->state->spare);
 }
 
 void graph_free(Graph *graph)
 {
+    graph_drop_spare(graph);
     block_free(graph->nodes);
     block_free((void *)graph->origins);
     block_free(graph->state->hashes);

@@ -22,7 +22,8 @@ static bool same_hash(const void *context, Entry entry)
     return hash_equal(key->hashes[key->value], key->hashes[entry - 1]);
 }
 
-/* A node leaves the table, or fails to enter it, only once, so each twin has one writer. */
+/* A node leaves the table, or fails to enter it, only once, so each twin has one writer. Nodes
+ * are not read here, so they stay in the cache of the thread that writes them next. */
 static void find_twins(Worker *worker, void *context, Region region)
 {
     const Interning *interning = context;
@@ -30,9 +31,6 @@ static void find_twins(Worker *worker, void *context, Region region)
     for (Value value = (Value)region.begin; value < region.end; value++) {
         if (value + FETCH_AHEAD < region.end)
             table_prefetch(interning->table, hashes[value + FETCH_AHEAD].low);
-        const Node *node = &interning->graph->nodes[value];
-        if (node_is_unique(node))
-            continue;
         Entry entry = value + 1;
         Entry met = table_add_least(worker, interning->table, hashes[value].low, same_hash,
                                     &(Key){hashes, value}, entry);
@@ -57,7 +55,8 @@ static bool same_operands(const uint32_t *twins, const Node *a, const Node *b, u
 
 static bool same_node(const uint32_t *twins, const Node *a, const Node *b)
 {
-    if (a->kind != b->kind || a->scope != b->scope || a->operand_count != b->operand_count ||
+    if (node_is_unique(a) || a->kind != b->kind || a->scope != b->scope ||
+        a->operand_count != b->operand_count ||
         !(a->kind == NODE_CALL       ? call_same(a->call, b->call)
           : a->kind == NODE_CONSTANT ? a->constant == b->constant
                                      : a->position == b->position))

@@ -344,15 +344,18 @@ void graph_merge(Worker *worker, Graph *graph)
                    .free_operands = state->operands,
                    .values = pairs_new(worker, state->value_total),
                    .symbols = pairs_new(worker, 0)};
-    graph->nodes = NULL;
-    state->hashes = NULL;
-    graph->count = state->capacity = 0;
-    graph_reserve(worker, graph, merge.old_count);
+    graph_turn_over(worker, graph);
     settle_scopes(graph);
 
     for (Value value = merge.linking; value < merge.old_count; value++) { /* origin 0 is no node */
         if (value % PROGRESS_EVERY == PROGRESS_EVERY - 1)
             job_progress(worker, value, merge.old_count);
+        if (value + 2 * FETCH_AHEAD < merge.old_count) {
+            const Node *soon = &merge.old[value + FETCH_AHEAD];
+            __builtin_prefetch(soon + FETCH_AHEAD);
+            __builtin_prefetch(soon->kind == NODE_ALIAS ? (const void *)&merge.old[soon->position]
+                                                        : soon->operands);
+        }
         if (merge.placements[value] == UNSEEN && is_wanted(&merge, value))
             place_with_dependencies(&merge, value);
     }
@@ -364,8 +367,8 @@ void graph_merge(Worker *worker, Graph *graph)
     state->linked = true;
     state->operand_total = (size_t)(merge.free_operands - state->operands);
 
-    block_free((void *)merge.old);
-    block_free((void *)merge.old_hashes);
+    if (graph->options.literal)
+        graph_drop_spare(graph);
     block_free(old_operands);
     block_free(merge.placements);
     state->value_total = merge.values.used;

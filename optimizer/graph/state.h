@@ -10,7 +10,14 @@ enum { PASS_REGION = 8192 };
 /* How many items ahead such a pass asks for the memory that it will miss. */
 enum { FETCH_AHEAD = 16 };
 
+typedef struct Storage {
+    Node *nodes;
+    Hash *hashes;
+    uint32_t capacity;
+} Storage;
+
 struct GraphState {
+    Storage spare;     /* what the last merge read: fresh pages would cost as much as the merge */
     Hash *hashes;      /* one for each node; zero where it must be computed */
     uint32_t capacity; /* of `nodes` and `hashes` */
     Value *operands;   /* the block that the merged nodes' operands lie in */
@@ -40,6 +47,10 @@ static inline uint32_t few_uses(uint32_t uses)
 
 /* Makes room for `count` nodes. It may move `graph->nodes`. */
 void graph_reserve(Worker *worker, Graph *graph, size_t count);
+
+/* Empties the graph for a merge. Its nodes and hashes stay where they are, as the spare. */
+void graph_turn_over(Worker *worker, Graph *graph);
+void graph_drop_spare(const Graph *graph);
 
 /* The scope that the file had an origin in. */
 uint32_t scope_of_origin(const Graph *graph, uint32_t origin);

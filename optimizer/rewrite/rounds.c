@@ -60,8 +60,8 @@ static uint64_t rewrite_regions(Worker *worker, Driver *driver, bool everywhere)
         size = is_large(graph) ? LARGE_REGION_SIZE : REGION_SIZE;
     size_t regions = region_count(graph->count, size);
     Readers readers = driver->pass.needs_readers ? readers_new(worker, graph) : (Readers){0};
-    uint8_t *distances = graph_take_changes(worker, graph);
-    Matching matching = {driver, readers.at ? &readers : NULL, everywhere ? NULL : distances,
+    uint8_t *distances = everywhere ? NULL : graph_take_changes(worker, graph);
+    Matching matching = {driver, readers.at ? &readers : NULL, distances,
                          BLOCK(worker, Patch *, regions)};
     for_each_region(worker, graph->count, size, match_region, &matching);
     readers_free(readers);
@@ -71,6 +71,7 @@ static uint64_t rewrite_regions(Worker *worker, Driver *driver, bool everywhere)
     uint64_t fired = driver->fired;
     for (size_t region = 0; region < regions; region++)
         for (const Patch *patch = matching.patches[region]; patch; patch = patch->next) {
+            patch_prefetch(patch->next);
             Node *root = &graph->nodes[patch->rewrite.roots[0]];
             if (driver->pass.kind == PASS_ONCE || patch_is_current(graph, patch))
                 carry_out(worker, driver, patch);
