@@ -338,6 +338,8 @@ static Pattern *parse_word(Parser *parser)
     const Definition *named = find_definition(parser, KIND(DEFINED_PATTERN));
     if (named && (called || named->parameter_count == 0))
         return parse_named(parser, named);
+    if (str_is(lexer->text, "Constant"))
+        lexer_fail(lexer, start, "a Constant node is a constant like any other; write 'const'");
     if (called || at_op_name(parser))
         return parse_call(parser, parse_op_class(parser, false), start);
     Pattern *pattern = new_pattern(parser, PATTERN_NAME, NULL);

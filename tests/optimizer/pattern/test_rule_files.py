@@ -27,6 +27,7 @@ def listed(folder, content, status=0):
         ("rule r: relu(x) => x;", "did you mean 'Relu'?"),
         ("rule r: Relu(x) => Sigmod(x);", "1:20: unknown op 'Sigmod'; did you mean 'Sigmoid'?"),
         ("rule r: Frobnicate(x) => x;", "introduce it with 'op Frobnicate;'"),
+        ("rule r: Relu(Constant()) => root;", "write 'const'"),
         ("rule r: Relu(x) => y;", "1:20: nothing to the left binds the name 'y'"),
         ("rule r: Relu(data) => date;", "did you mean 'data'?"),
         ("rule r: Relu(not Neg(x)) => x;", "binds the name 'x'"),
