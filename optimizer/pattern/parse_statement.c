@@ -298,8 +298,10 @@ static void parse_target(RuleFile *file)
     Str name = parse_title(file, DEFINED_TARGET, 0);
     lexer_expect(lexer, ':', "':'");
     do {
-        if (lexer_accept_word(lexer, STR("Constant")))
-            continue; /* constants go wherever they are read */
+        if (str_is(lexer->text, "Constant")) { /* constants go wherever they are read */
+            lexer_next(lexer);
+            continue;
+        }
         const Definition *composite = accept_composite(&file->parser);
         if (composite)
             LIST_PUSH(lexer->worker, composites, composite->index);

@@ -71,7 +71,7 @@ static const Model *rewritten(Worker *worker, Driver *driver, const Model *model
     GraphOptions settings = graph_options(worker, driver);
     driver->graph = graph_link(worker, model, &settings);
     run_rounds(worker, driver);
-    driver->pass = (Pass){0}; /* the once rules have had their turn */
+    driver->pass = (Pass){0}; /* a next graph has no once rules */
 
     driver_enter(worker, driver, PHASE_EMIT);
     model = graph_emit(worker, driver->graph);
@@ -95,9 +95,10 @@ static const Model *optimize(Worker *worker, const Model *model, void *context)
     if (options->inline_functions)
         model = model_inline_functions(worker, model);
 
-    /* A call's types come from its function as it was linked, and a simpler one may tell more. */
+    /* A call's types come from its function as it was linked, and a simpler one may tell more. What
+     * once rules have claimed would be forgotten in a second graph. */
     model = rewritten(worker, &driver, model);
-    if (model->function_count > 0)
+    if (model->function_count > 0 && !driver.claimed)
         model = rewritten(worker, &driver, model);
     census_take(worker, census, model, true);
     driver_enter(worker, &driver, PHASE_EMIT);

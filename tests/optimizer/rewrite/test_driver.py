@@ -64,6 +64,13 @@ def test_built_in_rules_leave_the_result_of_a_once_rule_alone():
     assert counts == {"Softmax": 2, "Relu": 2}
 
 
+def test_a_once_rule_fires_once_inside_a_function():
+    text = f"""<ir_version: 10, opset_import: ["" : 18, "f" : 1]> {HEAD} {{ y = f.F(x) }}
+        <domain: "f", opset_import: ["" : 18]> F (a) => (b) {{ b = Softmax(a) }}"""
+    counts = optimized_ops(text, rules="rule wrap once: Softmax(x) => Relu(root);")
+    assert counts == {"F": 1, "Softmax": 1, "Relu": 1}
+
+
 @pytest.mark.parametrize("right", ["Transpose(x)", "Cast<to = double>(x)", "Unsqueeze(x, [0])"])
 def test_a_replacement_of_another_type_is_refused(tmp_path, right):
     message = refusal(tmp_path, f"{HEAD} {{ y = Sin(x) }}", rules=f"rule bad: Sin(x) => {right};")
