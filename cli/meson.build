@@ -20,6 +20,7 @@ cli_sources = files(
   'rules.c',
   'settings.c',
   'terminal.c',
+  'threads.c',
   'weights.c',
 )
 
@@ -28,6 +29,11 @@ cli_sources = files(
 cli_dependencies = [public_dep]
 if get_option('b_sanitize') == 'none'
   cli_dependencies += dependency('jemalloc', static: true)
+endif
+
+# GNU OpenMP reads its settings as it starts, so threads.c can only precede a copy that is linked in.
+if cc.get_id() == 'gcc'
+  cli_dependencies += cc.find_library('gomp', static: true)
 endif
 
 regraft = executable('regraft', cli_sources, dependencies: cli_dependencies, install: true,

@@ -59,10 +59,13 @@ typedef union Element {
 
 double tensor_double_at(const Tensor *tensor, size_t index)
 {
+    if (tensor->dtype == DTYPE_FLOAT) {
+        float number;
+        memcpy(&number, (const char *)tensor->data + index * sizeof number, sizeof number);
+        return number;
+    }
     Element element = {bits_at(tensor, index)};
     switch (tensor->dtype) {
-    case DTYPE_FLOAT:
-        return element.as_float;
     case DTYPE_DOUBLE:
         return element.as_double;
     case DTYPE_FLOAT16:

@@ -205,9 +205,12 @@ Datum datum_constant(Builder *builder, Datum numbers, Dtype dtype, const Ints *d
     if (is_list ? count != numbers.count : count > MAX_RULE_LIST)
         return UNDEFINED;
     void *data = SCRATCH(builder->worker, char, tensor.size);
-    for (size_t index = 0; index < count; index++)
+    size_t stored = is_list || count == 0 ? count : 1;
+    for (size_t index = 0; index < stored; index++)
         if (!store_element(builder, is_list ? numbers.items[index] : numbers, dtype, data, index))
             return UNDEFINED;
+    for (size_t done = stored * dtype_size(dtype); done < tensor.size; done *= 2) /* a fill */
+        memcpy((char *)data + done, data, done < tensor.size - done ? done : tensor.size - done);
     tensor.data = data;
     return datum_value(build_constant(builder, constant_copy(builder->worker, &tensor)));
 }

@@ -7,7 +7,9 @@
 #include "parallel/regions.h"
 
 enum {
-    REGION_SIZE = 512,
+    HEAVY_MODEL = 4 << 20, /* bytes of weights; each fold then has much to do */
+    HEAVY_REGION_SIZE = 64,
+    REGION_SIZE = 2048,
     LARGE_REGION_SIZE = 8192,
     BUSY_SHARE = 256,       /* a round is busy if it rewrites more than one node in so many */
     MOST_BUSY_ROUNDS = 16,  /* after which even a busy round is finished in order */
@@ -20,6 +22,15 @@ enum {
 static bool is_large(const Graph *graph)
 {
     return graph_origin_count(graph) >= LARGE_GRAPH;
+}
+
+static size_t region_size(const Driver *driver)
+{
+    if (driver->options->region_size)
+        return driver->options->region_size;
+    if (is_large(driver->graph))
+        return LARGE_REGION_SIZE;
+    return driver->input_bytes >= HEAVY_MODEL ? HEAVY_REGION_SIZE : REGION_SIZE;
 }
 
 typedef struct Matching {
@@ -55,9 +66,7 @@ static uint64_t rewrite_regions(Worker *worker, Driver *driver, bool everywhere)
 {
     Graph *graph = driver->graph;
     driver_enter(worker, driver, PHASE_MATCH);
-    size_t size = driver->options->region_size;
-    if (size == 0)
-        size = is_large(graph) ? LARGE_REGION_SIZE : REGION_SIZE;
+    size_t size = region_size(driver);
     size_t regions = region_count(graph->count, size);
     Readers readers = driver->pass.needs_readers ? readers_new(worker, graph) : (Readers){0};
     uint8_t *distances = everywhere ? NULL : graph_take_changes(worker, graph);

@@ -193,3 +193,10 @@ def test_an_input_with_an_initializer_is_a_constant_only_when_frozen():
     frozen = optimize(model, "--freeze-inputs")
     assert ops(frozen) == {"Add": 1}
     assert [value.name for value in frozen.graph.input] == ["x"]
+
+
+@pytest.mark.parametrize("op", ["Add", "Mul", "Max"])
+def test_constants_that_are_not_folded_are_not_regrouped_for_ever(op):
+    text = f"""{HEAD} <float a = {{2}}, float b = {{3}}, float c = {{5}}>
+        {{ p = {op}(a, b)\n q = {op}(p, c)\n y = Pow(x, q) }}"""
+    assert optimized_ops(text, "--skip", "fold")["Pow"] == 1
