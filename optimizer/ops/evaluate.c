@@ -66,17 +66,6 @@ bool evaluation_count(const Evaluation *evaluation, uint32_t position, size_t *c
     return true;
 }
 
-double *evaluation_doubles(Evaluation *evaluation, uint32_t position)
-{
-    const Tensor *tensor = evaluation_input(evaluation, position);
-    if (!tensor || !dtype_is_float(tensor->dtype))
-        return NULL;
-    size_t count = tensor_count(tensor);
-    double *numbers = SCRATCH(evaluation->worker, double, count);
-    doubles_load(tensor->dtype, tensor->data, count, numbers);
-    return numbers;
-}
-
 int64_t *evaluation_ints(Evaluation *evaluation, uint32_t position)
 {
     const Tensor *tensor = evaluation_input(evaluation, position);
@@ -86,26 +75,6 @@ int64_t *evaluation_ints(Evaluation *evaluation, uint32_t position)
     int64_t *numbers = SCRATCH(evaluation->worker, int64_t, count);
     ints_load(tensor->dtype, tensor->data, count, numbers);
     return numbers;
-}
-
-bool evaluation_store_doubles(Evaluation *evaluation, uint32_t position, const double *numbers)
-{
-    void *data = evaluation_output(evaluation, position);
-    if (!data || !dtype_is_float(evaluation->outputs[position].dtype))
-        return false;
-    const Tensor *output = &evaluation->outputs[position];
-    doubles_store(output->dtype, numbers, tensor_count(output), data);
-    return true;
-}
-
-bool evaluation_store_ints(Evaluation *evaluation, uint32_t position, const int64_t *numbers)
-{
-    void *data = evaluation_output(evaluation, position);
-    if (!data || dtype_facts(evaluation->outputs[position].dtype)->class_ == CLASS_OTHER)
-        return false;
-    const Tensor *output = &evaluation->outputs[position];
-    ints_store(output->dtype, numbers, tensor_count(output), data);
-    return true;
 }
 
 bool evaluation_spend(Evaluation *evaluation, uint64_t steps)

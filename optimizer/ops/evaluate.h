@@ -30,17 +30,9 @@ static inline const Tensor *evaluation_input(const Evaluation *evaluation, uint3
     return position < evaluation->input_count ? evaluation->inputs[position] : NULL;
 }
 
-/* Operand `position` as a new array of doubles, in scratch memory. NULL unless it is there and of
- * CLASS_FLOAT: a double cannot hold every integer. */
-double *evaluation_doubles(Evaluation *evaluation, uint32_t position);
-
-/* The same for integers and bools. A uint64 keeps its bits, so a large one reads as negative. */
+/* Operand `position` as a new array in scratch memory. NULL unless it is there and holds integers
+ * or bools. A uint64 keeps its bits, so a large one reads as negative. */
 int64_t *evaluation_ints(Evaluation *evaluation, uint32_t position);
-
-/* Makes output `position` as `evaluation_output` does, and fills it. Doubles are rounded, and suit
- * only CLASS_FLOAT; integers wrap around, and suit any class but CLASS_OTHER. False on failure. */
-bool evaluation_store_doubles(Evaluation *evaluation, uint32_t position, const double *numbers);
-bool evaluation_store_ints(Evaluation *evaluation, uint32_t position, const int64_t *numbers);
 
 /* The number of elements of output `position`. False if `evaluation_output` would refuse it, so
  * ask before sizing a temporary by it. */
