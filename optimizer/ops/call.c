@@ -24,7 +24,8 @@ static bool covers_attribute(const Op *op, const OpRecord *record, uint32_t inde
 static const Op *row_of(const OpRecord *record, int64_t opset)
 {
     const Op *op = op_find(record->domain, record->type);
-    bool known = op && opset > 0 && opset <= NEWEST_OPSET && record->overload.size == 0;
+    bool known = op && opset > 0 && (opset <= NEWEST_OPSET || op->flags & OP_TIMELESS) &&
+                 record->overload.size == 0;
     return known ? op : NULL;
 }
 

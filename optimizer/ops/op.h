@@ -32,7 +32,8 @@ typedef enum OpFlag {
     OP_PER_CHANNEL = 1 << 10, /* with one output: elementwise, with parameters for each channel */
 
     /* IEEE 754 fixes each bit of its result, as it does under OP_MOVES and OP_RESHAPES. */
-    OP_EXACT = 1 << 15,
+    OP_EXACT = 1 << 11,
+    OP_TIMELESS = 1 << 12, /* can mean nothing else in an opset past NEWEST_OPSET */
 } OpFlag;
 
 typedef struct AttributeSpec {

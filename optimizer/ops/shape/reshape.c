@@ -286,7 +286,7 @@ static const AttributeSpec shape_attributes[] = {
 enum { RESHAPES = OP_RESHAPES | OP_MOVES | OP_NEVER_REFUSES };
 
 static const Op ops[] = {
-    {"Identity", NULL, 1, 1, 1, 1, RESHAPES, NULL, infer_identity, evaluate_copy},
+    {"Identity", NULL, 1, 1, 1, 1, RESHAPES | OP_TIMELESS, NULL, infer_identity, evaluate_copy},
     {"Reshape", NULL, 5, 2, 2, 1, RESHAPES, reshape_attributes, infer_reshape, evaluate_copy},
     {"Flatten", NULL, 1, 1, 1, 1, RESHAPES, flatten_attributes, infer_flatten, evaluate_copy},
     {"Squeeze", NULL, 1, 1, 2, 1, RESHAPES, axes_attributes, infer_squeeze, evaluate_copy},

@@ -80,6 +80,11 @@ def test_attributes_that_became_operands_are_written_as_the_opset_has_them(opset
     assert optimized_ops(f"{HEAD} {{ {reduce}\n y = Sub(x, r) }}", opset=opset)["ReduceSum"] == 1
 
 
+def test_a_later_opset_loses_only_dead_nodes_and_identities():
+    body = "i = Identity(x)\n a = Neg(i)\n dead = Sin(x)\n y = Neg(a)"
+    assert ops(optimize(parse(f"{HEAD} {{ {body} }}", opset=999))) == {"Neg": 2}
+
+
 def test_below_ir_4_new_initializers_are_inputs_too():
     text = """g (float[2,2] x, float[2,2] w) => (float[2,2] y) <float[2,2] w = {1, 2, 3, 4}>
         { t = Neg(w)\n y = Mul(x, t) }"""
