@@ -17,6 +17,9 @@ uint64_t hash_bytes64(const void *bytes, size_t size, uint64_t seed);
 Hash hash_join(Hash first, Hash second);
 Hash hash_join_number(Hash first, uint64_t number);
 
+/* The hash of a short list. */
+Hash hash_few(const Hash *parts, size_t count);
+
 static inline bool hash_equal(Hash a, Hash b)
 {
     return a.low == b.low && a.high == b.high;

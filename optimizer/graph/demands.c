@@ -27,10 +27,11 @@ static uint32_t place_of(const Demands *demands, Dim symbol)
     return place;
 }
 
+/* The inputs are the first nodes, also while the first merge is under way. */
 static Node *input_node(const Graph *graph, uint32_t position)
 {
-    Value input = graph->scopes[0].parameters[position];
-    return input == NO_VALUE ? NULL : &graph->nodes[input];
+    Node *node = position < graph->count ? &graph->nodes[position] : NULL;
+    return node && node->kind == NODE_PARAMETER && node->scope == 0 ? node : NULL;
 }
 
 static void list_symbols(const Graph *graph, Demands *demands)
@@ -64,9 +65,9 @@ static void find_demands(Worker *worker, const Graph *graph, Demands *demands)
 {
     const void *seen[SEEN_SLOTS][3] = {{NULL}}; /* layers repeat */
     for (const Node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
-        if (node->kind != NODE_CALL || node->scope != 0 || node->uses == 0 ||
-            !call_has(node->call, OP_MAY_DEMAND) || node_input(node, 0) == NO_VALUE ||
-            node_input(node, 1) == NO_VALUE)
+        if (node->kind != NODE_CALL || node->scope != 0 ||
+            (node->uses == 0 && graph->state->linked) || !call_has(node->call, OP_MAY_DEMAND) ||
+            node_input(node, 0) == NO_VALUE || node_input(node, 1) == NO_VALUE)
             continue;
         const Type *data = graph->nodes[node->operands[0]].type;
         const Type *operand = graph->nodes[node->operands[1]].type;
@@ -98,19 +99,33 @@ static void retype_inputs(Worker *worker, const Graph *graph, const Demands *dem
     }
 }
 
+/* Raises the inputs' bounds as far as the nodes demand, and marks what may follow as stale. */
+static bool raise_bounds(Worker *worker, Graph *graph)
+{
+    Demands demands = {0};
+    list_symbols(graph, &demands);
+    if (demands.count > 0)
+        find_demands(worker, graph, &demands);
+    if (!demands.raised)
+        return false;
+    retype_inputs(worker, graph, &demands);
+    for (Node *node = graph->nodes; node < graph->nodes + graph->count; node++)
+        node->stale = node->kind != NODE_CONSTANT && node->operand_count > 0;
+    return true;
+}
+
 bool graph_assume_demands(Worker *worker, Graph *graph)
 {
-    for (uint32_t pass = 0; pass < MOST_PASSES; pass++) {
-        Demands demands = {0};
-        list_symbols(graph, &demands);
-        if (demands.count > 0)
-            find_demands(worker, graph, &demands);
-        if (!demands.raised)
-            return pass > 0;
-        retype_inputs(worker, graph, &demands);
-        for (Node *node = graph->nodes; node < graph->nodes + graph->count; node++)
-            node->stale = node->kind != NODE_CONSTANT && node->operand_count > 0;
+    uint32_t pass = 0;
+    for (; pass < MOST_PASSES && raise_bounds(worker, graph); pass++)
         graph_merge(worker, graph);
-    }
-    return true;
+    return pass > 0;
+}
+
+void graph_assume_early_demands(Worker *worker, Graph *graph)
+{
+    for (uint32_t pass = 0; pass < MOST_PASSES && raise_bounds(worker, graph); pass++)
+        for (Node *node = graph->nodes; node < graph->nodes + graph->count; node++)
+            if (node->stale)
+                node->type = type_refined(worker, node_infer_in(worker, graph, node), node->type);
 }

@@ -21,7 +21,7 @@ enum {
     VALUE_SHIFT = 4
 };
 
-enum { PROGRESS_EVERY = 1 << 16 };
+enum { PROGRESS_EVERY = 1 << 16, EARLY_NODES = 1 << 14 };
 
 /* A node that waits for its operands. */
 typedef struct Frame {
@@ -347,9 +347,15 @@ void graph_merge(Worker *worker, Graph *graph)
     graph_turn_over(worker, graph);
     settle_scopes(graph);
 
+    const GraphRecord *main = graph->scopes[0].record;
+    Value early_end = merge.linking && graph->options.fold
+                          ? main->input_count + main->tensor_count + EARLY_NODES
+                          : NO_VALUE;
     for (Value value = merge.linking; value < merge.old_count; value++) { /* origin 0 is no node */
         if (value % PROGRESS_EVERY == PROGRESS_EVERY - 1)
             job_progress(worker, value, merge.old_count);
+        if (value == early_end)
+            graph_assume_early_demands(worker, graph);
         if (value + 2 * FETCH_AHEAD < merge.old_count) {
             const Node *soon = &merge.old[value + FETCH_AHEAD];
             __builtin_prefetch(soon + FETCH_AHEAD);

@@ -67,7 +67,7 @@ Hash node_hash(const Node *node, const Hash *hashes)
     size_t used = 1;
     for (uint32_t index = 0; index < node->operand_count; index++) {
         if (used == FEW_OPERANDS) {
-            parts[0] = hash_bytes(parts, sizeof parts);
+            parts[0] = hash_few(parts, used);
             used = 1;
         }
         Value operand = node->operands[index];
@@ -78,5 +78,5 @@ Hash node_hash(const Node *node, const Hash *hashes)
         parts[1] = parts[2];
         parts[2] = first;
     }
-    return hash_bytes(parts, used * sizeof(Hash));
+    return hash_few(parts, used);
 }

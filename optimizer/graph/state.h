@@ -72,6 +72,10 @@ const Type *node_infer_in(Worker *worker, const Graph *graph, const Node *node);
 /* The Merkle hash of a node, from the hashes of its operands. */
 Hash node_hash(const Node *node, const Hash *hashes);
 
+/* `graph_assume_demands` for the part of a large graph that the first merge has placed so far, so
+ * that the rest is inferred only once. A node counts even if it is dead, since runtimes run it. */
+void graph_assume_early_demands(Worker *worker, Graph *graph);
+
 /* Makes equal nodes one, and counts uses. Sets the fingerprint. */
 void graph_intern(Worker *worker, Graph *graph);
 
