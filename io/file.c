@@ -89,12 +89,6 @@ File *file_open(Worker *worker, const char *path, const char *what, bool keep_op
     return file;
 }
 
-bool file_copy(const Tensor *tensor, char *into)
-{
-    off_t from = (const char *)tensor->data - tensor->file->at;
-    return pread(tensor->file->descriptor, into, tensor->size, from) == (ssize_t)tensor->size;
-}
-
 bool file_is_among(const struct stat *status, const SourceFile *files)
 {
     for (; files; files = files->next)

@@ -17,9 +17,6 @@ typedef struct File {
  * file-to-file copies if `keep_open` is set. */
 File *file_open(Worker *worker, const char *path, const char *what, bool keep_open);
 
-/* Reads a tensor that lies in a file without mapping its pages. False if the system would not. */
-bool file_copy(const Tensor *tensor, char *into);
-
 /* Whether `status` describes one of the listed files. */
 bool file_is_among(const struct stat *status, const SourceFile *files);
 

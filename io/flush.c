@@ -1,22 +1,22 @@
-/* The stream is cut into bands at known offsets, and threads take the bands that start within one
- * stretch of the output at a time. The kernel lets only one thread write to a file, so several
- * threads write through a mapping instead.
+/* The stream is cut into bands at known offsets, which threads take in order. The kernel lets one
+ * thread at a time write to a file, so the gain is that the others make their bands meanwhile.
+ * Filling a mapping of the file has no such lock, but its huge pages cost up to five times as much
+ * where a virtual machine has handed free memory back to its host.
  *
  * A band is either a part of one large tensor, or a row of small pieces that are gathered in the
  * thread's buffer. Untouched weights go from file to file inside the kernel. */
 #include "io/flush.h"
 
-#include "io/file.h"
 #include "parallel/regions.h"
 
 enum {
     BUFFERED_BAND = 512 << 10, /* stays in the cache between being made and being written */
-    STRETCH = 2 << 20,         /* a huge page, so that two threads seldom wait for the same one */
+    COPIED_BAND = 4 << 20,
     WORTH_A_BAND = 64 << 10,
-    WORTH_MAPPING = 8 << 20
+    WORTH_THREADS = 4 << 20
 };
 
-/* A part of the skeleton, and the splice that follows it, if any. */
+/* A stretch of the skeleton, and the splice that follows it, if any. */
 typedef struct Piece {
     Str bytes;
     const Splice *splice;
@@ -39,20 +39,15 @@ typedef struct Flush {
     const Stream *stream;
     const Output *output; /* or else */
     char *memory;
-    char *mapping; /* of the output, or NULL */
     LIST(Piece) pieces;
     LIST(Band) bands;
-    LIST(uint32_t) stretches; /* the first band of each */
-    Band open;                /* the band that is being planned */
+    Band open; /* the band that is being planned */
     Buffer *buffers;
 } Flush;
 
 static void close_band(Worker *worker, Flush *flush)
 {
     Band band = flush->open;
-    const Band *last = flush->bands.count ? &flush->bands.at[flush->bands.count - 1] : NULL;
-    if (band.size > 0 && (!last || last->offset / STRETCH != band.offset / STRETCH))
-        LIST_PUSH(worker, flush->stretches, flush->bands.count);
     if (band.size > 0)
         LIST_PUSH(worker, flush->bands, band);
     flush->open = (Band){band.offset + band.size, 0, flush->pieces.count, flush->pieces.count};
@@ -70,13 +65,12 @@ static void plan_piece(Worker *worker, Flush *flush, Piece piece)
 static void plan_tensor(Worker *worker, Flush *flush, const Splice *splice)
 {
     const Recipe *recipe = splice->tensor->recipe;
-    size_t step = recipe ? region_count(BUFFERED_BAND, recipe->band) * recipe->band : 0;
+    size_t step = recipe ? region_count(BUFFERED_BAND, recipe->band) * recipe->band : COPIED_BAND;
     atomic_size_t *unwritten = NEW(worker, atomic_size_t, 1);
     *unwritten = splice->size;
-    for (size_t done = 0; done < splice->size; done += flush->open.size) {
+    for (size_t done = 0; done < splice->size; done += step) {
         close_band(worker, flush);
-        size_t size = recipe ? step : STRETCH - flush->open.offset % STRETCH;
-        flush->open.size = splice->size - done < size ? splice->size - done : size;
+        flush->open.size = splice->size - done < step ? splice->size - done : step;
         flush->open.tensor = splice->tensor;
         flush->open.tensor_offset = splice->offset + done;
         flush->open.unwritten = unwritten;
@@ -85,8 +79,8 @@ static void plan_tensor(Worker *worker, Flush *flush, const Splice *splice)
 }
 
 /* Plans the skeleton from `begin` to `end`, and then the splice. */
-static void plan_skeleton(Worker *worker, Flush *flush, size_t begin, size_t end,
-                          const Splice *splice)
+static void plan_stretch(Worker *worker, Flush *flush, size_t begin, size_t end,
+                         const Splice *splice)
 {
     const char *skeleton = flush->stream->bytes;
     for (; end - begin > BUFFERED_BAND; begin += BUFFERED_BAND)
@@ -124,38 +118,38 @@ static void fill_splice(Worker *worker, const Flush *flush, const Splice *splice
     }
 }
 
-/* `into` is where the band lies in memory, or NULL if it must be written. */
-static void deliver(Worker *worker, const Flush *flush, const Band *band, char *into,
-                    const char *bytes)
+static void deliver(Worker *worker, const Flush *flush, const Band *band, const char *bytes)
 {
-    if (into)
-        memcpy(into, bytes, band->size);
-    else
+    if (flush->output)
         output_write(worker, flush->output, (Str){bytes, band->size}, band->offset);
+    else
+        memcpy(flush->memory + band->offset, bytes, band->size);
 }
 
-static void write_gathered(Worker *worker, const Flush *flush, const Band *band, char *into)
+static void write_gathered(Worker *worker, const Flush *flush, const Band *band)
 {
-    char *bytes = into ? into : buffer_for(worker, flush, band->size), *next = bytes;
+    char *bytes =
+        flush->output ? buffer_for(worker, flush, band->size) : flush->memory + band->offset;
+    char *into = bytes;
     for (size_t index = band->first; index < band->end; index++) {
         Piece piece = flush->pieces.at[index];
-        next = mempcpy(next, piece.bytes.at, piece.bytes.size);
+        into = mempcpy(into, piece.bytes.at, piece.bytes.size);
         if (piece.splice) {
-            fill_splice(worker, flush, piece.splice, next);
-            next += piece.splice->size;
+            fill_splice(worker, flush, piece.splice, into);
+            into += piece.splice->size;
         }
     }
-    if (!into)
-        deliver(worker, flush, band, NULL, bytes);
+    if (flush->output)
+        deliver(worker, flush, band, bytes);
 }
 
-static void write_tensor_band(Worker *worker, const Flush *flush, const Band *band, char *into)
+static void write_tensor_band(Worker *worker, const Flush *flush, const Band *band)
 {
     const Tensor *tensor = band->tensor;
     if (tensor->recipe) {
         char *bytes = buffer_for(worker, flush, band->size);
         tensor->recipe->compute(worker, tensor->recipe, band->tensor_offset, band->size, bytes);
-        deliver(worker, flush, band, into, bytes);
+        deliver(worker, flush, band, bytes);
         if (atomic_fetch_sub(band->unwritten, band->size) == band->size)
             tensor_release(tensor);
         return;
@@ -163,34 +157,22 @@ static void write_tensor_band(Worker *worker, const Flush *flush, const Band *ba
     Tensor part = {.data = (const char *)tensor->data + band->tensor_offset,
                    .size = band->size,
                    .file = tensor->file};
-    if (part.file &&
-        (into ? file_copy(&part, into) : output_copy(flush->output, &part, band->offset)))
+    if (flush->output && part.file && output_copy(flush->output, &part, band->offset))
         return;
-    deliver(worker, flush, band, into, part.data);
+    deliver(worker, flush, band, part.data);
     tensor_release(&part);
 }
 
-static void write_stretches(Worker *worker, void *context, Region region)
+static void write_bands(Worker *worker, void *context, Region region)
 {
     const Flush *flush = context;
-    const Band *first = &flush->bands.at[flush->stretches.at[region.begin]];
-    const Band *end =
-        &flush->bands.at[region.end < flush->stretches.count ? flush->stretches.at[region.end]
-                                                             : flush->bands.count];
-    size_t size = end[-1].offset + end[-1].size - first->offset;
-    bool mapped = flush->mapping && mapping_open(flush->mapping + first->offset, size);
-    char *memory = mapped ? flush->mapping : flush->memory;
-    ScratchMark mark = scratch_mark(worker);
-    for (const Band *band = first; band < end; band++) {
-        char *into = memory ? memory + band->offset : NULL;
+    for (size_t index = region.begin; index < region.end; index++) {
+        const Band *band = &flush->bands.at[index];
         if (band->tensor)
-            write_tensor_band(worker, flush, band, into);
+            write_tensor_band(worker, flush, band);
         else
-            write_gathered(worker, flush, band, into);
-        scratch_reset(worker, mark);
+            write_gathered(worker, flush, band);
     }
-    if (mapped)
-        mapping_close(flush->mapping + first->offset, size);
 }
 
 static void flush_all(Flush *flush)
@@ -200,23 +182,20 @@ static void flush_all(Flush *flush)
     size_t done = 0;
     for (uint32_t index = 0; index < stream->splices.count; index++) {
         const Splice *splice = &stream->splices.at[index];
-        plan_skeleton(worker, flush, done, splice->place, splice);
+        plan_stretch(worker, flush, done, splice->place, splice);
         done = splice->place;
     }
-    plan_skeleton(worker, flush, done, stream->used, NULL);
+    plan_stretch(worker, flush, done, stream->used, NULL);
     close_band(worker, flush);
     flush->buffers = NEW(worker, Buffer, worker->job->threads);
-    for_each_region(worker, flush->stretches.count, 1, write_stretches, flush);
+    size_t at_once = stream_size(stream) < WORTH_THREADS ? flush->bands.count + 1 : 1;
+    for_each_region(worker, flush->bands.count, at_once, write_bands, flush);
 }
 
 void flush_to_file(const Stream *stream, const Output *output)
 {
-    Worker *worker = stream->worker;
-    size_t size = stream_size(stream);
-    Flush flush = {stream, output};
-    if (output_reserve(worker, output, size) && size >= WORTH_MAPPING && worker->job->threads > 1)
-        flush.mapping = output_map(worker, output, size);
-    flush_all(&flush);
+    output_reserve(stream->worker, output, stream_size(stream));
+    flush_all(&(Flush){stream, output});
 }
 
 void flush_to_memory(const Stream *stream, char *into)

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "io/file.h"
@@ -57,7 +56,7 @@ static void take_hidden_name(Worker *worker, Output *output)
         if (output->descriptor >= 0) {
             taken = link_nameless(output, name);
         } else {
-            output->descriptor = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, NEW_FILE_MODE);
+            output->descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, NEW_FILE_MODE);
             taken = output->descriptor >= 0;
         }
         if (taken)
@@ -101,7 +100,7 @@ Output *output_open(Worker *worker, const char *path, const char *like)
     job_defer(worker, discard, output);
     if (access("/proc/self/fd", F_OK) == 0)
         output->descriptor =
-            open(path_folder(worker, path), O_TMPFILE | O_RDWR | O_CLOEXEC, NEW_FILE_MODE);
+            open(path_folder(worker, path), O_TMPFILE | O_WRONLY | O_CLOEXEC, NEW_FILE_MODE);
     if (output->descriptor < 0)
         take_hidden_name(worker, output);
     take_over_access(output, like);
@@ -109,48 +108,11 @@ Output *output_open(Worker *worker, const char *path, const char *like)
 }
 
 /* This also spares the stall with which ext4 allocates a file's blocks when it replaces another. */
-bool output_reserve(Worker *worker, const Output *output, size_t size)
+void output_reserve(Worker *worker, const Output *output, size_t size)
 {
-    if (fallocate(output->descriptor, 0, 0, (off_t)size) == 0)
-        return true;
-    if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)
+    if (fallocate(output->descriptor, 0, 0, (off_t)size) != 0 &&
+        (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
         fail_writing(worker);
-    return false;
-}
-
-static void unmap(void *resource)
-{
-    const Str *mapping = resource;
-    if (mapping->at)
-        munmap((void *)mapping->at, mapping->size);
-}
-
-char *output_map(Worker *worker, const Output *output, size_t size)
-{
-    Str *mapping = NEW(worker, Str, 1);
-    job_defer(worker, unmap, mapping);
-    char *at = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, output->descriptor, 0);
-    if (at == MAP_FAILED)
-        return NULL;
-    *mapping = (Str){at, size};
-    madvise(at, size, MADV_HUGEPAGE);
-    return at;
-}
-
-static bool advise(char *at, size_t size, int advice)
-{
-    size_t into_page = (uintptr_t)at % (size_t)getpagesize();
-    return madvise(at - into_page, size + into_page, advice) == 0;
-}
-
-bool mapping_open(char *at, size_t size)
-{
-    return advise(at, size, MADV_POPULATE_WRITE);
-}
-
-void mapping_close(char *at, size_t size)
-{
-    advise(at, size, MADV_DONTNEED);
 }
 
 void output_write(Worker *worker, const Output *output, Str bytes, size_t offset)

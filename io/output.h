@@ -21,16 +21,8 @@ const char *output_target(Worker *worker, const char *path);
  * A link at `path` is itself replaced. */
 Output *output_open(Worker *worker, const char *path, const char *like);
 
-/* Sets room aside, so that a full disk shows at once. Returns whether the file system could. */
-bool output_reserve(Worker *worker, const Output *output, size_t size);
-
-/* A writable mapping of the reserved file, or NULL. Write only to spans that `mapping_open` has
- * opened: that is where the system reports what would otherwise be a signal. */
-char *output_map(Worker *worker, const Output *output, size_t size);
-bool mapping_open(char *at, size_t size);
-
-/* Takes a span that has been written out of resident memory. */
-void mapping_close(char *at, size_t size);
+/* Sets room aside, so that a full disk shows at once. */
+void output_reserve(Worker *worker, const Output *output, size_t size);
 
 /* These two may run on any thread. `output_copy` copies a tensor that lies in a file without
  * reading it, and returns false if the system would not. */
