@@ -121,7 +121,7 @@ void graph_intern(Worker *worker, Graph *graph)
     Interning interning = {graph, NULL, BLOCK(worker, uint32_t, graph->count)};
     if (!graph->options.literal) {
         interning.table = table_new(worker, graph->count);
-        for_each_region(worker, graph->count, PASS_REGION, find_twins, &interning);
+        for_each_region(worker, graph->count, TABLE_REGION, find_twins, &interning);
         table_free(interning.table);
         confirm_twins(graph, interning.twins);
     }

@@ -77,7 +77,7 @@ static Str numbered(Worker *worker, Str stem, uint32_t number)
 void grant_names(Worker *worker, Wish *wishes, uint32_t count)
 {
     Granting granting = {wishes, table_new(worker, count), BLOCK(worker, bool, count)};
-    for_each_region(worker, count, PASS_REGION, make_claims, &granting);
+    for_each_region(worker, count, TABLE_REGION, make_claims, &granting);
 
     /* No number is used twice, so the new names differ from each other without the table. */
     uint32_t number = 0;
