@@ -63,7 +63,8 @@ static const TypeRecord *type_for(Worker *worker, const Emission *emission, cons
     if ((cached->complete && !keeps_spelling) ||
         type_conflicts(node->type, type_from_record(worker, declared->type, TRUST_DIMS)))
         return cached->record;
-    return declared->type->has_shape || !cached->record ? declared->type : cached->record;
+    return keeps_spelling || declared->type->has_shape || !cached->record ? declared->type
+                                                                          : cached->record;
 }
 
 static const OpRecord *op_with_bodies(Worker *worker, const Emission *emission, const Node *node)
