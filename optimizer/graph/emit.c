@@ -38,6 +38,8 @@ static bool is_complete(const TypeRecord *record)
  */
 static bool has_same_numbers(const Type *type, const TypeRecord *declared)
 {
+    if (type->item)
+        return declared->element && has_same_numbers(type->item, declared->element);
     bool same = declared->has_shape && (int32_t)declared->rank == type->rank;
     for (int32_t axis = 0; same && axis < type->rank; axis++)
         same = declared->dims[axis].has_value ? !dim_is_name(type->dims[axis])

@@ -168,3 +168,13 @@ def test_a_sequence_that_is_two_outputs_needs_no_identity():
     text = """g (float[2] x) => (seq(float[2]) a, seq(float[2]) b)
         { a = SequenceConstruct(x)\n b = SequenceConstruct(x) }"""
     assert optimized_ops(text, opset=12) == {"SequenceConstruct": 2}
+
+
+def test_a_second_run_keeps_the_declared_dims_of_a_sequence():
+    text = """g (float[N,N] x) => (float[?,?,?] y) <int64 first = {0}, int64 size = {3}> {
+        columns = SplitToSequence<axis = 1>(x)
+        column = SequenceAt(columns, first)
+        pieces = SplitToSequence(column, size)
+        y = ConcatFromSequence<axis = 0, new_axis = 1>(pieces) }"""
+    once = optimize(parse(text))
+    assert optimize(once) == once
