@@ -37,11 +37,6 @@ static Hash add(Hash a, Hash b)
     return (Hash){a.low + b.low, a.high + b.high};
 }
 
-static Hash join_text(Hash hash, Str text)
-{
-    return hash_join(hash, hash_bytes(text.at, text.size));
-}
-
 /* The declared types of a scope's inputs and outputs, and the inputs' default values. */
 static Hash interface_hash(Worker *worker, const Graph *graph, uint32_t index)
 {
@@ -198,7 +193,8 @@ static Hash function_hash(Worker *worker, const Digest *digest, uint32_t index)
     Hash defaults = {0};
     for (uint32_t at = 0; at < function->default_count; at++)
         defaults = add(defaults, attribute_hash(worker, &function->defaults[at]));
-    Hash hash = join_text(hash_join(digest->hashes[scope->results], defaults), function->overload);
+    Hash hash =
+        hash_join_str(hash_join(digest->hashes[scope->results], defaults), function->overload);
     return hash_join_number(hash, op_name_hash(function->domain, function->body.name));
 }
 
@@ -255,9 +251,9 @@ static void hash_model(Worker *worker, const Model *model, void *text)
     Hash hash = digest.whole;
     Inputs inputs = real_inputs(worker, digest.graph);
     for (uint32_t index = 0; index < inputs.count; index++)
-        hash = join_text(hash, model->graph.inputs[inputs.positions[index]].name);
+        hash = hash_join_str(hash, model->graph.inputs[inputs.positions[index]].name);
     for (uint32_t index = 0; index < model->graph.output_count; index++)
-        hash = join_text(hash, model->graph.outputs[index].name);
+        hash = hash_join_str(hash, model->graph.outputs[index].name);
     (void)sprintf(text, "%016" PRIx64 "%016" PRIx64, hash.high, hash.low);
 }
 

@@ -10,11 +10,6 @@ static AttributeKind item_kind(AttributeKind kind)
     return kind == ATTRIBUTE_SPARSES || kind == ATTRIBUTE_TYPES ? kind - 1 : kind;
 }
 
-static Hash join_str(Hash hash, Str text)
-{
-    return hash_join(hash, hash_bytes(text.at, text.size));
-}
-
 bool type_record_equal(const TypeRecord *a, const TypeRecord *b)
 {
     if (!a || !b)
@@ -39,7 +34,8 @@ Hash type_record_hash(const TypeRecord *record)
                           (Hash){record->kind * 2U + record->has_shape, (uint64_t)record->dtype});
     for (uint32_t axis = 0; axis < record->rank; axis++) {
         const DimRecord *dim = &record->dims[axis];
-        hash = join_str(hash_join(hash, (Hash){dim->has_value, (uint64_t)dim->value}), dim->name);
+        hash =
+            hash_join_str(hash_join(hash, (Hash){dim->has_value, (uint64_t)dim->value}), dim->name);
     }
     return hash;
 }
@@ -122,17 +118,12 @@ static Hash item_hash(Worker *worker, const Attribute *attribute, uint32_t index
 
 Hash attribute_hash(Worker *worker, const Attribute *attribute)
 {
-    Hash hash = join_str((Hash){attribute->kind, attribute->count}, attribute->name);
+    Hash hash = hash_join_str((Hash){attribute->kind, attribute->count}, attribute->name);
     if (attribute->reference.size > 0 || unknown_fields(attribute).size > 0)
-        hash = join_str(join_str(hash, attribute->reference), unknown_fields(attribute));
+        hash = hash_join_str(hash_join_str(hash, attribute->reference), unknown_fields(attribute));
     for (uint32_t index = 0; index < attribute->count; index++)
         hash = hash_join(hash, item_hash(worker, attribute, index));
     return hash;
-}
-
-static Str str_copy(Worker *worker, Str text)
-{
-    return (Str){lasting_copy(worker, text.at, text.size, 1), text.size};
 }
 
 Attribute attribute_copy(Worker *worker, const Attribute *attribute)

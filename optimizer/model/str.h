@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "parallel/hash.h"
 #include "parallel/memory.h"
 
 /* Any bytes, with no NUL after them. A null `at` is an absent string, which equals an empty one. */
@@ -27,6 +28,17 @@ static inline bool str_equal(Str a, Str b)
 static inline bool str_is(Str a, const char *text)
 {
     return str_equal(a, str_of(text));
+}
+
+/* A copy in lasting memory. */
+static inline Str str_copy(Worker *worker, Str text)
+{
+    return (Str){lasting_copy(worker, text.at, text.size, 1), text.size};
+}
+
+static inline Hash hash_join_str(Hash first, Str text)
+{
+    return hash_join(first, hash_bytes(text.at, text.size));
 }
 
 /* Byte order, as strcmp gives it. */

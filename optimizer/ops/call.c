@@ -147,11 +147,6 @@ static uint32_t first_implied(const Op *op, int64_t opset)
     return first;
 }
 
-static Str str_kept(Worker *worker, Str text)
-{
-    return text.size ? (Str){lasting_copy(worker, text.at, text.size, 1), text.size} : (Str){0};
-}
-
 static const void *build(Worker *worker, const void *context)
 {
     const Key *key = context;
@@ -166,9 +161,9 @@ static const void *build(Worker *worker, const void *context)
         }
     }
     call->record = (OpRecord){
-        .type = str_kept(worker, record->type),
-        .domain = domain_is_standard(record->domain) ? (Str){0} : str_kept(worker, record->domain),
-        .overload = str_kept(worker, record->overload),
+        .type = record->type.size ? str_copy(worker, record->type) : (Str){0},
+        .domain = domain_is_standard(record->domain) ? (Str){0} : str_copy(worker, record->domain),
+        .overload = record->overload.size ? str_copy(worker, record->overload) : (Str){0},
         .attributes = attributes,
         .attribute_count = record->attribute_count,
     };
