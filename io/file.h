@@ -14,7 +14,7 @@ typedef struct File {
 } File;
 
 /* Failures start with `what`, such as "weights file 'w.bin': ". A mapped file stays open for
- * file-to-file copies if `keep_open` is set. */
+ * `tensor_read` if `keep_open` is set. */
 File *file_open(Worker *worker, const char *path, const char *what, bool keep_open);
 
 /* Whether `status` describes one of the listed files. */

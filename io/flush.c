@@ -1,39 +1,25 @@
-/* The stream is cut into bands at known offsets, which threads take in order. The kernel lets one
- * thread at a time write to a file, so the gain is that the others make their bands meanwhile.
- * Filling a mapping of the file has no such lock, but its huge pages cost up to five times as much
- * where a virtual machine has handed free memory back to its host.
+/* The stream is cut into bands at known offsets. Each thread gathers a band in its cache and writes
+ * it. The kernel lets one thread at a time write to a file, so all else is done outside that call:
+ * weights are read into the band, since `copy_file_range` would read them under the lock.
  *
- * A band is either a part of one large tensor, or a row of small pieces that are gathered in the
- * thread's buffer. Untouched weights go from file to file inside the kernel. */
+ * Bands end at round offsets where they can. The kernel then caches the file in a few large pieces,
+ * which is over twice as fast as in single pages. Filling a mapping of the file has no lock, but is
+ * no faster, and much slower where a virtual machine has handed free memory back to its host. */
 #include "io/flush.h"
 
 #include "parallel/regions.h"
 
-enum {
-    BUFFERED_BAND = 512 << 10, /* stays in the cache between being made and being written */
-    COPIED_BAND = 4 << 20,
-    WORTH_A_BAND = 64 << 10,
-    WORTH_THREADS = 4 << 20
-};
+enum { BAND = 256 << 10, WORTH_THREADS = 2 << 20 };
 
-/* A stretch of the skeleton, and the splice that follows it, if any. */
 typedef struct Piece {
-    Str bytes;
-    const Splice *splice;
+    const Splice *splice; /* NULL for a stretch of the skeleton */
+    size_t begin, size;   /* in the splice's tensor, or in the skeleton */
 } Piece;
 
 typedef struct Band {
     size_t offset, size; /* in the output */
-    size_t first, end;   /* the pieces that it gathers; or, if there are none, */
-    const Tensor *tensor;
-    size_t tensor_offset;
-    atomic_size_t *unwritten; /* of the tensor's bytes */
+    uint32_t first, end; /* of its pieces */
 } Band;
-
-typedef struct Buffer {
-    char *at;
-    size_t size;
-} Buffer;
 
 typedef struct Flush {
     const Stream *stream;
@@ -41,166 +27,131 @@ typedef struct Flush {
     char *memory;
     LIST(Piece) pieces;
     LIST(Band) bands;
-    Band open; /* the band that is being planned */
-    Buffer *buffers;
+    Band open;           /* the band that is being planned */
+    atomic_size_t *made; /* for each splice with a recipe, its bytes so far */
 } Flush;
+
+static size_t planned_size(const Flush *flush)
+{
+    return flush->open.offset + flush->open.size;
+}
 
 static void close_band(Worker *worker, Flush *flush)
 {
-    Band band = flush->open;
-    if (band.size > 0)
-        LIST_PUSH(worker, flush->bands, band);
-    flush->open = (Band){band.offset + band.size, 0, flush->pieces.count, flush->pieces.count};
+    if (flush->open.size > 0)
+        LIST_PUSH(worker, flush->bands, flush->open);
+    flush->open = (Band){planned_size(flush), 0, flush->pieces.count, flush->pieces.count};
 }
 
-static void plan_piece(Worker *worker, Flush *flush, Piece piece)
+/* Shares the piece out among bands, cutting it only at multiples of `unit`. */
+static void plan_piece(Worker *worker, Flush *flush, Piece rest, size_t unit)
 {
-    LIST_PUSH(worker, flush->pieces, piece);
-    flush->open.end++;
-    flush->open.size += piece.bytes.size + (piece.splice ? piece.splice->size : 0);
-    if (flush->open.size >= BUFFERED_BAND)
+    if (unit > BAND)
         close_band(worker, flush);
-}
-
-static void plan_tensor(Worker *worker, Flush *flush, const Splice *splice)
-{
-    const Recipe *recipe = splice->tensor->recipe;
-    size_t step = recipe ? region_count(BUFFERED_BAND, recipe->band) * recipe->band : COPIED_BAND;
-    atomic_size_t *unwritten = NEW(worker, atomic_size_t, 1);
-    *unwritten = splice->size;
-    for (size_t done = 0; done < splice->size; done += step) {
-        close_band(worker, flush);
-        flush->open.size = splice->size - done < step ? splice->size - done : step;
-        flush->open.tensor = splice->tensor;
-        flush->open.tensor_offset = splice->offset + done;
-        flush->open.unwritten = unwritten;
+    while (rest.size > 0) {
+        size_t room = BAND - planned_size(flush) % BAND;
+        size_t size = region_count(room, unit) * unit;
+        size = size < rest.size ? size : rest.size;
+        LIST_PUSH(worker, flush->pieces, (Piece){rest.splice, rest.begin, size});
+        flush->open.end++;
+        flush->open.size += size;
+        rest.begin += size;
+        rest.size -= size;
+        if (size >= room)
+            close_band(worker, flush);
     }
-    close_band(worker, flush);
 }
 
-/* Plans the skeleton from `begin` to `end`, and then the splice. */
-static void plan_stretch(Worker *worker, Flush *flush, size_t begin, size_t end,
-                         const Splice *splice)
-{
-    const char *skeleton = flush->stream->bytes;
-    for (; end - begin > BUFFERED_BAND; begin += BUFFERED_BAND)
-        plan_piece(worker, flush, (Piece){{skeleton + begin, BUFFERED_BAND}});
-    bool apart = splice && splice->tensor && splice->size >= WORTH_A_BAND;
-    plan_piece(worker, flush, (Piece){{skeleton + begin, end - begin}, apart ? NULL : splice});
-    if (apart)
-        plan_tensor(worker, flush, splice);
-}
-
-static char *buffer_for(Worker *worker, const Flush *flush, size_t size)
-{
-    Buffer *buffer = &flush->buffers[worker->index];
-    if (buffer->size < size) {
-        block_free(buffer->at);
-        *buffer = (Buffer){BLOCK(worker, char, size + size / 2), size + size / 2};
-    }
-    return buffer->at;
-}
-
-static void fill_splice(Worker *worker, const Flush *flush, const Splice *splice, char *into)
+static void plan_splice(Worker *worker, Flush *flush, const Splice *splice)
 {
     const Tensor *tensor = splice->tensor;
-    if (!tensor) {
-        stream_fill(worker, flush->stream, splice, into);
-    } else if (tensor->recipe) {
-        ScratchMark mark = scratch_mark(worker);
-        char *aligned = SCRATCH(worker, char, splice->size);
-        tensor->recipe->compute(worker, tensor->recipe, splice->offset, splice->size, aligned);
-        memcpy(into, aligned, splice->size);
-        scratch_reset(worker, mark);
+    Piece piece = {splice, splice->offset, splice->size};
+    if (flush->output && tensor && tensor->file) {
+        Tensor part = tensor_part(tensor, piece.begin, piece.size);
+        size_t shared = output_share(flush->output, &part, planned_size(flush));
+        if (shared > 0)
+            close_band(worker, flush);
+        flush->open.offset += shared;
+        piece = (Piece){splice, piece.begin + shared, piece.size - shared};
+    }
+    size_t unit = !tensor ? splice->size : tensor->recipe ? tensor->recipe->band : 1;
+    plan_piece(worker, flush, piece, unit);
+}
+
+static void compute_piece(Worker *worker, const Flush *flush, Piece piece, char *into)
+{
+    const Tensor *tensor = piece.splice->tensor;
+    ScratchMark mark = scratch_mark(worker);
+    char *aligned = (uintptr_t)into % 8 == 0 ? into : scratch_unzeroed(worker, piece.size);
+    tensor->recipe->compute(worker, tensor->recipe, piece.begin, piece.size, aligned);
+    if (aligned != into)
+        memcpy(into, aligned, piece.size);
+    scratch_reset(worker, mark);
+    atomic_size_t *made = &flush->made[piece.splice - flush->stream->splices.at];
+    if (atomic_fetch_add(made, piece.size) + piece.size == piece.splice->size)
         tensor_release(tensor);
-    } else {
-        memcpy(into, (const char *)tensor->data + splice->offset, splice->size);
-    }
 }
 
-static void deliver(Worker *worker, const Flush *flush, const Band *band, const char *bytes)
+static void fill_piece(Worker *worker, const Flush *flush, Piece piece, char *into)
 {
-    if (flush->output)
-        output_write(worker, flush->output, (Str){bytes, band->size}, band->offset);
+    if (!piece.splice)
+        memcpy(into, flush->stream->bytes + piece.begin, piece.size);
+    else if (!piece.splice->tensor)
+        stream_fill(worker, flush->stream, piece.splice, into);
+    else if (piece.splice->tensor->recipe)
+        compute_piece(worker, flush, piece, into);
     else
-        memcpy(flush->memory + band->offset, bytes, band->size);
+        tensor_read(piece.splice->tensor, piece.begin, piece.size, into);
 }
 
-static void write_gathered(Worker *worker, const Flush *flush, const Band *band)
+static void write_band(Worker *worker, const Flush *flush, Band band)
 {
-    char *bytes =
-        flush->output ? buffer_for(worker, flush, band->size) : flush->memory + band->offset;
+    ScratchMark mark = scratch_mark(worker);
+    char *bytes = flush->output ? scratch_unzeroed(worker, band.size) : flush->memory + band.offset;
     char *into = bytes;
-    for (size_t index = band->first; index < band->end; index++) {
-        Piece piece = flush->pieces.at[index];
-        into = mempcpy(into, piece.bytes.at, piece.bytes.size);
-        if (piece.splice) {
-            fill_splice(worker, flush, piece.splice, into);
-            into += piece.splice->size;
-        }
-    }
+    for (uint32_t index = band.first; index < band.end; into += flush->pieces.at[index++].size)
+        fill_piece(worker, flush, flush->pieces.at[index], into);
     if (flush->output)
-        deliver(worker, flush, band, bytes);
-}
-
-static void write_tensor_band(Worker *worker, const Flush *flush, const Band *band)
-{
-    const Tensor *tensor = band->tensor;
-    if (tensor->recipe) {
-        char *bytes = buffer_for(worker, flush, band->size);
-        tensor->recipe->compute(worker, tensor->recipe, band->tensor_offset, band->size, bytes);
-        deliver(worker, flush, band, bytes);
-        if (atomic_fetch_sub(band->unwritten, band->size) == band->size)
-            tensor_release(tensor);
-        return;
-    }
-    Tensor part = {.data = (const char *)tensor->data + band->tensor_offset,
-                   .size = band->size,
-                   .file = tensor->file};
-    if (flush->output && part.file && output_copy(flush->output, &part, band->offset))
-        return;
-    deliver(worker, flush, band, part.data);
-    tensor_release(&part);
+        output_write(worker, flush->output, (Str){bytes, band.size}, band.offset);
+    scratch_reset(worker, mark);
 }
 
 static void write_bands(Worker *worker, void *context, Region region)
 {
     const Flush *flush = context;
-    for (size_t index = region.begin; index < region.end; index++) {
-        const Band *band = &flush->bands.at[index];
-        if (band->tensor)
-            write_tensor_band(worker, flush, band);
-        else
-            write_gathered(worker, flush, band);
-    }
+    for (size_t index = region.begin; index < region.end; index++)
+        write_band(worker, flush, flush->bands.at[index]);
 }
 
-static void flush_all(Flush *flush)
+static void flush_all(Flush *flush, size_t bands_at_once)
 {
     const Stream *stream = flush->stream;
     Worker *worker = stream->worker;
     size_t done = 0;
     for (uint32_t index = 0; index < stream->splices.count; index++) {
         const Splice *splice = &stream->splices.at[index];
-        plan_stretch(worker, flush, done, splice->place, splice);
+        plan_piece(worker, flush, (Piece){NULL, done, splice->place - done}, 1);
+        plan_splice(worker, flush, splice);
         done = splice->place;
     }
-    plan_stretch(worker, flush, done, stream->used, NULL);
+    plan_piece(worker, flush, (Piece){NULL, done, stream->used - done}, 1);
     close_band(worker, flush);
-    flush->buffers = NEW(worker, Buffer, worker->job->threads);
-    size_t at_once = stream_size(stream) < WORTH_THREADS ? flush->bands.count + 1 : 1;
-    for_each_region(worker, flush->bands.count, at_once, write_bands, flush);
+    flush->made = NEW(worker, atomic_size_t, stream->splices.count);
+    if (stream_size(stream) < WORTH_THREADS)
+        bands_at_once += flush->bands.count;
+    for_each_region(worker, flush->bands.count, bands_at_once, write_bands, flush);
 }
 
 void flush_to_file(const Stream *stream, const Output *output)
 {
     output_reserve(stream->worker, output, stream_size(stream));
-    flush_all(&(Flush){stream, output});
+    flush_all(&(Flush){stream, output}, 1);
 }
 
+/* Threads that first touch one huge page at the same time would each clear a copy of it. */
 void flush_to_memory(const Stream *stream, char *into)
 {
     Flush flush = {stream};
     flush.memory = into;
-    flush_all(&flush);
+    flush_all(&flush, 2 * HUGE_PAGE / BAND);
 }

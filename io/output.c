@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/fs.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "io/file.h"
 
-enum { MOST_LINKS = 40, NEW_FILE_MODE = 0666 };
+enum { MOST_LINKS = 40, NEW_FILE_MODE = 0666, DISK_BLOCK = 4096, WORTH_SHARING = 256 << 10 };
 
 static _Noreturn void fail_writing(Worker *worker)
 {
@@ -127,18 +129,12 @@ void output_write(Worker *worker, const Output *output, Str bytes, size_t offset
     }
 }
 
-bool output_copy(const Output *output, const Tensor *tensor, size_t offset)
+size_t output_share(const Output *output, const Tensor *tensor, size_t offset)
 {
-    off_t from = (const char *)tensor->data - tensor->file->at;
-    off_t to = (off_t)offset;
-    for (size_t left = tensor->size; left > 0;) {
-        ssize_t copied =
-            copy_file_range(tensor->file->descriptor, &from, output->descriptor, &to, left, 0);
-        if (copied <= 0)
-            return false;
-        left -= (size_t)copied;
-    }
-    return true;
+    struct file_clone_range range = {tensor->file->descriptor, tensor_file_offset(tensor),
+                                     tensor->size - tensor->size % DISK_BLOCK, offset};
+    bool suits = tensor->size >= WORTH_SHARING && (range.src_offset | offset) % DISK_BLOCK == 0;
+    return suits && ioctl(output->descriptor, FICLONERANGE, &range) == 0 ? range.src_length : 0;
 }
 
 void output_commit(Worker *worker, Output *output)

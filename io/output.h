@@ -24,10 +24,12 @@ Output *output_open(Worker *worker, const char *path, const char *like);
 /* Sets room aside, so that a full disk shows at once. */
 void output_reserve(Worker *worker, const Output *output, size_t size);
 
-/* These two may run on any thread. `output_copy` copies a tensor that lies in a file without
- * reading it, and returns false if the system would not. */
+/* May run on any thread. */
 void output_write(Worker *worker, const Output *output, Str bytes, size_t offset);
-bool output_copy(const Output *output, const Tensor *tensor, size_t offset);
+
+/* Where the file system lets files share blocks, gives the output those of a tensor that lies in a
+ * file. Returns how many of the tensor's first bytes are then in place. */
+size_t output_share(const Output *output, const Tensor *tensor, size_t offset);
 
 /* Gives the file its name, in one step. */
 void output_commit(Worker *worker, Output *output);

@@ -24,7 +24,7 @@ typedef struct Table Table;
 typedef struct Arena {
     char *next, *end;
     Chunk *chunk; /* the one in use; it links to the earlier ones */
-    Chunk *spare; /* the largest that a reset gave back */
+    Chunk *spare; /* those that resets gave back, in the order of their use */
 } Arena;
 
 typedef struct Worker {

@@ -18,7 +18,12 @@ enum { GAP = 16 };
 enum { GAP = 0 };
 #endif
 
-enum { HUGE_PAGE = 2 << 20, FIRST_CHUNK = 32 << 10, LARGEST_CHUNK = 16 << 20, BLOCK_ALIGN = 64 };
+enum {
+    FIRST_CHUNK = 32 << 10,
+    LARGEST_CHUNK = 16 << 20,
+    LARGEST_SPARE = 64 << 20,
+    BLOCK_ALIGN = 64
+};
 
 /* Zeroed memory as the system gave it. */
 typedef struct Pages {
@@ -84,12 +89,21 @@ static void arena_enter(Arena *arena, Chunk *chunk, char *next)
     ASAN_POISON_MEMORY_REGION(next, (size_t)(arena->end - next));
 }
 
+static Chunk *chunk_pop(Chunk **list)
+{
+    Chunk *chunk = *list;
+    *list = chunk->earlier;
+    return chunk;
+}
+
 static void arena_extend(Worker *worker, Arena *arena, size_t needed)
 {
     needed += sizeof(Chunk);
-    Chunk *chunk = arena->spare;
-    if (chunk && chunk->pages.size >= needed) {
-        arena->spare = NULL;
+    while (arena->spare && arena->spare->pages.size < needed)
+        pages_free(chunk_pop(&arena->spare)->pages);
+    Chunk *chunk;
+    if (arena->spare) {
+        chunk = chunk_pop(&arena->spare);
     } else {
         size_t size = arena->chunk ? arena->chunk->pages.size * 4 : FIRST_CHUNK;
         if (size > LARGEST_CHUNK)
@@ -115,13 +129,10 @@ static void *arena_take(Worker *worker, Arena *arena, size_t size)
 
 void arena_free(Arena *arena)
 {
-    if (arena->spare)
-        pages_free(arena->spare->pages);
-    for (Chunk *chunk = arena->chunk; chunk;) {
-        Pages pages = chunk->pages;
-        chunk = chunk->earlier;
-        pages_free(pages);
-    }
+    while (arena->spare)
+        pages_free(chunk_pop(&arena->spare)->pages);
+    while (arena->chunk)
+        pages_free(chunk_pop(&arena->chunk)->pages);
 }
 
 void *lasting_new(Worker *worker, size_t count, size_t size)
@@ -143,19 +154,23 @@ void *scratch_new(Worker *worker, size_t count, size_t size)
     return memset(arena_take(worker, &worker->scratch, total), 0, total);
 }
 
+void *scratch_unzeroed(Worker *worker, size_t size)
+{
+    char *at = arena_take(worker, &worker->scratch, total_size(worker, size, 1) + BLOCK_ALIGN);
+    return at + -(uintptr_t)at % BLOCK_ALIGN;
+}
+
 void scratch_reset(Worker *worker, ScratchMark mark)
 {
     Arena *arena = &worker->scratch;
     while (arena->chunk != mark.chunk) {
-        Chunk *dropped = arena->chunk;
-        arena->chunk = dropped->earlier;
-        if (!arena->spare || arena->spare->pages.size < dropped->pages.size) {
-            Chunk *smaller = arena->spare;
-            arena->spare = dropped;
-            dropped = smaller;
-        }
-        if (dropped)
+        Chunk *dropped = chunk_pop(&arena->chunk);
+        if (dropped->pages.size > LARGEST_SPARE) {
             pages_free(dropped->pages);
+        } else {
+            dropped->earlier = arena->spare;
+            arena->spare = dropped;
+        }
     }
     arena_enter(arena, mark.chunk, mark.next);
 }

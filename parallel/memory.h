@@ -4,6 +4,8 @@
 
 #include "parallel/job.h"
 
+enum { HUGE_PAGE = 2 << 20 };
+
 /* `count` items that live as long as the job. */
 #define NEW(worker, type, count) ((type *)lasting_new(worker, count, sizeof(type)))
 void *lasting_new(Worker *worker, size_t count, size_t size);
@@ -12,6 +14,9 @@ void *lasting_copy(Worker *worker, const void *items, size_t count, size_t size)
 /* `count` items that live until the enclosing `scratch_reset`, or the end of the region. */
 #define SCRATCH(worker, type, count) ((type *)scratch_new(worker, count, sizeof(type)))
 void *scratch_new(Worker *worker, size_t count, size_t size);
+
+/* The same for a buffer that the caller fills. It is aligned to 64 bytes. */
+void *scratch_unzeroed(Worker *worker, size_t size);
 
 typedef struct ScratchMark {
     Chunk *chunk;

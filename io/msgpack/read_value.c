@@ -42,11 +42,11 @@ static void join_parts(Worker *worker, const Recipe *recipe, size_t offset, size
             offset -= bin->size;
             continue;
         }
-        Tensor piece = {.data = bin->at + offset, .size = bin->size - offset, .file = parts->file};
-        piece.size = piece.size < size ? piece.size : size;
-        into = mempcpy(into, piece.data, piece.size);
-        tensor_release(&piece);
-        size -= piece.size;
+        size_t taken = bin->size - offset < size ? bin->size - offset : size;
+        tensor_read(&(Tensor){.data = bin->at, .size = bin->size, .file = parts->file}, offset,
+                    taken, into);
+        into = (char *)into + taken;
+        size -= taken;
         offset = 0;
     }
 }

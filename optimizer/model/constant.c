@@ -13,12 +13,6 @@ enum {
     PIECE_SIZE = 4 << 20, /* a large tensor is read and released in such pieces */
 };
 
-static Tensor piece_of(const Tensor *tensor, size_t begin, size_t end)
-{
-    return (Tensor){
-        .data = (const char *)tensor->data + begin, .size = end - begin, .file = tensor->file};
-}
-
 static Hash header_hash(const Tensor *tensor)
 {
     return hash_join_number(hash_bytes(tensor->dims, tensor->rank * sizeof *tensor->dims),
@@ -34,7 +28,7 @@ static void hash_piece(Worker *worker, void *context, Region region)
 {
     (void)worker;
     const Hashing *hashing = context;
-    Tensor piece = piece_of(hashing->tensor, region.begin, region.end);
+    Tensor piece = tensor_part(hashing->tensor, region.begin, region.end - region.begin);
     hashing->pieces[region.index] = hash_bytes(piece.data, piece.size);
     tensor_release(&piece);
 }
@@ -65,7 +59,7 @@ static Hash sample_hash(const Tensor *tensor)
     char samples[SAMPLES][SAMPLE_SIZE];
     size_t stride = (tensor->size - SAMPLE_SIZE) / (SAMPLES - 1);
     for (size_t index = 0; index < SAMPLES; index++)
-        memcpy(samples[index], (const char *)tensor->data + index * stride, SAMPLE_SIZE);
+        tensor_read(tensor, index * stride, SAMPLE_SIZE, samples[index]);
     return hash_join(hash_bytes(samples, sizeof samples), header_hash(tensor));
 }
 
@@ -76,8 +70,8 @@ bool tensor_same(const Tensor *a, const Tensor *b)
     bool same =
         a->dtype == b->dtype && a->size == b->size && ints_equal(tensor_dims(a), tensor_dims(b));
     for (size_t begin = 0; same && a->data != b->data && begin < a->size; begin += PIECE_SIZE) {
-        size_t end = a->size - begin < PIECE_SIZE ? a->size : begin + PIECE_SIZE;
-        Tensor of_a = piece_of(a, begin, end), of_b = piece_of(b, begin, end);
+        size_t size = a->size - begin < PIECE_SIZE ? a->size - begin : PIECE_SIZE;
+        Tensor of_a = tensor_part(a, begin, size), of_b = tensor_part(b, begin, size);
         same = tensor_equal(&of_a, &of_b);
         tensor_release(&of_a);
         tensor_release(&of_b);
@@ -107,10 +101,11 @@ static bool varies(const Tensor *tensor)
 {
     enum { GLIMPSE = 8 };
     size_t size = dtype_size(tensor->dtype);
-    const char *data = tensor->data;
-    return dtype_is_float(tensor->dtype) &&
-           (tensor->recipe ||
-            (tensor->size > GLIMPSE * size && memcmp(data, data + size, GLIMPSE * size) != 0));
+    if (!dtype_is_float(tensor->dtype) || tensor->recipe || tensor->size <= GLIMPSE * size)
+        return dtype_is_float(tensor->dtype) && tensor->recipe;
+    char first[(GLIMPSE + 1) * sizeof(double)];
+    tensor_read(tensor, 0, (GLIMPSE + 1) * size, first);
+    return memcmp(first, first + size, GLIMPSE * size) != 0;
 }
 
 static const Constant *constant_new(Worker *worker, Tensor tensor, Hash hash)
@@ -148,7 +143,6 @@ static const Constant *intern(Worker *worker, const Tensor *tensor, bool tempora
     if (tensor->size > SAMPLED_ABOVE && tensor->dtype != DTYPE_STRING) {
         key.hash = sample_hash(tensor);
         const Constant *holder = table_intern(worker, table, key.hash.low, has_hash, &key, build);
-        tensor_release(tensor);
         if (tensor_same(&holder->tensor, tensor))
             return holder;
     }

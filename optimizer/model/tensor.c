@@ -1,8 +1,9 @@
 #include "optimizer/model/tensor.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
-enum { WORTH_RELEASING = 256 << 10, HUGE_PAGE = 2 << 20 };
+enum { WORTH_A_READ = 16 << 10, WORTH_RELEASING = 128 << 10 };
 
 bool tensor_size_for(Dtype dtype, Ints dims, size_t *size)
 {
@@ -119,19 +120,30 @@ void element_set_int(Dtype dtype, void *data, size_t index, int64_t number)
         element_set_double(dtype, data, index, (double)number);
 }
 
+/* A read costs less than to map the pages and to unmap them again. */
+void tensor_read(const Tensor *tensor, size_t offset, size_t size, void *into)
+{
+    Tensor part = tensor_part(tensor, offset, size);
+    if (part.file && part.file->descriptor >= 0 && tensor->size >= WORTH_A_READ &&
+        pread(part.file->descriptor, into, size, (off_t)tensor_file_offset(&part)) == (ssize_t)size)
+        return;
+    memcpy(into, part.data, size);
+    tensor_release(size < WORTH_RELEASING ? tensor : &part);
+}
+
 Tensor tensor_loaded(Worker *worker, const Tensor *tensor)
 {
     if (!tensor->recipe && (uintptr_t)tensor->data % 8 == 0)
         return *tensor;
-    char *data = SCRATCH(worker, char, tensor->size);
+    char *data = scratch_unzeroed(worker, tensor->size);
     if (tensor->recipe) {
         ScratchMark mark = scratch_mark(worker);
         tensor->recipe->compute(worker, tensor->recipe, 0, tensor->size, data);
         scratch_reset(worker, mark);
+        tensor_release(tensor);
     } else {
-        memcpy(data, tensor->data, tensor->size);
+        tensor_read(tensor, 0, tensor->size, data);
     }
-    tensor_release(tensor);
     return (Tensor){tensor->dtype, tensor->rank, tensor->dims, data, tensor->size, NULL, NULL};
 }
 
@@ -154,7 +166,7 @@ void tensor_release(const Tensor *tensor)
     } else if (tensor->file && tensor->size >= WORTH_RELEASING) {
         /* A fault may map a whole huge page of the file, and so bring back what lies just before.
          */
-        size_t lead = (size_t)((const char *)tensor->data - tensor->file->at) % HUGE_PAGE;
+        size_t lead = tensor_file_offset(tensor) % HUGE_PAGE;
         madvise((char *)tensor->data - lead, tensor->size + lead, MADV_DONTNEED);
     }
 }

@@ -5,11 +5,11 @@
 #include "optimizer/model/dtype.h"
 #include "optimizer/model/limits.h"
 
-/* A file that is mapped read-only, and open for as long as its job lives. */
+/* A file that is mapped read-only for as long as its job lives. */
 typedef struct MappedFile {
     const char *at;
     size_t size;
-    int descriptor;
+    int descriptor; /* -1 if it was closed, to spare descriptors */
 } MappedFile;
 
 /* The way to compute a tensor's bytes. A large fold is kept as a recipe until it is written, so
@@ -55,6 +55,21 @@ int64_t tensor_int_at(const Tensor *tensor, size_t index); /* integers and bools
 /* Stores one element, converted as a C cast would. The number must be in the dtype's range. */
 void element_set_double(Dtype dtype, void *data, size_t index, double number);
 void element_set_int(Dtype dtype, void *data, size_t index, int64_t number);
+
+/* Some bytes of a tensor that has data, without its dtype and dims. */
+static inline Tensor tensor_part(const Tensor *tensor, size_t offset, size_t size)
+{
+    return (Tensor){
+        .data = (const char *)tensor->data + offset, .size = size, .file = tensor->file};
+}
+
+static inline size_t tensor_file_offset(const Tensor *tensor)
+{
+    return (size_t)((const char *)tensor->data - tensor->file->at);
+}
+
+/* Copies bytes of a tensor that has data, and leaves few of them resident. */
+void tensor_read(const Tensor *tensor, size_t offset, size_t size, void *into);
 
 /* The tensor with aligned data: itself if it has that, else a copy in scratch memory. */
 Tensor tensor_loaded(Worker *worker, const Tensor *tensor);

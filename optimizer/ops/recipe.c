@@ -100,13 +100,26 @@ static void operand_load(Worker *worker, Operands operands, uint32_t position, c
     size_t begin = offset - offset % recipe->band;
     size_t end = region_count(offset + size, recipe->band) * recipe->band;
     size_t length = (end < input->size ? end : input->size) - begin;
-    char *data = length < WORTH_A_BLOCK ? SCRATCH(worker, char, length)
+    char *data = length < WORTH_A_BLOCK ? scratch_unzeroed(worker, length)
                                         : (operands.blocks[position] = BLOCK(worker, char, length));
     ScratchMark mark = scratch_mark(worker);
     recipe->compute(worker, recipe, begin, length, data);
     scratch_reset(worker, mark);
     tensor->data = data + (offset - begin);
     tensor->recipe = NULL;
+}
+
+/* The same for bytes that no other band needs. Reading those costs less than mapping them. */
+static void operand_take(Worker *worker, Operands operands, uint32_t position, const Tensor *input,
+                         size_t offset, size_t size)
+{
+    operand_load(worker, operands, position, input, offset, size);
+    if (input->file && size < WORTH_A_BLOCK) {
+        void *data = scratch_unzeroed(worker, size);
+        tensor_read(input, offset, size, data);
+        operands.tensors[position].data = data;
+        operands.tensors[position].file = NULL;
+    }
 }
 
 static void compute_elementwise(Worker *worker, const Recipe *recipe, size_t offset, size_t size,
@@ -121,8 +134,7 @@ static void compute_elementwise(Worker *worker, const Recipe *recipe, size_t off
         const Tensor *input = fold->inputs[position];
         if (input && tensor_count(input) == tensor_count(&deferred->result)) {
             size_t step = dtype_size(input->dtype);
-            operand_load(worker, operands, position, input, first * step, length * step);
-            populate(operands.inputs[position]);
+            operand_take(worker, operands, position, input, first * step, length * step);
         } else if (input) {
             operand_load(worker, operands, position, input, 0, input->size);
         }
@@ -183,7 +195,7 @@ static void compute_concat(Worker *worker, const Recipe *recipe, size_t offset, 
             continue;
         ScratchMark mark = scratch_mark(worker);
         Operands operands = operands_new(worker, 1);
-        operand_load(worker, operands, 0, input, begin, end - begin);
+        operand_take(worker, operands, 0, input, begin, end - begin);
         for (size_t at = begin, next; at < end; at = next) {
             size_t row = at / rows.part;
             next = (row + 1) * rows.part < end ? (row + 1) * rows.part : end;

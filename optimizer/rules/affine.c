@@ -1,6 +1,7 @@
 /* The range of a constant's elements, for guards against overflow. Each call reads all of them. */
 #include <math.h>
 
+#include "optimizer/ops/batch.h"
 #include "optimizer/pattern/helper.h"
 
 /* Undefined unless `node` is a float constant that has elements, none of them NaN. */
@@ -10,16 +11,21 @@ static Datum extreme(Worker *worker, const Node *node, bool of_magnitudes, bool 
         return UNDEFINED;
     ScratchMark mark = scratch_mark(worker);
     Tensor tensor = tensor_loaded(worker, &node->constant->tensor);
-    double best = NAN;
-    for (size_t index = 0, count = tensor_count(&tensor); index < count; index++) {
-        double number = tensor_double_at(&tensor, index);
-        number = of_magnitudes ? fabs(number) : number;
-        if (index == 0 || isnan(number) || (greatest ? number > best : number < best))
-            best = number;
+    size_t count = tensor_count(&tensor), size = dtype_size(tensor.dtype);
+    double sign = greatest ? 1 : -1, best = -INFINITY, numbers[BATCH];
+    bool undefined = count == 0;
+    for (size_t done = 0; done < count; done += BATCH) {
+        size_t length = count - done < BATCH ? count - done : BATCH;
+        doubles_load(tensor.dtype, (const char *)tensor.data + done * size, length, numbers);
+        for (size_t index = 0; index < length; index++) {
+            double number = sign * (of_magnitudes ? fabs(numbers[index]) : numbers[index]);
+            best = number > best ? number : best;
+            undefined |= isnan(number);
+        }
     }
     scratch_reset(worker, mark);
     tensor_release(&node->constant->tensor);
-    return isnan(best) ? UNDEFINED : datum_real(best);
+    return undefined ? UNDEFINED : datum_real(sign * best);
 }
 
 static Datum least(Builder *builder, const Argument *arguments)

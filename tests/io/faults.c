@@ -75,8 +75,8 @@ WRAP(int, fallocate64, (int file, int mode, off_t offset, off_t size),
      (file, mode, offset, size), ENOSPC, -1, 0)
 WRAP(ssize_t, pwrite64, (int file, const void *bytes, size_t size, off_t offset),
      (file, bytes, size > 100000 ? 100000 : size, offset), ENOSPC, -1, 0)
-WRAP(ssize_t, copy_file_range, (int in, off_t *from, int out, off_t *to, size_t size, unsigned flags),
-     (in, from, out, to, size, flags), ENOSPC, -1, 0)
+WRAP(ssize_t, pread64, (int file, void *into, size_t size, off_t offset),
+     (file, into, size, offset), EIO, -1, 0)
 WRAP(int, linkat, (int folder, const char *from, int to_folder, const char *to, int flags),
      (folder, from, to_folder, to, flags), ENOSPC, -1, 0)
 WRAP(int, rename, (const char *from, const char *to), (from, to), ENOSPC, -1, 0)

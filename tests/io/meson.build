@@ -2,7 +2,7 @@ unit_sources += files('large_tensor_test.c')
 
 wraps = []
 foreach name : ['malloc', 'calloc', 'aligned_alloc', 'free', 'mmap64', 'munmap', 'open64', 'close',
-                'read', 'fallocate64', 'pwrite64', 'copy_file_range', 'linkat', 'rename']
+                'read', 'fallocate64', 'pwrite64', 'pread64', 'linkat', 'rename']
   wraps += '-Wl,--wrap=' + name
 endforeach
 executable('faults', 'faults.c', dependencies: internal_dep, link_args: wraps)
