@@ -32,6 +32,7 @@ typedef struct Worker {
     Arena lasting;       /* lives as long as the job */
     Arena scratch;       /* a stack, for temporaries */
     jmp_buf *on_failure; /* where `fail` goes */
+    void *recent;        /* a cache for this thread alone; an upper layer decides what it holds */
     uint32_t index;      /* below job->threads; 0 is the calling thread */
     regraft_error error; /* the latest failure on this worker */
 } Worker;

@@ -1,9 +1,10 @@
 /* Open addressing in levels.
  *
  * A slot is one word: 16 bits of the hash above a 48-bit entry. It is claimed by compare-and-swap
- * and never emptied. A key may lie only within a short window of slots; when other keys fill the
- * window, it goes to the next, larger level. Since full slots stay full, all threads that bring
- * one key walk the same slots and meet at the same one, and nothing is ever moved or locked. */
+ * and never emptied. A key may lie only within a window of slots. Once other keys fill some key's
+ * window, the level is closed and a larger one follows. A key that passes a closed level seals the
+ * free slot at which its search ended, so all threads that bring one key walk the same slots and
+ * meet at the same one, and nothing is ever moved or locked. */
 #include "parallel/table.h"
 
 #include "parallel/memory.h"
@@ -11,13 +12,14 @@
 enum {
     ENTRY_BITS = 48,
     LEAST_SLOTS = 64,
-    GROWTH = 8,
-    WIDE_WINDOW = 256, /* a table of the right size all but never needs a second level */
-    NARROW_WINDOW = 4, /* one that is meant to grow must be quick to pass its full levels */
+    WIDEST_WINDOW = 256, /* of a first level; it closes when it is some three quarters full */
+    NARROW_WINDOW = 8,   /* of a table that is meant to grow, whose levels must be quick to pass */
+    LARGE_LEVEL = 1 << 21, /* slots; from here on, growth is slower */
     JOB_TABLE_SLOTS = 512,
 };
 
 #define ENTRY_MASK (((uint64_t)1 << ENTRY_BITS) - 1)
+#define SEALED ((uint64_t)1 << ENTRY_BITS) /* no entry is 0 */
 
 typedef _Atomic(uint64_t) Slot;
 
@@ -42,7 +44,7 @@ Table *table_new(Worker *worker, size_t expected)
     size_t slots = LEAST_SLOTS;
     while (slots < expected + expected / 2)
         slots *= 2;
-    return level_new(worker, slots, slots / 8 < WIDE_WINDOW ? slots / 8 : WIDE_WINDOW);
+    return level_new(worker, slots, slots / 8 < WIDEST_WINDOW ? slots / 8 : WIDEST_WINDOW);
 }
 
 void table_free(Table *table)
@@ -79,55 +81,74 @@ static Table *next_level(Worker *worker, Table *level)
     Table *next = level->next;
     if (next)
         return next;
-    return publish(&level->next, level_new(worker, (level->mask + 1) * GROWTH, level->window * 2));
+    size_t slots = level->mask + 1;
+    slots *= slots < LARGE_LEVEL ? 8 : 4;
+    return publish(&level->next, level_new(worker, slots, level->window * 2));
 }
 
-static bool holds(uint64_t word, uint64_t hash, EntryMatches matches, const void *key)
+/* A search's progress. */
+typedef struct Probe {
+    Table *level; /* the first that it has not passed for good */
+    uint64_t hash;
+    EntryMatches matches;
+    const void *key;
+} Probe;
+
+/* The slot of the entry that matches. Else NULL, once `entry` is in a free slot, unless it is 0. */
+static inline Slot *search(Worker *worker, Probe *probe, Entry entry)
 {
-    return (word ^ hash) >> ENTRY_BITS == 0 && matches(key, word & ENTRY_MASK);
+    uint64_t hash = probe->hash, claim = (hash & ~ENTRY_MASK) | entry;
+    for (Table *level = probe->level;; probe->level = level = next_level(worker, level)) {
+        Slot *slots = level->slots;
+        size_t mask = level->mask;
+        for (size_t at = hash & mask, end = at + level->window; at < end; at++) {
+            Slot *slot = &slots[at & mask];
+            uint64_t word = atomic_load_explicit(slot, memory_order_acquire);
+            if (word == 0) {
+                bool closed = level->next != NULL;
+                if (!closed && (!entry || atomic_compare_exchange_strong(slot, &word, claim)))
+                    return NULL;
+                if (closed && atomic_compare_exchange_strong(slot, &word, SEALED))
+                    break;
+            }
+            if (word == SEALED)
+                break;
+            if ((word ^ hash) >> ENTRY_BITS == 0 && probe->matches(probe->key, word & ENTRY_MASK))
+                return slot;
+        }
+        if (!entry && !level->next)
+            return NULL;
+    }
+}
+
+static Entry found(Probe *probe)
+{
+    table_prefetch(probe->level->next, probe->hash); /* so that the misses of all levels overlap */
+    Slot *slot = search(NULL, probe, 0);
+    return slot ? *slot & ENTRY_MASK : 0;
+}
+
+static Entry added(Worker *worker, Probe *probe, Entry entry)
+{
+    Slot *slot = search(worker, probe, entry);
+    return slot ? *slot & ENTRY_MASK : entry;
 }
 
 Entry table_find(const Table *table, uint64_t hash, EntryMatches matches, const void *key)
 {
-    for (const Table *level = table; level; level = level->next)
-        for (size_t step = 0; step < level->window; step++) {
-            Slot *slot = &level->slots[(hash + step) & level->mask];
-            uint64_t word = atomic_load_explicit(slot, memory_order_acquire);
-            if (word == 0)
-                return 0;
-            if (holds(word, hash, matches, key))
-                return word & ENTRY_MASK;
-        }
-    return 0;
-}
-
-/* Puts `entry` in a free slot and returns NULL, or returns the slot of the entry that matches. */
-static Slot *claim(Worker *worker, Table *table, uint64_t hash, EntryMatches matches,
-                   const void *key, Entry entry)
-{
-    for (Table *level = table;; level = next_level(worker, level))
-        for (size_t step = 0; step < level->window; step++) {
-            Slot *slot = &level->slots[(hash + step) & level->mask];
-            uint64_t word = atomic_load_explicit(slot, memory_order_acquire);
-            if (word == 0 &&
-                atomic_compare_exchange_strong(slot, &word, (hash & ~ENTRY_MASK) | entry))
-                return NULL;
-            if (holds(word, hash, matches, key))
-                return slot;
-        }
+    return found(&(Probe){(Table *)table, hash, matches, key});
 }
 
 Entry table_add(Worker *worker, Table *table, uint64_t hash, EntryMatches matches, const void *key,
                 Entry entry)
 {
-    Slot *slot = claim(worker, table, hash, matches, key, entry);
-    return slot ? *slot & ENTRY_MASK : entry;
+    return added(worker, &(Probe){table, hash, matches, key}, entry);
 }
 
 Entry table_add_least(Worker *worker, Table *table, uint64_t hash, EntryMatches matches,
                       const void *key, Entry entry)
 {
-    Slot *slot = claim(worker, table, hash, matches, key, entry);
+    Slot *slot = search(worker, &(Probe){table, hash, matches, key}, entry);
     if (!slot)
         return 0;
     uint64_t word = *slot;
@@ -139,16 +160,16 @@ Entry table_add_least(Worker *worker, Table *table, uint64_t hash, EntryMatches 
 
 void table_prefetch(const Table *table, uint64_t hash)
 {
-    __builtin_prefetch(&table->slots[hash & table->mask], 1);
+    for (const Table *level = table; level; level = level->next)
+        __builtin_prefetch(&level->slots[hash & level->mask], 1);
 }
 
 const void *table_intern(Worker *worker, Table *table, uint64_t hash, EntryMatches matches,
                          const void *key, const void *(*build)(Worker *worker, const void *key))
 {
-    for (const Table *level = table->next; level; level = level->next)
-        table_prefetch(level, hash); /* so that the misses of all levels overlap */
-    Entry entry = table_find(table, hash, matches, key);
+    Probe probe = {table, hash, matches, key};
+    Entry entry = found(&probe);
     if (!entry)
-        entry = table_add(worker, table, hash, matches, key, (Entry)build(worker, key));
+        entry = added(worker, &probe, (Entry)build(worker, key));
     return entry_pointer(entry);
 }

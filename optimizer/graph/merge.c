@@ -87,7 +87,7 @@ static Value add_constant(Merge *merge, const Constant *constant, uint32_t scope
 }
 
 /* Small constants come by the hundred thousand, so each is placed once. Weights are left for the
- * intern pass to make one. */
+ * intern pass to make one. A constant knows its first place, which spares a miss in the map. */
 static Value place_constant(Merge *merge, const Constant *constant, uint32_t scope, uint32_t origin)
 {
     const Graph *graph = merge->graph;
@@ -95,6 +95,13 @@ static Value place_constant(Merge *merge, const Constant *constant, uint32_t sco
     if (graph->options.literal || constant->varies)
         return add_constant(merge, constant, graph->options.literal && origin ? scope : root,
                             origin);
+    const Node *first = constant->place < graph->count ? &graph->nodes[constant->place] : NULL;
+    if (!first || first->kind != NODE_CONSTANT || first->constant != constant) {
+        ((Constant *)constant)->place = graph->count;
+        return add_constant(merge, constant, root, origin);
+    }
+    if (first->scope == root)
+        return adopt(merge, constant->place, origin);
     uint32_t found = pairs_find(&merge->values, (uintptr_t)constant, root);
     if (found)
         return adopt(merge, found - 1, origin);

@@ -1,10 +1,10 @@
-/* Symbols, division, comparison and broadcasting of symbolic dims.
+/* Symbols, extremes, division and broadcasting of symbolic dims.
  *
  * Each operation simplifies as far as it can prove and makes an atom of what is left. A remainder
  * is spelled through its quotient, so padding up to a multiple comes out as that multiple. Like
  * every fact in a type, a result holds on the runs that reach it: no divisor was 0, and the dims
  * that were broadcast did agree. */
-#include "optimizer/model/terms.h"
+#include "optimizer/model/sum.h"
 
 Dim dim_named(Worker *worker, Str name)
 {
@@ -61,80 +61,7 @@ static Dim scaled(Worker *worker, Dim dim, int64_t factor)
     return dim_mul(worker, dim, dim_of(factor));
 }
 
-/* Comparison */
-
-enum {
-    PROOF_STEPS = 4,   /* how many atoms one proof may replace by their operands */
-    PROOF_WEIGHT = 16, /* heavier dims are judged by their bounds alone */
-};
-
-static bool is_not_negative(Worker *worker, Dim dim, unsigned steps);
-
-/* Whether `rest + weight * atom >= 0`, judging by the atom's operands. `sign` is the weight's. */
-static bool is_not_negative_inside(Worker *worker, Dim rest, Dim weight, int sign, const Atom *atom,
-                                   unsigned steps)
-{
-    if (atom->kind == ATOM_QUOTIENT) {
-        if (!dim_is_number(atom->right))
-            return false;
-        /* left - slack <= divisor * atom <= left, and an integer above -1 is not negative. */
-        Dim slack = dim_of(atom->right.number - 1);
-        Dim worst = sign > 0 ? dim_sub(worker, atom->left, slack) : atom->left;
-        Dim whole = dim_add(worker, dim_mul(worker, rest, atom->right), slack);
-        return is_not_negative(worker, dim_add(worker, whole, dim_mul(worker, weight, worst)),
-                               steps);
-    }
-    /* The atom is one of its operands; if it is the better one, either of them is proof. */
-    bool either = atom->kind == (sign > 0 ? ATOM_MAX : ATOM_MIN);
-    Dim with_left = dim_add(worker, rest, dim_mul(worker, weight, atom->left));
-    if (is_not_negative(worker, with_left, steps) == either)
-        return either;
-    Dim with_right = dim_add(worker, rest, dim_mul(worker, weight, atom->right));
-    return is_not_negative(worker, with_right, steps);
-}
-
-static bool is_not_negative(Worker *worker, Dim dim, unsigned steps)
-{
-    Bounds bounds = dim_bounds(dim);
-    if (bounds.least >= 0 || bounds.most < 0 || steps == 0 || !dim_is_known(dim))
-        return bounds.least >= 0;
-
-    /* The heaviest atom goes first, since it may hold the others. */
-    const Atom *heaviest = NULL;
-    Term whole = {0};
-    for (uint32_t index = 0; index < dim_term_count(dim); index++) {
-        Term term = dim_term(dim, index);
-        for (uint32_t at = 0; at < term.degree; at++) {
-            if (term.factors[at]->summary.weight > (heaviest ? heaviest->summary.weight : 1)) {
-                heaviest = term.factors[at];
-                whole = term;
-            }
-        }
-    }
-    Term weight = whole;
-    if (!heaviest || !term_remove(&weight, heaviest))
-        return false;
-    bounds = term_bounds(&weight);
-    if (bounds.least < 0 && bounds.most > 0)
-        return false;
-    return is_not_negative_inside(worker, dim_sub(worker, dim, dim_of_term(worker, whole)),
-                                  dim_of_term(worker, weight), bounds.least < 0 ? -1 : 1, heaviest,
-                                  steps - 1);
-}
-
-int64_t dim_least(Dim dim)
-{
-    return dim_bounds(dim).least;
-}
-
-bool dim_at_most(Worker *worker, Dim a, Dim b)
-{
-    if (dim_bounds(a).most <= dim_bounds(b).least)
-        return true;
-    Dim difference = dim_sub(worker, b, a);
-    bool is_heavy = difference.terms && difference.terms->summary.weight > PROOF_WEIGHT;
-    return is_not_negative(worker, difference, is_heavy ? 0 : PROOF_STEPS);
-}
+/* Least and greatest */
 
 /* An atom whose operands may be swapped. */
 static Dim symmetric_atom(Worker *worker, AtomKind kind, Dim a, Dim b)
@@ -144,23 +71,23 @@ static Dim symmetric_atom(Worker *worker, AtomKind kind, Dim a, Dim b)
 }
 
 /* Whether `a` is at least as good a minimum, or maximum, as `b`. */
-static bool beats(Worker *worker, AtomKind kind, Dim a, Dim b)
+static bool beats(AtomKind kind, Dim a, Dim b)
 {
-    return kind == ATOM_MIN ? dim_at_most(worker, a, b) : dim_at_most(worker, b, a);
+    return kind == ATOM_MIN ? dim_at_most(a, b) : dim_at_most(b, a);
 }
 
 static Dim extreme(Worker *worker, AtomKind kind, Dim a, Dim b)
 {
-    if (beats(worker, kind, a, b))
+    if (beats(kind, a, b))
         return a;
-    if (beats(worker, kind, b, a))
+    if (beats(kind, b, a))
         return b;
     for (int side = 0; side < 2; side++) {
         const Atom *inner = dim_atom(side ? b : a);
         Dim other = side ? a : b;
-        if (inner && inner->kind == kind && beats(worker, kind, other, inner->right))
+        if (inner && inner->kind == kind && beats(kind, other, inner->right))
             return extreme(worker, kind, inner->left, other);
-        if (inner && inner->kind == kind && beats(worker, kind, other, inner->left))
+        if (inner && inner->kind == kind && beats(kind, other, inner->left))
             return extreme(worker, kind, inner->right, other);
     }
     return symmetric_atom(worker, kind, a, b);
@@ -202,7 +129,7 @@ Dim dim_or(Worker *worker, Dim a, Dim b)
 {
     if (dim_is(a, 0))
         return b;
-    if (dim_is(b, 0) || dim_equal(a, b) || dim_at_most(worker, dim_of(1), a))
+    if (dim_is(b, 0) || dim_equal(a, b) || dim_at_most(dim_of(1), a))
         return a;
     return dim_of_atom(worker, (Atom){.kind = ATOM_OR, .left = a, .right = b});
 }
@@ -255,16 +182,19 @@ Dim dim_exact_div(Worker *worker, Dim a, Dim b)
     if (!dim_is_known(b) || dim_is(b, 0))
         return DIM_UNKNOWN;
     Term first = dim_term(b, 0);
-    Dim quotient = dim_of(0);
-    for (uint32_t step = 0; step <= MAX_TERMS && dim_is_known(a) && !dim_is(a, 0); step++) {
-        Term term = dim_term(a, 0);
-        if (!term_divide(&term, &first))
-            break;
-        Dim part = dim_of_term(worker, term);
-        quotient = dim_add(worker, quotient, part);
-        a = dim_sub(worker, a, dim_mul(worker, part, b));
+    Sum rest, quotient;
+    sum_start(&rest, a);
+    sum_start(&quotient, dim_of(0));
+    for (uint32_t step = 0; !rest.lost && (rest.count > 0 || rest.number != 0); step++) {
+        Term term = rest.count > 0 ? rest.terms[0] : (Term){.coefficient = rest.number};
+        if (step > MAX_TERMS || !term_divide(&term, &first))
+            return DIM_UNKNOWN;
+        sum_add(&quotient, term);
+        term.coefficient = -term.coefficient;
+        sum_add_product(&rest, term, b);
+        sum_settle(&rest);
     }
-    return dim_is(a, 0) ? quotient : DIM_UNKNOWN;
+    return rest.lost ? DIM_UNKNOWN : sum_finish(worker, &quotient);
 }
 
 static int64_t greatest_common_divisor(int64_t a, int64_t b)

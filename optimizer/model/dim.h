@@ -84,7 +84,7 @@ Dim dim_or(Worker *worker, Dim a, Dim b);
 int64_t dim_least(Dim dim);
 
 /* Whether `a <= b` whatever the symbols are. */
-bool dim_at_most(Worker *worker, Dim a, Dim b);
+bool dim_at_most(Dim a, Dim b);
 
 /* Reasoning about which dims can be 0 together. Up to six causes of a 0 are told apart, so there
  * are 64 cases, and a set of them is a word. Case 0 is the one with no cause. Start it zeroed. */
@@ -105,6 +105,10 @@ Dim dim_apart_from(Worker *worker, ZeroCauses *causes, Cases excluded, Dim dim);
 
 /* Depends on content alone. */
 Hash dim_hash(Dim dim);
+
+/* Its value, modulo 2^64, for one arbitrary choice of its symbols and of what is no sum or product.
+ * Where samples do not add or multiply up, neither do their dims. */
+uint64_t dim_sample(Dim dim);
 
 /* As in "4*heads + 1"; absent if the dim is unknown, or holds a minted symbol or a `dim_or`. */
 Str dim_text(Worker *worker, Dim dim);

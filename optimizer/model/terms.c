@@ -1,7 +1,4 @@
-/* Polynomials over atoms: their canonical form, their interning, sums and products.
- *
- * Every order here comes from content hashes, never from addresses. Sizes are capped, so each
- * operation takes constant time. */
+/* Atoms and terms: their interning, and the bounds on their values. */
 #include "optimizer/model/terms.h"
 
 #include "optimizer/model/interned.h"
@@ -22,18 +19,13 @@ static int64_t most_of(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
-static bool is_unbounded(int64_t bound)
-{
-    return bound == INT64_MIN || bound == INT64_MAX;
-}
-
 static int64_t bound_sum(int64_t a, int64_t b, int64_t unbounded)
 {
     int64_t sum;
     return a == unbounded || b == unbounded || __builtin_add_overflow(a, b, &sum) ? unbounded : sum;
 }
 
-static Bounds bounds_sum(Bounds a, Bounds b)
+Bounds bounds_sum(Bounds a, Bounds b)
 {
     return (Bounds){bound_sum(a.least, b.least, INT64_MIN), bound_sum(a.most, b.most, INT64_MAX)};
 }
@@ -110,115 +102,22 @@ Hash dim_hash(Dim dim)
                             (uint64_t)dim.number);
 }
 
+uint64_t dim_sample(Dim dim)
+{
+    return (dim.terms ? dim.terms->sample : 0) + (uint64_t)dim.number;
+}
+
 int32_t dim_minted_depth(Dim dim)
 {
     return dim.terms ? dim.terms->summary.minted_depth : -1;
 }
 
-static void summary_include(Summary *whole, const Summary *part)
+void summary_include(Summary *whole, const Summary *part)
 {
     whole->weight += part->weight;
     whole->has_or |= part->has_or;
     if (part->minted_depth > whole->minted_depth)
         whole->minted_depth = part->minted_depth;
-}
-
-static int compare_factors(const Term *a, const Term *b)
-{
-    if (a->degree != b->degree)
-        return a->degree > b->degree ? -1 : 1;
-    for (uint32_t at = 0; at < a->degree; at++)
-        if (a->factors[at] != b->factors[at])
-            return hash_less(a->factors[at]->summary.hash, b->factors[at]->summary.hash) ? -1 : 1;
-    return 0;
-}
-
-static bool terms_match(const void *key, Entry entry)
-{
-    const Terms *a = key;
-    const Terms *b = entry_pointer(entry);
-    if (a->count != b->count)
-        return false;
-    for (uint32_t at = 0; at < a->count; at++)
-        if (a->at[at].coefficient != b->at[at].coefficient ||
-            compare_factors(&a->at[at], &b->at[at]) != 0)
-            return false;
-    return true;
-}
-
-static const void *terms_build(Worker *worker, const void *key)
-{
-    Terms *terms = lasting_copy(worker, key, 1, sizeof *terms);
-    terms->at = lasting_copy(worker, terms->at, terms->count, sizeof *terms->at);
-    Summary *summary = &terms->summary;
-    for (const Term *term = terms->at; term < terms->at + terms->count; term++) {
-        summary->bounds = bounds_sum(summary->bounds, term_bounds(term));
-        summary->hash = hash_join_number(summary->hash, (uint64_t)term->coefficient);
-        for (uint32_t at = 0; at < term->degree; at++)
-            summary->hash = hash_join(summary->hash, term->factors[at]->summary.hash);
-    }
-    return terms;
-}
-
-/* A polynomial that is being added up. */
-typedef struct Sum {
-    int64_t number;
-    uint32_t count;
-    bool lost; /* it overflowed or grew too long */
-    Term terms[2 * MAX_TERMS];
-} Sum;
-
-static void sum_start(Sum *sum)
-{
-    sum->number = 0;
-    sum->count = 0;
-    sum->lost = false;
-}
-
-static void sum_add(Sum *sum, Term term)
-{
-    if (term.degree == 0) {
-        sum->lost |= __builtin_add_overflow(sum->number, term.coefficient, &sum->number);
-        return;
-    }
-    Term *place = sum->terms;
-    Term *end = place + sum->count;
-    while (place < end && compare_factors(place, &term) < 0)
-        place++;
-    if (place < end && compare_factors(place, &term) == 0) {
-        sum->lost |=
-            __builtin_add_overflow(place->coefficient, term.coefficient, &place->coefficient);
-    } else if (sum->count < COUNT_OF(sum->terms)) {
-        memmove(place + 1, place, (size_t)(end - place) * sizeof *place);
-        *place = term;
-        sum->count++;
-    } else {
-        sum->lost = true;
-    }
-}
-
-static Dim sum_finish(Worker *worker, Sum *sum)
-{
-    Terms terms = {.at = sum->terms, .summary.minted_depth = -1};
-    uint64_t hash = 0;
-    for (uint32_t index = 0; index < sum->count; index++) {
-        Term term = sum->terms[index];
-        if (term.coefficient == 0)
-            continue;
-        sum->lost |= is_unbounded(term.coefficient);
-        sum->terms[terms.count++] = term;
-        hash = hash_stir(hash, (uint64_t)term.coefficient);
-        for (uint32_t at = 0; at < term.degree; at++) {
-            hash = hash_stir(hash, term.factors[at]->summary.hash.low);
-            summary_include(&terms.summary, &term.factors[at]->summary);
-        }
-    }
-    if (sum->lost || terms.count > MAX_TERMS || terms.summary.weight > MAX_DIM_WEIGHT)
-        return DIM_UNKNOWN;
-    if (terms.count == 0)
-        return dim_of(sum->number);
-    Table *table = job_table(worker, INTERNED_TERMS);
-    return (Dim){sum->number, table_intern(worker, table, hash, terms_match, &terms, terms_build)};
 }
 
 uint32_t dim_term_count(Dim dim)
@@ -231,14 +130,6 @@ Term dim_term(Dim dim, uint32_t index)
     if (dim.terms && index < dim.terms->count)
         return dim.terms->at[index];
     return (Term){.coefficient = dim.number};
-}
-
-Dim dim_of_term(Worker *worker, Term term)
-{
-    Sum sum;
-    sum_start(&sum);
-    sum_add(&sum, term);
-    return sum_finish(worker, &sum);
 }
 
 static bool atom_matches(const void *key, Entry entry)
@@ -295,88 +186,4 @@ bool term_remove(Term *term, const Atom *atom)
     for (term->degree--; at < term->degree; at++)
         term->factors[at] = term->factors[at + 1];
     return true;
-}
-
-static bool term_multiply(Term *product, const Term *other)
-{
-    if (product->degree + other->degree > MAX_FACTORS)
-        return false;
-    for (uint32_t index = 0; index < other->degree; index++) {
-        const Atom *atom = other->factors[index];
-        uint32_t at = product->degree++;
-        for (; at > 0 && hash_less(atom->summary.hash, product->factors[at - 1]->summary.hash);
-             at--)
-            product->factors[at] = product->factors[at - 1];
-        product->factors[at] = atom;
-    }
-    return !__builtin_mul_overflow(product->coefficient, other->coefficient, &product->coefficient);
-}
-
-static void sum_add_product(Sum *sum, Dim a, Dim b)
-{
-    sum->lost |= !dim_is_known(a) || !dim_is_known(b);
-    for (uint32_t left = 0; left < dim_term_count(a); left++) {
-        for (uint32_t right = 0; right < dim_term_count(b) && !sum->lost; right++) {
-            Term product = dim_term(a, left);
-            Term other = dim_term(b, right);
-            sum->lost |= !term_multiply(&product, &other);
-            sum_add(sum, product);
-        }
-    }
-}
-
-static void sum_add_dim(Sum *sum, Dim dim)
-{
-    sum->lost |= !dim_is_known(dim);
-    for (uint32_t index = 0; index < dim_term_count(dim); index++)
-        sum_add(sum, dim_term(dim, index));
-}
-
-Dim dim_sum(Worker *worker, const Dim *dims, uint32_t count)
-{
-    Sum sum;
-    sum_start(&sum);
-    for (uint32_t at = 0; at < count; at++)
-        sum_add_dim(&sum, dims[at]);
-    return sum_finish(worker, &sum);
-}
-
-/* a + b * c */
-static Dim add_product(Worker *worker, Dim a, Dim b, Dim c)
-{
-    Sum sum;
-    sum_start(&sum);
-    sum_add_dim(&sum, a);
-    sum_add_product(&sum, b, c);
-    return sum_finish(worker, &sum);
-}
-
-Dim dim_add(Worker *worker, Dim a, Dim b)
-{
-    if (a.terms && b.terms)
-        return dim_sum(worker, (Dim[]){a, b}, 2);
-    Dim sum = {0, a.terms ? a.terms : b.terms};
-    bool lost = !dim_is_known(sum) || __builtin_add_overflow(a.number, b.number, &sum.number);
-    return lost ? DIM_UNKNOWN : sum;
-}
-
-Dim dim_sub(Worker *worker, Dim a, Dim b)
-{
-    if (b.terms && a.terms != b.terms)
-        return add_product(worker, a, b, dim_of(-1));
-    Dim difference = {0, b.terms ? NULL : a.terms};
-    bool lost = !dim_is_known(a) || __builtin_sub_overflow(a.number, b.number, &difference.number);
-    return lost ? DIM_UNKNOWN : difference;
-}
-
-Dim dim_mul(Worker *worker, Dim a, Dim b)
-{
-    int64_t product;
-    if (!a.terms && !b.terms)
-        return __builtin_mul_overflow(a.number, b.number, &product) ? DIM_UNKNOWN : dim_of(product);
-    if (dim_is(a, 0) || dim_is(b, 1))
-        return a;
-    if (dim_is(b, 0) || dim_is(a, 1))
-        return b;
-    return add_product(worker, dim_of(0), a, b);
 }

@@ -53,6 +53,7 @@ typedef struct Term {
 struct Terms {
     uint32_t count;
     const Term *at;
+    uint64_t sample; /* see `dim_sample` */
     Summary summary;
 };
 
@@ -75,8 +76,16 @@ bool term_remove(Term *term, const Atom *atom);
 /* The greatest term that divides both `common` and each term of `dim`. */
 Term dim_common_term(Term common, Dim dim);
 
+Bounds bounds_sum(Bounds a, Bounds b);
 Bounds dim_bounds(Dim dim);
 Bounds term_bounds(const Term *term);
+
+void summary_include(Summary *whole, const Summary *part);
+
+static inline bool is_unbounded(int64_t bound)
+{
+    return bound == INT64_MIN || bound == INT64_MAX;
+}
 
 /* Rounds down. The quotient must exist. */
 static inline int64_t floor_quotient(int64_t a, int64_t b)

@@ -132,10 +132,15 @@ static OpDeclaration declared_facts(const Dialect *dialect, const OpRecord *reco
     return facts;
 }
 
+static bool is_pure(const Op *row, const Dialect *dialect, const OpRecord *record)
+{
+    return (row && !(row->flags & OP_RANDOM)) || declared_facts(dialect, record).pure;
+}
+
 bool op_is_pure(const Dialect *dialect, const OpRecord *record)
 {
-    const Op *op = row_of(record, opsets_version(dialect->opsets, record->domain));
-    return (op && !(op->flags & OP_RANDOM)) || declared_facts(dialect, record).pure;
+    return is_pure(row_of(record, opsets_version(dialect->opsets, record->domain)), dialect,
+                   record);
 }
 
 static uint32_t first_implied(const Op *op, int64_t opset)
@@ -172,9 +177,10 @@ static const void *build(Worker *worker, const void *context)
     call->name_hash = key->name_hash;
 
     call->function = key->function;
-    call->op = key->function ? NULL : op_covering(record, key->opset, key->output_count);
+    const Op *row = key->function ? NULL : row_of(record, key->opset);
+    call->op = row && covers(row, record, key->opset, key->output_count) ? row : NULL;
     call->first_implied = call->op ? first_implied(call->op, key->opset) : 0;
-    call->pure = key->function ? key->function->pure : op_is_pure(key->dialect, record);
+    call->pure = key->function ? key->function->pure : is_pure(row, key->dialect, record);
     call->commutative =
         call_has(call, OP_COMMUTATIVE) || declared_facts(key->dialect, record).commutative;
     call->may_round = !key->dialect->exact;

@@ -58,7 +58,7 @@ static const Type *stacked(Worker *worker, const Type *slice, int64_t axis, Dim 
     Dim dims[MAX_RANK + 1];
     if (slice->rank < 0 || !axis_normalize(&axis, slice->rank + 1))
         return shapeless(worker, slice);
-    bool has_slice = dim_at_most(worker, dim_of(1), length);
+    bool has_slice = dim_at_most(dim_of(1), length);
     for (int32_t from = 0; from < slice->rank; from++)
         dims[from + (from >= axis)] = has_slice ? slice->dims[from] : DIM_UNKNOWN;
     dims[axis] = length;

@@ -14,7 +14,7 @@ uint32_t call_demands(Worker *worker, const Call *call, const Type *data, const 
     for (const Dim *cause = causes.causes; cause < causes.causes + causes.count; cause++) {
         ZeroCauses more = causes;
         if (!(dim_zero_cases(worker, &more, *cause) & ~failures) && !more.lost &&
-            dim_at_most(worker, dim_of(0), *cause))
+            dim_at_most(dim_of(0), *cause))
             demanded[count++] = *cause;
     }
     return count;

@@ -12,6 +12,17 @@ typedef struct Memo {
     const Type *answer;
 } Memo;
 
+enum { RECENT_ANSWERS = 2048, RECENT_INPUTS = 5 };
+
+/* The same in one cache line. Each thread keeps only its recent answers, since most can be worked
+ * out again in less time than it takes to miss in a table of them all. */
+typedef struct Recent {
+    const Call *call;
+    const Type *answer;
+    uint32_t count;
+    const Type *inputs[RECENT_INPUTS];
+} Recent;
+
 bool call_accepts(const Call *call, const Type *const *inputs, uint32_t count)
 {
     const Op *op = call->op;
@@ -61,18 +72,19 @@ static void evaluate_small(Worker *worker, const Memo *question, const Type **ou
     const Call *call = question->call;
     if (call->output_count == 0 || !call_folds(call, outputs[0]))
         return;
+    const Tensor **inputs = SCRATCH(worker, const Tensor *, question->count);
+    for (uint32_t index = 0; index < question->count; index++) {
+        const Type *input = question->inputs[index];
+        if (input && !input->constant)
+            return;
+        inputs[index] = input ? &input->constant->tensor : NULL;
+    }
     bool wanted = false;
     for (uint32_t index = 0; index < call->output_count; index++) {
         Dim count = type_count(worker, outputs[index]);
         if (dim_is_number(count) && count.number > SMALL_ELEMENTS)
             return;
         wanted |= !outputs[index]->constant;
-    }
-    const Tensor **inputs = SCRATCH(worker, const Tensor *, question->count);
-    for (uint32_t index = 0; wanted && index < question->count; index++) {
-        const Type *input = question->inputs[index];
-        wanted = !input || input->constant;
-        inputs[index] = input && wanted ? &input->constant->tensor : NULL;
     }
     Tensor *results = SCRATCH(worker, Tensor, call->output_count);
     size_t size_limit = (size_t)call->output_count * SMALL_ELEMENTS * sizeof(Str);
@@ -83,19 +95,25 @@ static void evaluate_small(Worker *worker, const Memo *question, const Type **ou
                                                    : type_of_tensor(worker, &results[index]);
 }
 
-static const void *answer(Worker *worker, const void *key)
+static const Type *answer(Worker *worker, const Memo *question)
+{
+    uint32_t output_count = question->call->output_count;
+    ScratchMark mark = scratch_mark(worker);
+    const Type **outputs = SCRATCH(worker, const Type *, output_count);
+    infer_outputs(worker, question->call, question->inputs, question->count, outputs);
+    evaluate_small(worker, question, outputs);
+    const Type *type = output_count == 1 ? outputs[0]
+                                         : type_container(worker, TYPE_TUPLE, NULL,
+                                                          (int32_t)output_count, outputs);
+    scratch_reset(worker, mark);
+    return type;
+}
+
+static const void *memo_new(Worker *worker, const void *key)
 {
     Memo *memo = lasting_copy(worker, key, 1, sizeof(Memo));
     memo->inputs = lasting_copy(worker, memo->inputs, memo->count, sizeof(Type *));
-    uint32_t output_count = memo->call->output_count;
-    ScratchMark mark = scratch_mark(worker);
-    const Type **outputs = SCRATCH(worker, const Type *, output_count);
-    infer_outputs(worker, memo->call, memo->inputs, memo->count, outputs);
-    evaluate_small(worker, memo, outputs);
-    memo->answer = output_count == 1
-                       ? outputs[0]
-                       : type_container(worker, TYPE_TUPLE, NULL, (int32_t)output_count, outputs);
-    scratch_reset(worker, mark);
+    memo->answer = answer(worker, memo);
     return memo;
 }
 
@@ -115,9 +133,24 @@ const Type *infer_call(Worker *worker, const Call *call, const Type *const *inpu
     uint64_t hash = hash_stir(0, (uintptr_t)call);
     for (uint32_t index = 0; index < count; index++)
         hash = hash_stir(hash, (uintptr_t)inputs[index]);
-    const Memo *memo = table_intern(worker, job_table(worker, INTERNED_INFERENCES), hash, matches,
-                                    &(Memo){call, inputs, count, NULL}, answer);
-    return memo->answer;
+    const Memo question = {call, inputs, count, NULL};
+    if (call->function) { /* calls within calls must not be worked out again and again */
+        const Memo *memo = table_intern(worker, job_table(worker, INTERNED_INFERENCES), hash,
+                                        matches, &question, memo_new);
+        return memo->answer;
+    }
+    if (count > RECENT_INPUTS)
+        return answer(worker, &question);
+    if (!worker->recent)
+        worker->recent = BLOCK(worker, Recent, RECENT_ANSWERS);
+    Recent *recent = (Recent *)worker->recent + hash % RECENT_ANSWERS;
+    if (!matches(&question, (Entry) & (Memo){recent->call, recent->inputs, recent->count})) {
+        const Type *type = answer(worker, &question);
+        *recent = (Recent){call, type, count};
+        for (uint32_t index = 0; index < count; index++)
+            recent->inputs[index] = inputs[index];
+    }
+    return recent->answer;
 }
 
 bool type_ints(Worker *worker, const Type *type, Ints *ints)

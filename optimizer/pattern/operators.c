@@ -18,9 +18,9 @@ static Datum dims_less(Worker *worker, Dim a, Dim b)
 {
     if (a.terms == b.terms)
         return datum_bool(a.number < b.number);
-    if (dim_at_most(worker, b, a))
+    if (dim_at_most(b, a))
         return datum_bool(false);
-    return dim_at_most(worker, dim_add(worker, a, dim_of(1)), b) ? datum_bool(true) : UNDEFINED;
+    return dim_at_most(dim_add(worker, a, dim_of(1)), b) ? datum_bool(true) : UNDEFINED;
 }
 
 static Datum compare_dims(Worker *worker, Operator operator_, Dim a, Dim b)

@@ -137,24 +137,39 @@ static Way way_by_reading(Stock *stock, const Dim *dims, uint32_t length, int32_
     return best;
 }
 
+/* False if no dim in stock gives `dim` when it is added to `given`, or else multiplied by it. */
+static bool may_complete(const Stock *stock, Dim dim, Dim given, bool adds)
+{
+    uint64_t whole = dim_sample(dim), part = dim_sample(given);
+    for (const Source *source = stock->sources; source < stock->sources + stock->count; source++)
+        for (uint32_t at = 0; at < source->count; at++) {
+            uint64_t rest = dim_sample(source->dims[at]);
+            if ((adds ? part + rest : part * rest) == whole)
+                return true;
+        }
+    return false;
+}
+
 /* Considers getting `dim` from the one element that `way` reads. */
 static void consider_arithmetic(Stock *stock, Way *best, Way way, Dim dim, int32_t rank)
 {
     Worker *worker = stock->builder->worker;
     Dim given = way.source->dims[way.start];
     Dim scale = dim_exact_div(worker, (Dim){0, dim.terms}, (Dim){0, given.terms});
-    Dim shift = dim_sub(worker, dim, dim_mul(worker, scale, given));
-    if (dim_is_number(scale) && dim_is_number(shift)) {
+    Dim shift = dim_is_number(scale) ? dim_sub(worker, dim, dim_mul(worker, scale, given)) : scale;
+    if (dim_is_number(shift)) {
         way.scale = scale.number;
         way.shift = shift.number;
         consider(best, way);
         return;
     }
-    Dim rests[] = {dim_exact_div(worker, dim, given), dim_sub(worker, dim, given)};
-    for (uint32_t at = 0; at < COUNT_OF(rests); at++) {
-        Way rest = way_by_reading(stock, &rests[at], 1, rank);
+    for (int adds = 0; adds < 2; adds++) {
+        if (!may_complete(stock, dim, given, adds))
+            continue;
+        Dim wanted = (adds ? dim_sub : dim_exact_div)(worker, dim, given);
+        Way rest = way_by_reading(stock, &wanted, 1, rank);
         consider(best, (Way){way.cost + rest.cost, 1, way.source, rest.source, way.start,
-                             rest.start, at ? "Add" : "Mul", .scale = 1});
+                             rest.start, adds ? "Add" : "Mul", .scale = 1});
     }
 }
 

@@ -75,7 +75,7 @@ static bool constant_index(Worker *worker, Dim index, Dim length, int64_t *numbe
         *number = INT64_MAX;
     else if (dim_is_number(index))
         *number = index.number;
-    else if (dim_is_number(from_end) && dim_at_most(worker, dim_of(0), index))
+    else if (dim_is_number(from_end) && dim_at_most(dim_of(0), index))
         *number = from_end.number;
     else
         return false;
@@ -210,7 +210,7 @@ static bool span_of_slice(Builder *builder, const Node *slice, Span *span)
         *span = (Span){slice->operands[0], axis, window.start,
                        dim_add(builder->worker, window.start, window.length)};
     }
-    return cuts == 1 && dim_at_most(builder->worker, span->end, data->dims[span->axis]);
+    return cuts == 1 && dim_at_most(span->end, data->dims[span->axis]);
 }
 
 /* False unless `value` is the result of a Slice or an output of a Split. */

@@ -185,11 +185,11 @@ static bool compute_arithmetic(const Batch *batch)
 static Dim symbolic_div(Worker *worker, Dim a, Dim b)
 {
     const Dim zero = dim_of(0);
-    if (!dim_at_most(worker, zero, b))
+    if (!dim_at_most(zero, b))
         return DIM_UNKNOWN;
-    if (dim_at_most(worker, zero, a) || dim_is(dim_mod(worker, a, b), 0))
+    if (dim_at_most(zero, a) || dim_is(dim_mod(worker, a, b), 0))
         return dim_floor_div(worker, a, b);
-    if (dim_at_most(worker, a, zero))
+    if (dim_at_most(a, zero))
         return dim_sub(worker, zero, dim_floor_div(worker, dim_sub(worker, zero, a), b));
     return DIM_UNKNOWN;
 }
@@ -212,9 +212,8 @@ static Dim combine_dims(Worker *worker, Operation operation, Dim a, Dim b)
     case MOD:
         return dim_mod(worker, a, b);
     case FMOD:
-        return dim_at_most(worker, dim_of(0), a) && dim_at_most(worker, dim_of(0), b)
-                   ? dim_mod(worker, a, b)
-                   : DIM_UNKNOWN;
+        return dim_at_most(dim_of(0), a) && dim_at_most(dim_of(0), b) ? dim_mod(worker, a, b)
+                                                                      : DIM_UNKNOWN;
     default:
         return DIM_UNKNOWN;
     }

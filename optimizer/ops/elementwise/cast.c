@@ -15,7 +15,7 @@ static Dim symbolic_cast(const Inference *inference, const Dim *x)
         return *x;
     if (dim_is_number(*x))
         return dim_of(x->number != 0);
-    return dim_at_most(inference->worker, dim_of(1), *x) ? dim_of(1) : DIM_UNKNOWN;
+    return dim_at_most(dim_of(1), *x) ? dim_of(1) : DIM_UNKNOWN;
 }
 
 static void infer_cast(const Inference *inference)

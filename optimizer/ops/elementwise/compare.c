@@ -23,10 +23,10 @@ static unsigned order_of_ints(Dtype dtype, int64_t a, int64_t b)
 static unsigned possible_orders(Worker *worker, Dim a, Dim b)
 {
     unsigned orders = BELOW | SAME | ABOVE;
-    if (dim_at_most(worker, a, b))
-        orders &= dim_at_most(worker, dim_of(1), dim_sub(worker, b, a)) ? BELOW : BELOW | SAME;
-    if (dim_at_most(worker, b, a))
-        orders &= dim_at_most(worker, dim_of(1), dim_sub(worker, a, b)) ? ABOVE : ABOVE | SAME;
+    if (dim_at_most(a, b))
+        orders &= dim_at_most(dim_of(1), dim_sub(worker, b, a)) ? BELOW : BELOW | SAME;
+    if (dim_at_most(b, a))
+        orders &= dim_at_most(dim_of(1), dim_sub(worker, a, b)) ? ABOVE : ABOVE | SAME;
     return orders;
 }
 

@@ -27,7 +27,7 @@ static bool is_plain_size(Worker *worker, const Type *data, const Shape *target,
     Dim size = target->dims[axis];
     if (dim_is_number(size))
         return size.number >= 0;
-    if (inferred_axis(target) >= 0 || dim_at_most(worker, dim_of(0), size))
+    if (inferred_axis(target) >= 0 || dim_at_most(dim_of(0), size))
         return true;
     for (int32_t at = 0; at < data->rank; at++)
         if (dim_equal(size, data->dims[at]))
@@ -75,7 +75,7 @@ Cases call_failures(Worker *worker, ZeroCauses *causes, const Call *call, const 
 static Dim size_or_copy(Worker *worker, const Type *data, const Shape *target, int32_t axis)
 {
     Dim size = target->dims[axis];
-    if (dim_at_most(worker, dim_of(1), size) || (data->rank >= 0 && axis >= data->rank))
+    if (dim_at_most(dim_of(1), size) || (data->rank >= 0 && axis >= data->rank))
         return size;
     if (data->rank < 0)
         return DIM_UNKNOWN;
@@ -160,12 +160,12 @@ static void infer_flatten(const Inference *inference)
 }
 
 /* The axes of length 1. False if another may be. */
-static bool unit_axes(Worker *worker, const Type *data, Axes *axes)
+static bool unit_axes(const Type *data, Axes *axes)
 {
     *axes = 0;
     for (int32_t axis = 0; axis < data->rank; axis++) {
         Dim dim = data->dims[axis];
-        if (!dim_is_number(dim) && !dim_at_most(worker, dim_of(2), dim))
+        if (!dim_is_number(dim) && !dim_at_most(dim_of(2), dim))
             return false;
         *axes |= dim_is(dim, 1) ? axes_of(axis) : 0;
     }
@@ -177,12 +177,12 @@ static bool squeezed_axes(const Inference *inference, Axes *axes)
     const Type *data = inference->inputs[0];
     Ints list;
     if (!input_type(inference, 1))
-        return unit_axes(inference->worker, data, axes);
+        return unit_axes(data, axes);
     if (!type_ints(inference->worker, inference->inputs[1], &list))
         return false;
     /* Runtimes disagree on whether an empty list means none or all. */
     if (list.count == 0)
-        return unit_axes(inference->worker, data, axes) && *axes == 0;
+        return unit_axes(data, axes) && *axes == 0;
     return axes_from_ints(list, data->rank, axes);
 }
 

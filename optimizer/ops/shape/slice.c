@@ -8,11 +8,11 @@ static Dim position_of(Worker *worker, Dim index, Dim length)
         return length; /* exporters write this for "to the end" */
     if (dim_is_number(index) && index.number <= -INT32_MAX && !dim_is_number(length))
         return dim_of(-1);
-    if (dim_equal(index, length) || dim_at_most(worker, dim_of(0), index))
+    if (dim_equal(index, length) || dim_at_most(dim_of(0), index))
         return index;
-    if (dim_at_most(worker, index, dim_of(-1)))
+    if (dim_at_most(index, dim_of(-1)))
         return dim_add(worker, index, length);
-    if (dim_at_most(worker, index, dim_of(0)))
+    if (dim_at_most(index, dim_of(0)))
         return dim_sub(worker, length, dim_or(worker, dim_sub(worker, dim_of(0), index), length));
     return DIM_UNKNOWN;
 }

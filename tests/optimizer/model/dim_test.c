@@ -30,7 +30,7 @@ static void simplify(Worker *worker, void *context)
                 "floor(n/49)");
     Dim padding = dim_mod(worker, dim_sub(worker, seven, dim_mod(worker, n, seven)), seven);
     expect_text(worker, dim_add(worker, n, padding), "7*floor((n + 6)/7)");
-    cr_expect(dim_at_most(worker, dim_of(0), padding) && dim_at_most(worker, padding, dim_of(6)));
+    cr_expect(dim_at_most(dim_of(0), padding) && dim_at_most(padding, dim_of(6)));
     expect_text(worker, dim_min(worker, n, dim_of(INT64_MAX)), "n");
     expect_text(worker, dim_min(worker, sum, n), "n");
     expect_text(worker, dim_broadcast(worker, dim_min(worker, n, dim_of(512)), n), "n");
@@ -123,7 +123,7 @@ static void check_against(Worker *worker, const Sampled *a, const Sampled *b,
     ZeroCauses causes = {0};
     Cases only_a = dim_zero_cases(worker, &causes, a->dim);
     only_a &= ~dim_zero_cases(worker, &causes, b->dim);
-    bool at_most = dim_at_most(worker, a->dim, b->dim), holds = true;
+    bool at_most = dim_at_most(a->dim, b->dim), holds = true;
     for (int at = 0; at < SAMPLES; at++) {
         if (!a->defined[at] || !b->defined[at])
             continue;

@@ -1,0 +1,196 @@
+/* Polynomials over atoms: their canonical form, their interning, sums and products.
+ *
+ * Every order here comes from content hashes, never from addresses. Sizes are capped, so each
+ * operation takes constant time. */
+#include "optimizer/model/sum.h"
+
+#include "optimizer/model/interned.h"
+
+static int compare_factors(const Term *a, const Term *b)
+{
+    if (a->degree != b->degree)
+        return a->degree > b->degree ? -1 : 1;
+    for (uint32_t at = 0; at < a->degree; at++)
+        if (a->factors[at] != b->factors[at])
+            return hash_less(a->factors[at]->summary.hash, b->factors[at]->summary.hash) ? -1 : 1;
+    return 0;
+}
+
+static bool terms_match(const void *key, Entry entry)
+{
+    const Terms *a = key;
+    const Terms *b = entry_pointer(entry);
+    if (a->sample != b->sample || a->count != b->count)
+        return false;
+    for (uint32_t at = 0; at < a->count; at++)
+        if (a->at[at].coefficient != b->at[at].coefficient ||
+            compare_factors(&a->at[at], &b->at[at]) != 0)
+            return false;
+    return true;
+}
+
+static const void *terms_build(Worker *worker, const void *key)
+{
+    Terms *terms = lasting_copy(worker, key, 1, sizeof *terms);
+    terms->at = lasting_copy(worker, terms->at, terms->count, sizeof *terms->at);
+    Summary *summary = &terms->summary;
+    for (const Term *term = terms->at; term < terms->at + terms->count; term++) {
+        summary->bounds = bounds_sum(summary->bounds, term_bounds(term));
+        summary->hash = hash_join_number(summary->hash, (uint64_t)term->coefficient);
+        for (uint32_t at = 0; at < term->degree; at++) {
+            summary->hash = hash_join(summary->hash, term->factors[at]->summary.hash);
+            summary_include(summary, &term->factors[at]->summary);
+        }
+    }
+    return terms;
+}
+
+void sum_start(Sum *sum, Dim dim)
+{
+    sum->number = dim.number;
+    sum->count = dim.terms ? dim.terms->count : 0;
+    sum->lost = !dim_is_known(dim);
+    for (uint32_t index = 0; index < sum->count; index++)
+        sum->terms[index] = dim.terms->at[index];
+}
+
+void sum_add(Sum *sum, Term term)
+{
+    if (term.degree == 0) {
+        sum->lost |= __builtin_add_overflow(sum->number, term.coefficient, &sum->number);
+        return;
+    }
+    Term *place = sum->terms;
+    Term *end = place + sum->count;
+    while (place < end && compare_factors(place, &term) < 0)
+        place++;
+    if (place < end && compare_factors(place, &term) == 0) {
+        sum->lost |=
+            __builtin_add_overflow(place->coefficient, term.coefficient, &place->coefficient);
+    } else if (sum->count < COUNT_OF(sum->terms)) {
+        memmove(place + 1, place, (size_t)(end - place) * sizeof *place);
+        *place = term;
+        sum->count++;
+    } else {
+        sum->lost = true;
+    }
+}
+
+static bool term_multiply(Term *product, const Term *other)
+{
+    if (product->degree + other->degree > MAX_FACTORS)
+        return false;
+    for (uint32_t index = 0; index < other->degree; index++) {
+        const Atom *atom = other->factors[index];
+        uint32_t at = product->degree++;
+        for (; at > 0 && hash_less(atom->summary.hash, product->factors[at - 1]->summary.hash);
+             at--)
+            product->factors[at] = product->factors[at - 1];
+        product->factors[at] = atom;
+    }
+    return !__builtin_mul_overflow(product->coefficient, other->coefficient, &product->coefficient);
+}
+
+void sum_add_product(Sum *sum, Term factor, Dim dim)
+{
+    sum->lost |= !dim_is_known(dim);
+    for (uint32_t index = 0; index < dim_term_count(dim) && !sum->lost; index++) {
+        Term product = dim_term(dim, index);
+        sum->lost |= !term_multiply(&product, &factor);
+        sum_add(sum, product);
+    }
+}
+
+uint32_t sum_settle(Sum *sum)
+{
+    uint32_t count = 0, weight = 0;
+    for (const Term *term = sum->terms; term < sum->terms + sum->count; term++) {
+        if (term->coefficient == 0)
+            continue;
+        sum->lost |= is_unbounded(term->coefficient);
+        for (uint32_t at = 0; at < term->degree; at++)
+            weight += term->factors[at]->summary.weight;
+        sum->terms[count++] = *term;
+    }
+    sum->count = count;
+    sum->lost |= count > MAX_TERMS || weight > MAX_DIM_WEIGHT;
+    return weight;
+}
+
+Dim sum_finish(Worker *worker, Sum *sum)
+{
+    sum_settle(sum);
+    if (sum->lost || sum->count == 0)
+        return sum->lost ? DIM_UNKNOWN : dim_of(sum->number);
+    Terms terms = {sum->count, sum->terms, .summary.minted_depth = -1};
+    for (const Term *term = sum->terms; term < sum->terms + sum->count; term++) {
+        uint64_t product = (uint64_t)term->coefficient;
+        for (uint32_t at = 0; at < term->degree; at++)
+            product *= term->factors[at]->summary.hash.low | 1;
+        terms.sample += product;
+    }
+    uint64_t hash = hash_stir(hash_stir(0, terms.sample), terms.sample >> 32);
+    Table *table = job_table(worker, INTERNED_TERMS);
+    return (Dim){sum->number, table_intern(worker, table, hash, terms_match, &terms, terms_build)};
+}
+
+Dim dim_of_term(Worker *worker, Term term)
+{
+    Sum sum;
+    sum_start(&sum, dim_of(0));
+    sum_add(&sum, term);
+    return sum_finish(worker, &sum);
+}
+
+Dim dim_sum(Worker *worker, const Dim *dims, uint32_t count)
+{
+    Sum sum;
+    sum_start(&sum, dim_of(0));
+    for (const Dim *dim = dims; dim < dims + count; dim++) {
+        sum.lost |= !dim_is_known(*dim);
+        for (uint32_t index = 0; index < dim_term_count(*dim); index++)
+            sum_add(&sum, dim_term(*dim, index));
+    }
+    return sum_finish(worker, &sum);
+}
+
+/* a + b * c */
+static Dim add_product(Worker *worker, Dim a, Dim b, Dim c)
+{
+    Sum sum;
+    sum_start(&sum, a);
+    sum.lost |= !dim_is_known(b) || !dim_is_known(c);
+    for (uint32_t index = 0; index < dim_term_count(b); index++)
+        sum_add_product(&sum, dim_term(b, index), c);
+    return sum_finish(worker, &sum);
+}
+
+Dim dim_add(Worker *worker, Dim a, Dim b)
+{
+    if (a.terms && b.terms)
+        return dim_sum(worker, (Dim[]){a, b}, 2);
+    Dim sum = {0, a.terms ? a.terms : b.terms};
+    bool lost = !dim_is_known(sum) || __builtin_add_overflow(a.number, b.number, &sum.number);
+    return lost ? DIM_UNKNOWN : sum;
+}
+
+Dim dim_sub(Worker *worker, Dim a, Dim b)
+{
+    if (b.terms && a.terms != b.terms)
+        return add_product(worker, a, b, dim_of(-1));
+    Dim difference = {0, b.terms ? NULL : a.terms};
+    bool lost = !dim_is_known(a) || __builtin_sub_overflow(a.number, b.number, &difference.number);
+    return lost ? DIM_UNKNOWN : difference;
+}
+
+Dim dim_mul(Worker *worker, Dim a, Dim b)
+{
+    int64_t product;
+    if (!a.terms && !b.terms)
+        return __builtin_mul_overflow(a.number, b.number, &product) ? DIM_UNKNOWN : dim_of(product);
+    if (dim_is(a, 0) || dim_is(b, 1))
+        return a;
+    if (dim_is(b, 0) || dim_is(a, 1))
+        return b;
+    return add_product(worker, dim_of(0), a, b);
+}
