@@ -39,19 +39,21 @@ const Type *patch_type(const Graph *graph, const Patch *patch, uint32_t index)
         ->type;
 }
 
-/* Whether a draft reads a node that has died. A helper may reach deeper than its pattern does. */
-static bool revives(const Graph *graph, const Node *draft)
+/* Whether one of the values is a node that has died, or has been replaced by one. A helper may
+ * reach deeper than its pattern does, and to revive a long chain for each patch takes quadratic
+ * time. */
+static bool revives(Graph *graph, const Value *values, uint32_t count)
 {
-    for (uint32_t index = 0; index < draft->operand_count; index++) {
+    for (uint32_t index = 0; index < count; index++) {
         const Node *node =
-            draft->operands[index] < FIRST_DRAFT ? &graph->nodes[draft->operands[index]] : NULL;
+            values[index] < FIRST_DRAFT ? &graph->nodes[graph_resolve(graph, values[index])] : NULL;
         if (node && node->uses == 0 && (node->kind == NODE_CALL || node->kind == NODE_OUTPUT))
             return true;
     }
     return false;
 }
 
-bool patch_is_current(const Graph *graph, const Patch *patch)
+bool patch_is_current(Graph *graph, const Patch *patch)
 {
     const Rewrite *rewrite = &patch->rewrite;
     for (uint32_t index = 0; index < rewrite->count; index++)
@@ -63,9 +65,9 @@ bool patch_is_current(const Graph *graph, const Patch *patch)
             return false;
     }
     for (uint32_t index = 0; index < patch->draft_count; index++)
-        if (revives(graph, &patch->drafts[index]))
+        if (revives(graph, patch->drafts[index].operands, patch->drafts[index].operand_count))
             return false;
-    return true;
+    return !revives(graph, rewrite->replacements, rewrite->count);
 }
 
 Value graph_resolve(Graph *graph, Value value)

@@ -32,7 +32,7 @@ const Type *patch_type(const Graph *graph, const Patch *patch, uint32_t index);
 
 /* Whether the rule would still see what it saw: edits since have replaced none of the nodes that
  * it matched, have given none of them more readers, and have left alive all that it reads. */
-bool patch_is_current(const Graph *graph, const Patch *patch);
+bool patch_is_current(Graph *graph, const Patch *patch);
 
 /* Carries the patch out, apart from roots that are dead or replaced. May move `graph->nodes`. */
 void graph_apply(Worker *worker, Graph *graph, const Patch *patch);

@@ -123,13 +123,14 @@ Dim sum_finish(Worker *worker, Sum *sum)
     if (sum->lost || sum->count == 0)
         return sum->lost ? DIM_UNKNOWN : dim_of(sum->number);
     Terms terms = {sum->count, sum->terms, .summary.minted_depth = -1};
+    uint64_t hash = 0;
     for (const Term *term = sum->terms; term < sum->terms + sum->count; term++) {
-        uint64_t product = (uint64_t)term->coefficient;
+        uint64_t product = 1;
         for (uint32_t at = 0; at < term->degree; at++)
             product *= term->factors[at]->summary.hash.low | 1;
-        terms.sample += product;
+        terms.sample += product * (uint64_t)term->coefficient;
+        hash = hash_stir(hash_stir(hash, (uint64_t)term->coefficient), product);
     }
-    uint64_t hash = hash_stir(hash_stir(0, terms.sample), terms.sample >> 32);
     Table *table = job_table(worker, INTERNED_TERMS);
     return (Dim){sum->number, table_intern(worker, table, hash, terms_match, &terms, terms_build)};
 }

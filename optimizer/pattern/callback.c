@@ -15,14 +15,14 @@ static regraft_term term_of(Worker *worker, Datum datum)
     case DATUM_BOOL:
         return (regraft_term){REGRAFT_TERM_BOOL, datum.truth};
     case DATUM_INT:
-        return dim_is_number(datum.dim) ? (regraft_term){REGRAFT_TERM_INT, datum.dim.number}
-                                        : (regraft_term){REGRAFT_TERM_UNDEFINED};
+        return dim_is_number(dim_in(datum)) ? (regraft_term){REGRAFT_TERM_INT, datum.number}
+                                            : (regraft_term){REGRAFT_TERM_UNDEFINED};
     case DATUM_REAL:
         return (regraft_term){REGRAFT_TERM_REAL, .real = datum.real};
     case DATUM_TEXT: {
-        char *text = SCRATCH(worker, char, datum.text.size + 1);
-        if (datum.text.size > 0)
-            memcpy(text, datum.text.at, datum.text.size);
+        char *text = SCRATCH(worker, char, datum.count + 1);
+        if (datum.count > 0)
+            memcpy(text, datum.characters, datum.count);
         return (regraft_term){REGRAFT_TERM_TEXT, .text = text};
     }
     case DATUM_LIST: {

@@ -63,7 +63,7 @@ static bool fill_items(const Builder *builder, Attribute *attribute, const Datum
             filled = datum_as_int(builder, items[index], (int64_t *)data + index);
         } else if (kind == ATTRIBUTE_STRING || kind == ATTRIBUTE_STRINGS) {
             filled = items[index].kind == DATUM_TEXT;
-            ((Str *)data)[index] = items[index].text;
+            ((Str *)data)[index] = text_in(items[index]);
         } else {
             filled = datum_as_real(builder, items[index], &real);
             ((float *)data)[index] = (float)real;
@@ -219,7 +219,7 @@ Value blueprint_build(Builder *builder, const Blueprint *blueprint)
     uint32_t given = blueprint->operands.count, room = given + IMPLIED_POSITIONS;
     Assembly assembly = {
         .builder = builder,
-        .op = op_find(blueprint->domain, blueprint->name),
+        .op = blueprint->row ? blueprint->row : op_find(blueprint->domain, blueprint->name),
         .opset = opsets_version(dialect->opsets, blueprint->domain),
         .operands = SCRATCH(worker, Datum, room),
         .operand_count = given,

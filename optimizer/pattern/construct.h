@@ -16,6 +16,7 @@ typedef struct Blueprint {
     uint32_t output_count;
     const Setting *settings; /* the latest first, which wins */
     Datum operands;          /* a list */
+    const Op *row;           /* if it is at hand, which spares looking it up */
 } Blueprint;
 
 void blueprint_set(Worker *worker, Blueprint *blueprint, Str name, Datum datum);

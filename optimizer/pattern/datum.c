@@ -109,15 +109,15 @@ Datum datum_as_number(const Builder *builder, Datum datum)
 bool datum_as_int(const Builder *builder, Datum datum, int64_t *integer)
 {
     datum = datum_as_number(builder, datum);
-    *integer = datum.dim.number;
-    return datum.kind == DATUM_INT && dim_is_number(datum.dim);
+    *integer = datum.number;
+    return datum.kind == DATUM_INT && dim_is_number(dim_in(datum));
 }
 
 bool datum_as_real(const Builder *builder, Datum datum, double *real)
 {
     datum = datum_as_number(builder, datum);
-    *real = datum.kind == DATUM_REAL ? datum.real : (double)datum.dim.number;
-    return datum.kind == DATUM_REAL || (datum.kind == DATUM_INT && dim_is_number(datum.dim));
+    *real = datum.kind == DATUM_REAL ? datum.real : (double)datum.number;
+    return datum.kind == DATUM_REAL || (datum.kind == DATUM_INT && dim_is_number(dim_in(datum)));
 }
 
 Datum datum_as_list(const Builder *builder, Datum datum)
@@ -170,14 +170,14 @@ Datum datum_in_dtype(Datum number, Dtype dtype)
     if (number.kind == DATUM_BOOL)
         number = datum_int(number.truth);
     bool is_real = number.kind == DATUM_REAL;
-    if ((!is_real && (number.kind != DATUM_INT || !dim_is_number(number.dim))) ||
+    if ((!is_real && (number.kind != DATUM_INT || !dim_is_number(dim_in(number)))) ||
         dtype_facts(dtype)->class_ == CLASS_OTHER)
         return UNDEFINED;
     if (dtype_is_float(dtype))
-        return real_in_dtype(is_real ? number.real : (double)number.dim.number, dtype);
+        return real_in_dtype(is_real ? number.real : (double)number.number, dtype);
     if (is_real && !(number.real == trunc(number.real) && fabs(number.real) < 0x1p63))
         return UNDEFINED;
-    return integer_in_dtype(is_real ? (int64_t)number.real : number.dim.number, dtype);
+    return integer_in_dtype(is_real ? (int64_t)number.real : number.number, dtype);
 }
 
 static bool store_element(const Builder *builder, Datum item, Dtype dtype, void *data, size_t index)
@@ -187,7 +187,7 @@ static bool store_element(const Builder *builder, Datum item, Dtype dtype, void 
         element_set_double(dtype, data, index, number.real);
     else if (number.kind != DATUM_UNDEFINED)
         element_set_int(dtype, data, index,
-                        number.kind == DATUM_BOOL ? number.truth : number.dim.number);
+                        number.kind == DATUM_BOOL ? number.truth : number.number);
     return number.kind != DATUM_UNDEFINED;
 }
 

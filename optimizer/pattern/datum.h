@@ -3,6 +3,7 @@
 #define REGRAFT_PATTERN_DATUM_H
 
 #include "optimizer/graph/builder.h"
+#include "parallel/table.h"
 
 typedef enum DatumKind {
     DATUM_UNDEFINED, /* cannot be known: the rule does not fire */
@@ -17,22 +18,20 @@ typedef enum DatumKind {
     DATUM_OPERANDS   /* what `rest...` binds; it becomes a list when it is read */
 } DatumKind;
 
+/* Two words, so that it is passed in registers, which halves the time that guards take. */
 typedef struct Datum Datum;
 struct Datum {
-    DatumKind kind;
-    bool single; /* a real that was a float, and is compared as one */
+    DatumKind kind : 8;
+    bool single;    /* a real that was a float, and is compared as one */
+    uint16_t high;  /* with `count` below it, the address of an integer's terms */
+    uint32_t count; /* of items, operands or characters */
     union {
         bool truth;
-        Dim dim;
+        int64_t number;
         double real;
-        Str text;
-        struct {
-            union {
-                const Datum *items;
-                const Value *operands;
-            };
-            uint32_t count;
-        };
+        const char *characters;
+        const Datum *items;
+        const Value *operands;
         Value value;
         const Attribute *attribute;
     };
@@ -48,12 +47,20 @@ static inline Datum datum_bool(bool truth)
 
 static inline Datum datum_dim(Dim dim)
 {
-    return dim_is_known(dim) ? (Datum){.kind = DATUM_INT, .dim = dim} : UNDEFINED;
+    uintptr_t terms = (uintptr_t)dim.terms; /* 48 bits, like every entry of an intern table */
+    return dim_is_known(dim) ? (Datum){DATUM_INT, false, (uint16_t)(terms >> 32), (uint32_t)terms,
+                                       .number = dim.number}
+                             : UNDEFINED;
+}
+
+static inline Dim dim_in(Datum integer)
+{
+    return (Dim){integer.number, entry_pointer((Entry)integer.high << 32 | integer.count)};
 }
 
 static inline Datum datum_int(int64_t number)
 {
-    return (Datum){.kind = DATUM_INT, .dim = dim_of(number)};
+    return (Datum){.kind = DATUM_INT, .number = number};
 }
 
 static inline Datum datum_real(double real)
@@ -63,7 +70,14 @@ static inline Datum datum_real(double real)
 
 static inline Datum datum_text(Str text)
 {
-    return (Datum){.kind = DATUM_TEXT, .text = text};
+    if (text.size > UINT32_MAX)
+        return UNDEFINED;
+    return (Datum){.kind = DATUM_TEXT, .count = (uint32_t)text.size, .characters = text.at};
+}
+
+static inline Str text_in(Datum text)
+{
+    return (Str){text.characters, text.count};
 }
 
 /* NO_VALUE is none, and REFUSED is undefined. */

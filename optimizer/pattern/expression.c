@@ -178,7 +178,7 @@ static bool convert_dims(const Builder *builder, Datum list, Argument *argument)
         Datum number = datum_as_number(builder, list.items[index]);
         if (number.kind != DATUM_INT && list.items[index].kind != DATUM_UNDEFINED)
             return false;
-        dims[index] = number.kind == DATUM_INT ? number.dim : DIM_UNKNOWN;
+        dims[index] = number.kind == DATUM_INT ? dim_in(number) : DIM_UNKNOWN;
     }
     return true;
 }
@@ -209,7 +209,7 @@ static bool convert(const Builder *builder, Datum datum, Conversion conversion, 
     case AS_REAL:
         return datum_as_real(builder, datum, &argument->real);
     case AS_TEXT:
-        argument->text = datum.text;
+        argument->text = text_in(datum);
         return datum.kind == DATUM_TEXT;
     default:
         argument->datum = datum;
@@ -294,14 +294,15 @@ static Datum evaluate_node(Frame *frame, const Expression *expression)
     if (expression->op) {
         blueprint.domain = expression->op->domain;
         blueprint.name = expression->op->name;
+        blueprint.row = expression->row;
     } else {
         const Node *call = maker_of(builder, frame->slots[expression->slot]);
         if (!call)
             return UNDEFINED;
         model = builder_node(builder, frame->slots[expression->slot].value);
         const OpRecord *record = &call->call->record;
-        blueprint =
-            (Blueprint){record->domain, record->type, record->overload, call->call->output_count};
+        blueprint = (Blueprint){record->domain, record->type, record->overload,
+                                call->call->output_count, .row = call->call->op};
         blueprint_inherit(builder->worker, &blueprint, call);
     }
     if (!evaluate_settings(frame, expression->settings, &blueprint))
@@ -313,7 +314,8 @@ static Datum evaluate_node(Frame *frame, const Expression *expression)
     return built;
 }
 
-static Datum evaluate_composed(Frame *frame, const Expression *expression)
+/* Kept out of line, so that literals and slots need none of its stack. */
+__attribute__((noinline)) static Datum evaluate_composed(Frame *frame, const Expression *expression)
 {
     switch (expression->kind) {
     case EXPRESSION_LIST:

@@ -106,7 +106,7 @@ OpName *parse_op_name(Parser *parser)
     Lexer *lexer = &parser->lexer;
     OpName *op = parser_new(parser, sizeof *op);
     if (lexer->kind == TOKEN_STRING) {
-        op->domain = lexer_literal(lexer).text;
+        op->domain = text_in(lexer_literal(lexer));
         lexer_next(lexer);
         lexer_expect(lexer, '.', "'.' and an op after the domain");
         op->name = parse_name(parser, "an op");

@@ -108,8 +108,8 @@ static bool question_of(const Survey *survey, const Progress *progress,
     } else if (expression->kind == EXPRESSION_BINARY && expression->operator_ == OPERATOR_INDEX &&
                calls(subject, "shape") && subject->next->kind == EXPRESSION_LITERAL &&
                subject->next->literal.kind == DATUM_INT) {
-        *question = (Question){.feature = FEATURE_DIM,
-                               .number = (int32_t)subject->next->literal.dim.number};
+        *question =
+            (Question){.feature = FEATURE_DIM, .number = (int32_t)subject->next->literal.number};
         subject = subject->parts;
     } else {
         return false;
@@ -123,7 +123,7 @@ static bool question_of(const Survey *survey, const Progress *progress,
 static bool is_small_integer(const Expression *expression)
 {
     return expression->kind == EXPRESSION_LITERAL && expression->literal.kind == DATUM_INT &&
-           expression->literal.dim.number == (int32_t)expression->literal.dim.number;
+           expression->literal.number == (int32_t)expression->literal.number;
 }
 
 /* Finds the conditions that a guard cannot do without: `feature == literal`, `opset() >= 20`, `not
@@ -146,7 +146,7 @@ static void read_guard(Survey *survey, Progress *progress, const Expression *gua
         need(survey, progress, question, literal_answer(right));
     if (guard->operator_ == OPERATOR_AT_LEAST && calls(left, "opset") && is_small_integer(right))
         need(survey, progress,
-             (Question){.feature = FEATURE_OPSET, .number = (int32_t)right->literal.dim.number},
+             (Question){.feature = FEATURE_OPSET, .number = (int32_t)right->literal.number},
              ANSWER_YES);
 }
 

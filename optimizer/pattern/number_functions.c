@@ -74,7 +74,7 @@ static Datum extreme(const Builder *builder, Datum a, Datum b, bool greatest)
     a = datum_as_number(builder, a);
     b = datum_as_number(builder, b);
     if (a.kind == DATUM_INT && b.kind == DATUM_INT)
-        return datum_dim((greatest ? dim_max : dim_min)(builder->worker, a.dim, b.dim));
+        return datum_dim((greatest ? dim_max : dim_min)(builder->worker, dim_in(a), dim_in(b)));
     double x, y;
     if (!datum_as_real(builder, a, &x) || !datum_as_real(builder, b, &y) || isunordered(x, y))
         return UNDEFINED;

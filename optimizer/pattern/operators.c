@@ -40,7 +40,7 @@ static Datum compare_numbers(const Builder *builder, Operator operator_, Datum a
     a = datum_as_number(builder, a);
     b = datum_as_number(builder, b);
     if (a.kind == DATUM_INT && b.kind == DATUM_INT)
-        return compare_dims(builder->worker, operator_, a.dim, b.dim);
+        return compare_dims(builder->worker, operator_, dim_in(a), dim_in(b));
     double x, y;
     if (!datum_as_real(builder, a, &x) || !datum_as_real(builder, b, &y))
         return UNDEFINED;
@@ -68,7 +68,7 @@ Datum datum_equal(const Builder *builder, Datum a, Datum b)
     if (a.kind == DATUM_NONE || b.kind == DATUM_NONE)
         return datum_bool(a.kind == b.kind);
     if (a.kind == DATUM_TEXT || b.kind == DATUM_TEXT)
-        return datum_bool(a.kind == b.kind && str_equal(a.text, b.text));
+        return datum_bool(a.kind == b.kind && str_equal(text_in(a), text_in(b)));
     if (a.kind == DATUM_ATTRIBUTE || b.kind == DATUM_ATTRIBUTE)
         return datum_bool(a.kind == b.kind && attribute_equal(a.attribute, b.attribute));
     if (a.kind == DATUM_VALUE && b.kind == DATUM_VALUE)
@@ -128,7 +128,7 @@ static Datum calculate_numbers(const Builder *builder, Operator operator_, Datum
     a = datum_as_number(builder, a);
     b = datum_as_number(builder, b);
     if (a.kind == DATUM_INT && b.kind == DATUM_INT)
-        return datum_dim(calculate_dims(builder->worker, operator_, a.dim, b.dim));
+        return datum_dim(calculate_dims(builder->worker, operator_, dim_in(a), dim_in(b)));
     double x, y;
     if (!datum_as_real(builder, a, &x) || !datum_as_real(builder, b, &y))
         return UNDEFINED;

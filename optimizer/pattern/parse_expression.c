@@ -70,7 +70,7 @@ bool parse_number(Parser *parser, Datum *number)
     *number = lexer->kind == TOKEN_NUMBER ? lexer_literal(lexer) : datum_real(INFINITY);
     if (negative)
         *number =
-            number->kind == DATUM_REAL ? datum_real(-number->real) : datum_int(-number->dim.number);
+            number->kind == DATUM_REAL ? datum_real(-number->real) : datum_int(-number->number);
     lexer_next(lexer);
     return true;
 }
@@ -178,6 +178,7 @@ static Expression *parse_node(Parser *parser, const OpName *op, uint16_t slot)
     Lexer *lexer = &parser->lexer;
     Expression *node = new_expression(parser, EXPRESSION_NODE, NULL);
     node->op = op;
+    node->row = op ? op_find(op->domain, op->name) : NULL;
     node->slot = slot;
     if (lexer_accept(lexer, '<')) {
         const Expression **link = &node->settings;

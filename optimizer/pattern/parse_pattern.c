@@ -285,7 +285,7 @@ static Pattern *constant_pattern(Parser *parser, Datum literal)
             lexer_expected(lexer, "a tolerance");
         Datum tolerance = lexer_literal(lexer);
         pattern->tolerance =
-            tolerance.kind == DATUM_REAL ? tolerance.real : (double)tolerance.dim.number;
+            tolerance.kind == DATUM_REAL ? tolerance.real : (double)tolerance.number;
         lexer_next(lexer);
     }
     return pattern;
@@ -297,7 +297,7 @@ static Pattern *parse_input(Parser *parser)
     Pattern *pattern = new_pattern(parser, PATTERN_INPUT, NULL);
     lexer_next(lexer);
     if (lexer->kind == TOKEN_STRING) {
-        pattern->name = lexer_literal(lexer).text;
+        pattern->name = text_in(lexer_literal(lexer));
         lexer_next(lexer);
     }
     lexer_expect(lexer, ')', "the input's name in quotes, then ')'");

@@ -3,14 +3,14 @@
 uint64_t answer_for(Datum datum)
 {
     if (datum.kind == DATUM_TEXT)
-        return hash_bytes64(datum.text.at, datum.text.size, 0) >> 1;
+        return hash_bytes64(datum.characters, datum.count, 0) >> 1;
     if (datum.kind == DATUM_LIST && datum.count > 0)
         return answer_for(datum.items[0]);
     if (datum.kind == DATUM_BOOL)
         datum = datum_int(datum.truth);
-    if (datum.kind != DATUM_REAL && (datum.kind != DATUM_INT || !dim_is_number(datum.dim)))
+    if (datum.kind != DATUM_REAL && (datum.kind != DATUM_INT || !dim_is_number(dim_in(datum))))
         return datum.kind == DATUM_VALUE ? ANY_ANSWER : NO_ANSWER;
-    float number = (float)(datum.kind == DATUM_REAL ? datum.real : (double)datum.dim.number) + 0.0F;
+    float number = (float)(datum.kind == DATUM_REAL ? datum.real : (double)datum.number) + 0.0F;
     uint32_t bits;
     memcpy(&bits, &number, sizeof bits);
     return bits;

@@ -63,13 +63,13 @@ const char *spell_datum(const Builder *builder, Datum datum)
     case DATUM_BOOL:
         return datum.truth ? "true" : "false";
     case DATUM_INT: {
-        Str text = dim_text(worker, datum.dim);
+        Str text = dim_text(worker, dim_in(datum));
         return text.at ? str_shown(worker, text) : "?";
     }
     case DATUM_REAL:
         return spell_real(worker, datum);
     case DATUM_TEXT:
-        return str_format(worker, "\"%s\"", str_shown(worker, datum.text)).at;
+        return str_format(worker, "\"%s\"", str_shown(worker, text_in(datum))).at;
     case DATUM_LIST:
     case DATUM_OPERANDS:
         return str_format(worker, "[%s]", spell_items(builder, datum)).at;

@@ -93,6 +93,7 @@ struct Expression {
         const Definition *definition;
         struct {
             const OpName *op;
+            const Op *row; /* of `op`, if the table has one */
             const Expression *settings;
         };
     };

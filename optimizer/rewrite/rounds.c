@@ -78,7 +78,8 @@ static uint64_t rewrite_regions(Worker *worker, Driver *driver, bool everywhere)
 
     driver_enter(worker, driver, PHASE_APPLY);
     uint64_t fired = driver->fired;
-    for (size_t region = 0; region < regions; region++)
+    for (size_t region = 0; region < regions; region++) {
+        job_progress(worker, region, regions);
         for (const Patch *patch = matching.patches[region]; patch; patch = patch->next) {
             patch_prefetch(patch->next);
             Node *root = &graph->nodes[patch->rewrite.roots[0]];
@@ -87,6 +88,7 @@ static uint64_t rewrite_regions(Worker *worker, Driver *driver, bool everywhere)
             else
                 root->touched = true;
         }
+    }
     block_free(matching.patches);
     return driver->fired - fired;
 }

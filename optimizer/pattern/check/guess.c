@@ -65,7 +65,7 @@ static bool draw_literal(Guesser *guesser, DatumKind kind, Datum *literal)
         return false;
     *literal = guesser->literals.at[guess_below(guesser, guesser->literals.count)];
     if (kind == DATUM_REAL && literal->kind == DATUM_INT)
-        *literal = datum_real((double)literal->dim.number);
+        *literal = datum_real((double)literal->number);
     return literal->kind == kind;
 }
 
@@ -79,9 +79,9 @@ static Dtype guess_dtype(Guesser *guesser)
 static int64_t guess_dim(Guesser *guesser)
 {
     Datum literal;
-    if (one_in(guesser, 6) && draw_literal(guesser, DATUM_INT, &literal) &&
-        literal.dim.number > 0 && literal.dim.number <= LARGEST_GUESSED_DIM)
-        return literal.dim.number * between(guesser, 1, 2);
+    if (one_in(guesser, 6) && draw_literal(guesser, DATUM_INT, &literal) && literal.number > 0 &&
+        literal.number <= LARGEST_GUESSED_DIM)
+        return literal.number * between(guesser, 1, 2);
     return between(guesser, 1, 4);
 }
 
@@ -97,9 +97,9 @@ int64_t guess_opset(Guesser *guesser)
 {
     enum { OLDEST = 11 };
     Datum literal;
-    bool mentioned = draw_literal(guesser, DATUM_INT, &literal) && literal.dim.number >= OLDEST &&
-                     literal.dim.number <= NEWEST_OPSET;
-    return mentioned ? literal.dim.number : between(guesser, OLDEST, NEWEST_OPSET);
+    bool mentioned = draw_literal(guesser, DATUM_INT, &literal) && literal.number >= OLDEST &&
+                     literal.number <= NEWEST_OPSET;
+    return mentioned ? literal.number : between(guesser, OLDEST, NEWEST_OPSET);
 }
 
 Sketch guess_sketch(Guesser *guesser, uint32_t most_rank)
