@@ -7,6 +7,8 @@ cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DREGRAFT_VERSION="@0@"'.format(meson.project_version()),
                       '-ffp-contract=off', '-Wshadow', '-Wvla', '-Wstrict-prototypes',
                       '-Wmissing-prototypes', '-Wno-missing-field-initializers', language: 'c')
+# A prefetch for writing takes the line from other cores. x86-64 processors that lack it ignore it.
+add_project_arguments(cc.get_supported_arguments('-mprfchw'), language: 'c')
 if get_option('b_sanitize').contains('address')
   add_project_arguments('-DREGRAFT_ASAN', language: 'c')
 endif

@@ -25,6 +25,13 @@ static inline bool hash_equal(Hash a, Hash b)
     return a.low == b.low && a.high == b.high;
 }
 
+/* A sum of hashes does not depend on their order. */
+static inline void hash_add(Hash *sum, Hash hash)
+{
+    sum->low += hash.low;
+    sum->high += hash.high;
+}
+
 static inline bool hash_less(Hash a, Hash b)
 {
     return a.high != b.high ? a.high < b.high : a.low < b.low;

@@ -22,6 +22,7 @@ enum {
     FIRST_CHUNK = 32 << 10,
     LARGEST_CHUNK = 16 << 20,
     LARGEST_SPARE = 64 << 20,
+    WORTH_A_HUGE_PAGE = 512 << 10,
     BLOCK_ALIGN = 64
 };
 
@@ -188,7 +189,8 @@ void *block_new(Worker *worker, size_t count, size_t size)
 {
     Pages *pages = NEW(worker, Pages, 1);
     job_defer(worker, block_release, pages);
-    *pages = pages_new(worker, total_size(worker, count, size) + BLOCK_ALIGN);
+    size_t total = total_size(worker, count, size) + BLOCK_ALIGN;
+    *pages = pages_new(worker, total > WORTH_A_HUGE_PAGE && total < HUGE_PAGE ? HUGE_PAGE : total);
     Pages **block = (Pages **)(pages->at + BLOCK_ALIGN - (uintptr_t)pages->at % BLOCK_ALIGN);
     block[-1] = pages;
     return block;

@@ -1,4 +1,5 @@
 sources += files(
+  'feed.c',
   'hash.c',
   'job.c',
   'memory.c',

@@ -40,12 +40,12 @@ void graph_reserve(Worker *worker, Graph *graph, size_t count)
     storage_free(&old);
 }
 
-void graph_turn_over(Worker *worker, Graph *graph)
+void graph_turn_over(Worker *worker, Graph *graph, size_t most)
 {
     Storage *spare = &graph->state->spare;
-    if (spare->capacity <= graph->count) {
+    if (spare->capacity <= most) {
         storage_free(spare);
-        *spare = storage_new(worker, graph->count);
+        *spare = storage_new(worker, most);
     }
     *spare = exchange(graph, *spare);
     graph->count = 0;
@@ -83,7 +83,8 @@ uint8_t *graph_take_changes(Worker *worker, Graph *graph)
                 nearest = distances[operand] + 1;
         }
         distances[value] = nearest;
-        node->touched = false;
+        if (node->touched) /* a write would take the node from the other threads' caches */
+            node->touched = false;
     }
     return distances;
 }

@@ -1,15 +1,51 @@
 /* Hash-consing: nodes with equal Merkle hashes meet in the lock-free table, on all threads, and the
  * earliest of each group stays. Structure then confirms each match, so a collision costs a missed
  * merge and never a wrong one. */
+#include "optimizer/graph/intern.h"
+
 #include "optimizer/graph/state.h"
-#include "parallel/regions.h"
+#include "parallel/feed.h"
 #include "parallel/table.h"
 
-typedef struct Interning {
-    const Graph *graph;
-    Table *table;
+struct Interning {
+    Placer place;
+    void *context;
+    Feed *feed;
+    const Node *nodes;
+    Hash *hashes;
+    Table *table;    /* NULL for a literal graph */
     uint32_t *twins; /* for each node, an earlier one that it equals, plus one; or 0 */
-} Interning;
+    atomic_uint hashed;
+    atomic_bool hashing; /* each hash needs those before it, so one thread works at a time */
+};
+
+static void run_placer(Worker *worker, void *context, Feed *feed)
+{
+    Interning *interning = context;
+    interning->feed = feed;
+    interning->place(worker, interning->context, interning);
+}
+
+void interning_offer(Interning *interning, uint32_t count)
+{
+    feed_offer(interning->feed, count);
+}
+
+void interning_hash(Interning *interning, uint32_t count)
+{
+    for (unsigned turns = 0; interning->hashed < count; wait_a_moment(&turns)) {
+        if (interning->hashing || atomic_exchange(&interning->hashing, true))
+            continue;
+        const Node *nodes = interning->nodes;
+        Hash *hashes = interning->hashes;
+        Value value = interning->hashed;
+        for (; value < count; value++)
+            if (!is_hashed(hashes[value]))
+                hashes[value] = node_hash(&nodes[value], hashes);
+        atomic_store_explicit(&interning->hashed, value, memory_order_release);
+        atomic_store_explicit(&interning->hashing, false, memory_order_release);
+    }
+}
 
 typedef struct Key {
     const Hash *hashes;
@@ -22,13 +58,13 @@ static bool same_hash(const void *context, Entry entry)
     return hash_equal(key->hashes[key->value], key->hashes[entry - 1]);
 }
 
-/* A node leaves the table, or fails to enter it, only once, so each twin has one writer. Nodes
- * are not read here, so they stay in the cache of the thread that writes them next. */
+/* A node leaves the table, or fails to enter it, only once, so each twin has one writer. */
 static void find_twins(Worker *worker, void *context, Region region)
 {
-    const Interning *interning = context;
-    const Hash *hashes = interning->graph->state->hashes;
-    for (Value value = (Value)region.begin; value < region.end; value++) {
+    Interning *interning = context;
+    interning_hash(interning, (uint32_t)region.end);
+    const Hash *hashes = interning->hashes;
+    for (Value value = (Value)region.begin; interning->table && value < region.end; value++) {
         if (value + FETCH_AHEAD < region.end)
             table_prefetch(interning->table, hashes[value + FETCH_AHEAD].low);
         Entry entry = value + 1;
@@ -90,17 +126,18 @@ static void count_uses(Graph *graph, const uint32_t *twins)
         nodes[graph->scopes[scope].results].uses = 1;
     for (Value value = graph->count; value-- > 0;) {
         Node *node = &nodes[value];
+        fetch_to_write(nodes, sizeof(Node), (size_t)value - WRITE_AHEAD);
         node->touched |= node->mark != few_uses(node->uses);
         node->mark = 0;
         if (node->uses == 0 && !graph->options.literal)
             continue;
         if (node->type->kind == TYPE_TUPLE)
             graph->state->output_total += (size_t)node->type->length;
-        Hash hash = hashes[value];
-        if (node_is_unique(node) &&
-            !graph->options.literal) /* its own hash is its identity, blind to what it reads */
-            hash = hash_join(hash, node_hash(node, hashes));
-        sum = (Hash){sum.low + hash.low, sum.high + hash.high};
+        /* The hash of a unique node is its identity, blind to what it reads. */
+        if (node_is_unique(node) && !graph->options.literal)
+            hash_add(&sum, hash_join(hashes[value], node_hash(node, hashes)));
+        else
+            hash_add(&sum, hashes[value]);
         for (uint32_t index = 0; index < node->operand_count; index++) {
             Value operand = node->operands[index];
             if (operand == NO_VALUE)
@@ -116,15 +153,20 @@ static void count_uses(Graph *graph, const uint32_t *twins)
     graph->state->fingerprint = sum;
 }
 
-void graph_intern(Worker *worker, Graph *graph)
+void graph_intern(Worker *worker, Graph *graph, size_t most, Placer place, void *context)
 {
-    Interning interning = {graph, NULL, BLOCK(worker, uint32_t, graph->count)};
-    if (!graph->options.literal) {
-        interning.table = table_new(worker, graph->count);
-        for_each_region(worker, graph->count, TABLE_REGION, find_twins, &interning);
-        table_free(interning.table);
-        confirm_twins(graph, interning.twins);
-    }
+    Interning interning = {place,
+                           context,
+                           NULL,
+                           graph->nodes,
+                           graph->state->hashes,
+                           graph->options.literal ? NULL : table_new(worker, most),
+                           BLOCK(worker, uint32_t, most),
+                           0,
+                           false};
+    for_each_region_fed(worker, most, PASS_REGION, run_placer, find_twins, &interning);
+    table_free(interning.table);
+    confirm_twins(graph, interning.twins);
     count_uses(graph, interning.twins);
     block_free(interning.twins);
 }

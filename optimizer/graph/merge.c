@@ -1,10 +1,11 @@
 /* The one serial pass of a round: it places the live nodes in a new array, operands first.
  *
- * Whatever flows along the graph (types, symbols, hashes) is worked out here, at a few nanoseconds
- * a node where nothing changed. A node whose type gives its value away is not placed at all: it
- * becomes a constant, or the earlier value of that type. */
+ * Whatever flows along the graph (types and symbols) is worked out here, at a few nanoseconds
+ * a node where nothing changed. Hashes follow on another thread (intern.h). A node whose type gives
+ * its value away is not placed at all: it becomes a constant, or the earlier value of that type. */
 #include "optimizer/graph/merge.h"
 
+#include "optimizer/graph/intern.h"
 #include "optimizer/graph/pairs.h"
 #include "optimizer/graph/state.h"
 #include "optimizer/ops/form.h"
@@ -21,7 +22,7 @@ enum {
     VALUE_SHIFT = 4
 };
 
-enum { PROGRESS_EVERY = 1 << 16, EARLY_NODES = 1 << 14 };
+enum { PROGRESS_EVERY = 1 << 16, EARLY_NODES = 1 << 14, OTHER_FLOATS = 3 };
 
 /* A node that waits for its operands. */
 typedef struct Frame {
@@ -35,7 +36,9 @@ typedef struct Merge {
     const Node *old;
     const Hash *old_hashes;
     uint32_t old_count;
+    size_t most;  /* new nodes */
     bool linking; /* the first merge: nodes are in file order, and their uses are not counted yet */
+    Interning *interning;
     Placement *placements;
     Value *free_operands;
     Pairs values;  /* (constant or symbolic type, scope) to its value, plus one */
@@ -46,23 +49,21 @@ typedef struct Merge {
 /* Where the next node goes. It is built in place, and counts once `append` is called. */
 static Node *next_node(const Merge *merge)
 {
-    Graph *graph = merge->graph;
-    if (graph->count == graph->state->capacity)
-        graph_reserve(merge->worker, graph, graph->count + 1);
-    return &graph->nodes[graph->count];
+    if (merge->graph->count == merge->most)
+        fail(merge->worker, REGRAFT_ERROR_INTERNAL, "a merge made more nodes than it had room for");
+    return &merge->graph->nodes[merge->graph->count];
 }
 
 static Value append(Merge *merge, Hash hash)
 {
     Graph *graph = merge->graph;
     merge->free_operands += graph->nodes[graph->count].operand_count;
+    if (graph->count % PASS_REGION == 0)
+        interning_offer(merge->interning, graph->count);
+    fetch_to_write(graph->nodes, sizeof(Node), graph->count + WRITE_AHEAD);
+    fetch_to_write(graph->state->hashes, sizeof(Hash), graph->count + WRITE_AHEAD);
     graph->state->hashes[graph->count] = hash;
     return graph->count++;
-}
-
-static bool is_hashed(Hash hash)
-{
-    return hash.low || hash.high;
 }
 
 /* `value` stands for a node that is not placed. If it has no name, it takes that node's. */
@@ -127,6 +128,10 @@ static const Type *with_symbols(Merge *merge, const Node *node, Hash hash)
 {
     const Type *type = node->type;
     GraphState *state = merge->graph->state;
+    if (!is_hashed(hash)) {
+        interning_hash(merge->interning, merge->graph->count);
+        hash = node_hash(node, state->hashes);
+    }
     uint32_t serial = pairs_find(&merge->symbols, hash.low, (uint32_t)hash.high);
     if (serial == 0) {
         serial = state->symbols + 1;
@@ -187,8 +192,8 @@ static Value place_next(Merge *merge, Node *node, Hash hash, unsigned changes)
     if (node_is_unique(node) || graph->options.literal) {
         if (!is_hashed(hash))
             hash = (Hash){hash_stir(0, ++graph->state->identities), 0};
-    } else if (!is_hashed(hash) || changes & NEW_HASH) {
-        hash = node_hash(node, graph->state->hashes);
+    } else if (changes & NEW_HASH) {
+        hash = (Hash){0};
     }
     if (type->has_unknown_dim)
         node->type = with_symbols(merge, node, hash);
@@ -249,6 +254,8 @@ static void place(Merge *merge, Value value)
     const Node *old = &merge->old[value];
     Hash hash = merge->linking ? (Hash){0} : merge->old_hashes[value];
     Value placed, count = graph->count;
+    if (value + FETCH_AHEAD < merge->old_count && old[FETCH_AHEAD].kind != NODE_ALIAS)
+        __builtin_prefetch(old[FETCH_AHEAD].operands); /* those of drafts lie all over */
     if (old->kind == NODE_ALIAS)
         placed = adopt(merge, new_value(merge->placements[old->position]), old->origin);
     else if (old->kind == NODE_CONSTANT)
@@ -256,10 +263,12 @@ static void place(Merge *merge, Value value)
     else
         placed = place_with_new_operands(merge, old, hash);
     const Node *node = &graph->nodes[placed];
+    bool is_mine =
+        node->kind == NODE_CONSTANT || placed == count; /* its hash is not in the making */
+    bool same_hash = is_mine && is_hashed(hash) && hash_equal(graph->state->hashes[placed], hash);
     merge->placements[value] = placed << VALUE_SHIFT | PLACED |
                                (placed < count || node->kind != old->kind) * REPLACED |
-                               (node->type != old->type) * NEW_TYPE |
-                               !hash_equal(graph->state->hashes[placed], hash) * NEW_HASH;
+                               (node->type != old->type) * NEW_TYPE | !same_hash * NEW_HASH;
 }
 
 /* The frame's next dependency that is not placed, or NO_VALUE. While linking, the results of a body
@@ -336,24 +345,15 @@ static void renumber(const Merge *merge, Value *value)
             merge->placements[*value] & PLACED ? new_value(merge->placements[*value]) : NO_VALUE;
 }
 
-void graph_merge(Worker *worker, Graph *graph)
+static void place_all(Worker *worker, void *context, Interning *interning)
 {
+    Merge merge = *(const Merge *)context;
+    Graph *graph = merge.graph;
     GraphState *state = graph->state;
-    Value *old_operands = state->operands;
-    state->operands = BLOCK(worker, Value, state->operand_total);
-    Merge merge = {worker,
-                   graph,
-                   graph->nodes,
-                   state->hashes,
-                   graph->count,
-                   .linking = !state->linked,
-                   .placements = BLOCK(worker, Placement, graph->count),
-                   .free_operands = state->operands,
-                   .values = pairs_new(worker, state->value_total),
-                   .symbols = pairs_new(worker, 0)};
-    graph_turn_over(worker, graph);
-    settle_scopes(graph);
-
+    merge.worker = worker;
+    merge.interning = interning;
+    merge.values = pairs_new(worker, state->value_total);
+    merge.symbols = pairs_new(worker, 0);
     const GraphRecord *main = graph->scopes[0].record;
     Value early_end = merge.linking && graph->options.fold
                           ? main->input_count + main->tensor_count + EARLY_NODES
@@ -361,33 +361,56 @@ void graph_merge(Worker *worker, Graph *graph)
     for (Value value = merge.linking; value < merge.old_count; value++) { /* origin 0 is no node */
         if (value % PROGRESS_EVERY == PROGRESS_EVERY - 1)
             job_progress(worker, value, merge.old_count);
-        if (value == early_end)
+        if (value == early_end) {
+            interning_hash(interning, graph->count);
             graph_assume_early_demands(worker, graph);
+        }
         if (value + 2 * FETCH_AHEAD < merge.old_count) {
             const Node *soon = &merge.old[value + FETCH_AHEAD];
             __builtin_prefetch(soon + FETCH_AHEAD);
-            __builtin_prefetch(soon->kind == NODE_ALIAS ? (const void *)&merge.old[soon->position]
-                                                        : soon->operands);
+            if (soon->kind == NODE_ALIAS)
+                __builtin_prefetch(&merge.old[soon->position]);
         }
         if (merge.placements[value] == UNSEEN && is_wanted(&merge, value))
             place_with_dependencies(&merge, value);
     }
+    interning_offer(interning, graph->count);
     for (Scope *scope = graph->scopes; scope < graph->scopes + graph->scope_count; scope++) {
         renumber(&merge, &scope->results);
         for (uint32_t index = 0; index < scope->record->input_count; index++)
             renumber(&merge, &scope->parameters[index]);
     }
-    state->linked = true;
     state->operand_total = (size_t)(merge.free_operands - state->operands);
+    state->value_total = merge.values.used;
+    pairs_free(&merge.values);
+    pairs_free(&merge.symbols);
+}
+
+void graph_merge(Worker *worker, Graph *graph)
+{
+    GraphState *state = graph->state;
+    Value *old_operands = state->operands;
+    state->operands = BLOCK(worker, Value, state->operand_total);
+    Merge merge = {.graph = graph,
+                   .old = graph->nodes,
+                   .old_hashes = state->hashes,
+                   .old_count = graph->count,
+                   .linking = !state->linked,
+                   .placements = BLOCK(worker, Placement, graph->count),
+                   .free_operands = state->operands};
+    /* An implied constant, which follows the origins, may be wanted in each other float dtype. */
+    merge.most = graph->count;
+    if (merge.linking)
+        merge.most += (size_t)OTHER_FLOATS * (graph->count - graph_origin_count(graph));
+    graph_turn_over(worker, graph, merge.most);
+    settle_scopes(graph);
+    graph_intern(worker, graph, merge.most, place_all, &merge);
+    state->linked = true;
 
     if (graph->options.literal)
         graph_drop_spare(graph);
     block_free(old_operands);
     block_free(merge.placements);
-    state->value_total = merge.values.used;
-    pairs_free(&merge.values);
-    pairs_free(&merge.symbols);
-    graph_intern(worker, graph);
     if (graph->options.verify)
         graph_verify(worker, graph);
 }

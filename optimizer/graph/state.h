@@ -13,6 +13,16 @@ enum { TABLE_REGION = 1 << 16 };
 /* How many items ahead such a pass asks for the memory that it will miss. */
 enum { FETCH_AHEAD = 16 };
 
+/* The same for nodes that other threads have read, and that one is about to write. */
+enum { WRITE_AHEAD = 64 };
+
+/* The item may lie outside the array. */
+static inline void fetch_to_write(const void *items, size_t size, size_t index)
+{
+    __builtin_prefetch((const void *)((uintptr_t)items + index * size),
+                       1); /* NOLINT(*-int-to-ptr) */
+}
+
 typedef struct Storage {
     Node *nodes;
     Hash *hashes;
@@ -51,8 +61,9 @@ static inline uint32_t few_uses(uint32_t uses)
 /* Makes room for `count` nodes. It may move `graph->nodes`. */
 void graph_reserve(Worker *worker, Graph *graph, size_t count);
 
-/* Empties the graph for a merge. Its nodes and hashes stay where they are, as the spare. */
-void graph_turn_over(Worker *worker, Graph *graph);
+/* Empties the graph for a merge, with room for `most` nodes. Its nodes and hashes stay where they
+ * are, as the spare. */
+void graph_turn_over(Worker *worker, Graph *graph, size_t most);
 void graph_drop_spare(const Graph *graph);
 
 /* The scope that the file had an origin in. */
@@ -72,15 +83,17 @@ const Type *node_infer(Worker *worker, const Graph *graph, const Node *node,
 /* The same for a node whose operands are in `graph`. */
 const Type *node_infer_in(Worker *worker, const Graph *graph, const Node *node);
 
+static inline bool is_hashed(Hash hash)
+{
+    return hash.low || hash.high;
+}
+
 /* The Merkle hash of a node, from the hashes of its operands. */
 Hash node_hash(const Node *node, const Hash *hashes);
 
 /* `graph_assume_demands` for the part of a large graph that the first merge has placed so far, so
  * that the rest is inferred only once. A node counts even if it is dead, since runtimes run it. */
 void graph_assume_early_demands(Worker *worker, Graph *graph);
-
-/* Makes equal nodes one, and counts uses. Sets the fingerprint. */
-void graph_intern(Worker *worker, Graph *graph);
 
 /* Fails unless hashes, order, scopes and use counts are what a look from scratch gives. */
 void graph_verify(Worker *worker, const Graph *graph);

@@ -74,13 +74,12 @@ static bool is_default(const Call *call, const Attribute *attribute)
 
 static Hash stable_hash(Worker *worker, const Call *call)
 {
-    Hash sum = {0}; /* a sum does not depend on the order */
+    Hash sum = {0};
     for (uint32_t index = 0; index < call->record.attribute_count; index++) {
         const Attribute *attribute = &call->record.attributes[index];
         if (is_default(call, attribute))
             continue;
-        Hash hash = attribute_hash(worker, attribute);
-        sum = (Hash){sum.low + hash.low, sum.high + hash.high};
+        hash_add(&sum, attribute_hash(worker, attribute));
     }
     Str overload = call->record.overload;
     return hash_join(hash_join((Hash){call->name_hash, call->output_count}, sum),

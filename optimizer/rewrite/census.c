@@ -6,7 +6,7 @@
 #include "parallel/regions.h"
 #include "parallel/table.h"
 
-enum { CENSUS_REGION = 32768, CACHED_OPS = 128 };
+enum { CENSUS_REGION = 32768, CACHED_OPS = 256 };
 
 typedef struct Tally {
     Str domain, type;
@@ -22,12 +22,25 @@ struct Census {
     bool after;
 };
 
-/* Nodes of one record that a thread has seen and not yet added to the census. */
+/* Nodes of one record that a thread has seen and not yet booked. */
 typedef struct Unbooked {
     const OpRecord *op;
     uint64_t count;
     bool has_graphs;
 } Unbooked;
+
+typedef struct Share {
+    Tally *tally;
+    uint64_t count;
+} Share;
+
+/* One thread's counts. They reach the census seldom, since all threads write to that. */
+typedef struct Ledger {
+    Census *census;
+    Unbooked seen[CACHED_OPS];
+    Share shares[CACHED_OPS];
+    uint64_t bytes;
+} Ledger;
 
 typedef struct Counting {
     Census *census;
@@ -65,36 +78,44 @@ static Tally *tally_of(Worker *worker, Census *census, const OpRecord *op)
     return (Tally *)entry_pointer(entry);
 }
 
-static void book(Worker *worker, Census *census, const Unbooked *seen)
+static void hand_in(const Ledger *ledger, Share share)
+{
+    if (share.count > 0)
+        share.tally->counts[ledger->census->after] += share.count;
+}
+
+static void book(Worker *worker, Ledger *ledger, const Unbooked *seen)
 {
     if (seen->count == 0)
         return;
-    tally_of(worker, census, seen->op)->counts[census->after] += seen->count;
+    Tally *tally = tally_of(worker, ledger->census, seen->op);
+    Share *share = &ledger->shares[hash_stir(0, (uintptr_t)tally) % CACHED_OPS];
+    if (share->tally != tally) {
+        hand_in(ledger, *share);
+        *share = (Share){tally};
+    }
+    share->count += seen->count;
     for (uint32_t index = 0; index < seen->op->attribute_count; index++) {
         const Attribute *attribute = &seen->op->attributes[index];
         if (attribute->kind == ATTRIBUTE_TENSOR && attribute->count > 0)
-            census->bytes += seen->count * attribute->tensors->tensor.size;
+            ledger->bytes += seen->count * attribute->tensors->tensor.size;
     }
 }
 
-static void count_tensors(Census *census, const GraphRecord *graph)
+static void count_tensors(Ledger *ledger, const GraphRecord *graph)
 {
-    uint64_t bytes = 0;
     for (uint32_t index = 0; index < graph->tensor_count; index++)
-        bytes += graph->tensors[index].tensor.size;
-    if (bytes > 0)
-        census->bytes += bytes;
+        ledger->bytes += graph->tensors[index].tensor.size;
 }
 
-static void count_nodes(Worker *worker, Census *census, Unbooked *cache, const NodeRecord *nodes,
-                        size_t count)
+static void count_nodes(Worker *worker, Ledger *ledger, const NodeRecord *nodes, size_t count)
 {
     for (size_t index = 0; index < count; index++) {
         const OpRecord *op = nodes[index].op;
-        Unbooked *seen = &cache[hash_stir(0, (uintptr_t)op) % CACHED_OPS];
+        Unbooked *seen = &ledger->seen[hash_stir(0, (uintptr_t)op) % CACHED_OPS];
         bool is_new = seen->op != op;
         if (is_new) {
-            book(worker, census, seen);
+            book(worker, ledger, seen);
             *seen = (Unbooked){op};
         }
         seen->count++;
@@ -105,41 +126,43 @@ static void count_nodes(Worker *worker, Census *census, Unbooked *cache, const N
             for (uint32_t item = 0; attribute_holds_graphs(attribute) && item < attribute->count;
                  item++) {
                 const GraphRecord *body = &attribute->graphs[item];
-                count_tensors(census, body);
-                count_nodes(worker, census, cache, body->nodes, body->node_count);
+                count_tensors(ledger, body);
+                count_nodes(worker, ledger, body->nodes, body->node_count);
             }
         }
     }
 }
 
-static void book_all(Worker *worker, Census *census, const Unbooked *cache)
+static void close_ledger(Worker *worker, Ledger *ledger)
 {
     for (size_t index = 0; index < CACHED_OPS; index++)
-        book(worker, census, &cache[index]);
+        book(worker, ledger, &ledger->seen[index]);
+    for (size_t index = 0; index < CACHED_OPS; index++)
+        hand_in(ledger, ledger->shares[index]);
+    ledger->census->bytes += ledger->bytes;
 }
 
 static void count_region(Worker *worker, void *context, Region region)
 {
     const Counting *counting = context;
-    Unbooked cache[CACHED_OPS] = {0};
-    count_nodes(worker, counting->census, cache, counting->nodes + region.begin,
-                region.end - region.begin);
-    book_all(worker, counting->census, cache);
+    Ledger ledger = {counting->census};
+    count_nodes(worker, &ledger, counting->nodes + region.begin, region.end - region.begin);
+    close_ledger(worker, &ledger);
 }
 
 uint64_t census_take(Worker *worker, Census *census, const Model *model, bool after)
 {
     census->after = after;
     census->bytes = 0;
-    count_tensors(census, &model->graph);
     for_each_region(worker, model->graph.node_count, CENSUS_REGION, count_region,
                     &(Counting){census, model->graph.nodes});
-    Unbooked cache[CACHED_OPS] = {0};
+    Ledger ledger = {census};
+    count_tensors(&ledger, &model->graph);
     for (uint32_t index = 0; index < model->function_count; index++) {
         const GraphRecord *body = &model->functions[index].body;
-        count_nodes(worker, census, cache, body->nodes, body->node_count);
+        count_nodes(worker, &ledger, body->nodes, body->node_count);
     }
-    book_all(worker, census, cache);
+    close_ledger(worker, &ledger);
     return census->bytes;
 }
 
