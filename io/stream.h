@@ -26,7 +26,13 @@ typedef struct Items {
     /* If set, this is called for each item instead, to wrap what `encode` writes. */
     void (*frame)(Stream *stream, uint32_t label, Encode encode, const void *record);
     uint32_t label;
+
+    /* If set, this starts loading the bytes that an item points to, ahead of its turn. */
+    void (*fetch)(const void *record);
 } Items;
+
+Items items_of_nodes(const GraphRecord *graph, Encode encode);
+Items items_of_values(const ValueRecord *values, size_t count, Encode encode);
 
 typedef struct Splice {
     size_t place; /* in the skeleton */

@@ -26,10 +26,9 @@ static inline bool hash_equal(Hash a, Hash b)
 }
 
 /* A sum of hashes does not depend on their order. */
-static inline void hash_add(Hash *sum, Hash hash)
+static inline Hash hash_sum(Hash a, Hash b)
 {
-    sum->low += hash.low;
-    sum->high += hash.high;
+    return (Hash){a.low + b.low, a.high + b.high};
 }
 
 static inline bool hash_less(Hash a, Hash b)

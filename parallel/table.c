@@ -123,7 +123,7 @@ static inline Slot *search(Worker *worker, Probe *probe, Entry entry)
 
 static Entry found(Probe *probe)
 {
-    table_prefetch(probe->level->next, probe->hash); /* so that the misses of all levels overlap */
+    table_prefetch_to_read(probe->level->next, probe->hash); /* so that their misses overlap */
     Slot *slot = search(NULL, probe, 0);
     return slot ? *slot & ENTRY_MASK : 0;
 }
@@ -162,6 +162,12 @@ void table_prefetch(const Table *table, uint64_t hash)
 {
     for (const Table *level = table; level; level = level->next)
         __builtin_prefetch(&level->slots[hash & level->mask], 1);
+}
+
+void table_prefetch_to_read(const Table *table, uint64_t hash)
+{
+    for (const Table *level = table; level; level = level->next)
+        __builtin_prefetch(&level->slots[hash & level->mask]);
 }
 
 const void *table_intern(Worker *worker, Table *table, uint64_t hash, EntryMatches matches,

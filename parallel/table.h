@@ -36,8 +36,9 @@ Entry table_add(Worker *worker, Table *table, uint64_t hash, EntryMatches matche
 Entry table_add_least(Worker *worker, Table *table, uint64_t hash, EntryMatches matches,
                       const void *key, Entry entry);
 
-/* Starts loading the slots of `hash`, for a call that comes a little later. */
+/* Starts loading the slots of `hash`, for an add, or else a find, that comes a little later. */
 void table_prefetch(const Table *table, uint64_t hash);
+void table_prefetch_to_read(const Table *table, uint64_t hash);
 
 /* The object that `key` describes. If the table lacks it, `build` makes it in lasting memory; when
  * two threads do so at once, both get the same one of the two. */

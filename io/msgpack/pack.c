@@ -34,10 +34,15 @@ void pack_ints(Stream *stream, Ints ints)
         msgpack_pack_int64(PACKER(stream), ints.at[index]);
 }
 
+void pack_items(Stream *stream, Items items)
+{
+    msgpack_pack_array(PACKER(stream), items.count);
+    stream_put_items(stream, items);
+}
+
 void pack_list(Stream *stream, Encode encode, const void *records, size_t count, size_t size)
 {
-    msgpack_pack_array(PACKER(stream), count);
-    stream_put_items(stream, (Items){records, count, size, encode});
+    pack_items(stream, (Items){records, count, size, encode});
 }
 
 OpenMap map_open(Stream *stream)

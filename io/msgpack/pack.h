@@ -31,6 +31,7 @@ static inline void pack_key(Stream *stream, const char *key)
 
 void pack_strings(Stream *stream, const Str *strings, size_t count);
 void pack_ints(Stream *stream, Ints ints);
+void pack_items(Stream *stream, Items items);
 void pack_list(Stream *stream, Encode encode, const void *records, size_t count, size_t size);
 
 /* A map whose keys are counted as they come. It may have up to 15, or up to 255 if `is_wide`. */

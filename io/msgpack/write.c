@@ -99,10 +99,10 @@ static void pack_node(Stream *stream, const void *record)
 /* Ends a graph's or a function's map with the keys that they have in common. */
 static void close_body(OpenMap *map, const GraphRecord *graph)
 {
-    pack_list(map_key(map, "nodes"), pack_node, graph->nodes, graph->node_count,
-              sizeof(NodeRecord));
-    map_add_list(map, "value_infos", pack_value, graph->value_infos, graph->value_info_count,
-                 sizeof(ValueRecord));
+    pack_items(map_key(map, "nodes"), items_of_nodes(graph, pack_node));
+    if (graph->value_info_count > 0)
+        pack_items(map_key(map, "value_infos"),
+                   items_of_values(graph->value_infos, graph->value_info_count, pack_value));
     map_close(map, graph->extras);
 }
 

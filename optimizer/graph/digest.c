@@ -32,11 +32,6 @@ Inputs real_inputs(Worker *worker, const Graph *graph)
     return inputs;
 }
 
-static Hash add(Hash a, Hash b)
-{
-    return (Hash){a.low + b.low, a.high + b.high};
-}
-
 /* The declared types of a scope's inputs and outputs, and the inputs' default values. */
 static Hash interface_hash(Worker *worker, const Graph *graph, uint32_t index)
 {
@@ -154,7 +149,7 @@ static bool hash_upwards(const Digesting *digesting, Hash *hashes)
         for (uint32_t index = 0; index < read_count(node); index++) {
             Value operand = node->operands[index];
             Hash hash = operand == NO_VALUE ? (Hash){0} : hashes[operand];
-            operands = add(operands, hash_join_number(hash, role_of(node, index)));
+            operands = hash_sum(operands, hash_join_number(hash, role_of(node, index)));
         }
         impure |= is_impure(node);
         if (digesting->weights && is_impure(node))
@@ -192,7 +187,7 @@ static Hash function_hash(Worker *worker, const Digest *digest, uint32_t index)
     const FunctionRecord *function = scope->function;
     Hash defaults = {0};
     for (uint32_t at = 0; at < function->default_count; at++)
-        defaults = add(defaults, attribute_hash(worker, &function->defaults[at]));
+        defaults = hash_sum(defaults, attribute_hash(worker, &function->defaults[at]));
     Hash hash =
         hash_join_str(hash_join(digest->hashes[scope->results], defaults), function->overload);
     return hash_join_number(hash, op_name_hash(function->domain, function->body.name));
@@ -221,7 +216,7 @@ static Hash whole_hash(Worker *worker, const Digest *digest)
     }
     for (uint32_t index = 0; index < graph->model->function_count; index++)
         if (reached[graph->scopes[index + 1].results])
-            hash = add(hash, function_hash(worker, digest, index));
+            hash = hash_sum(hash, function_hash(worker, digest, index));
     return hash;
 }
 

@@ -135,9 +135,9 @@ static void count_uses(Graph *graph, const uint32_t *twins)
             graph->state->output_total += (size_t)node->type->length;
         /* The hash of a unique node is its identity, blind to what it reads. */
         if (node_is_unique(node) && !graph->options.literal)
-            hash_add(&sum, hash_join(hashes[value], node_hash(node, hashes)));
+            sum = hash_sum(sum, hash_join(hashes[value], node_hash(node, hashes)));
         else
-            hash_add(&sum, hashes[value]);
+            sum = hash_sum(sum, hashes[value]);
         for (uint32_t index = 0; index < node->operand_count; index++) {
             Value operand = node->operands[index];
             if (operand == NO_VALUE)

@@ -6,6 +6,7 @@
 #include "optimizer/graph/merge.h"
 
 #include "optimizer/graph/intern.h"
+#include "optimizer/graph/jumble.h"
 #include "optimizer/graph/pairs.h"
 #include "optimizer/graph/state.h"
 #include "optimizer/ops/form.h"
@@ -254,7 +255,7 @@ static void place(Merge *merge, Value value)
     const Node *old = &merge->old[value];
     Hash hash = merge->linking ? (Hash){0} : merge->old_hashes[value];
     Value placed, count = graph->count;
-    if (value + FETCH_AHEAD < merge->old_count && old[FETCH_AHEAD].kind != NODE_ALIAS)
+    if (!merge->linking && value + FETCH_AHEAD < merge->old_count)
         __builtin_prefetch(old[FETCH_AHEAD].operands); /* those of drafts lie all over */
     if (old->kind == NODE_ALIAS)
         placed = adopt(merge, new_value(merge->placements[old->position]), old->origin);
@@ -345,6 +346,24 @@ static void renumber(const Merge *merge, Value *value)
             merge->placements[*value] & PLACED ? new_value(merge->placements[*value]) : NO_VALUE;
 }
 
+/* The node whose turn it is. Those of the next turns start loading. */
+static Value take_turn(const Merge *merge, const Value *order, uint32_t turn)
+{
+    if (order && turn + 2 * FETCH_AHEAD < merge->graph->scopes[0].results) {
+        const Node *later = &merge->old[order[turn + 2 * FETCH_AHEAD]];
+        __builtin_prefetch(later);
+        __builtin_prefetch(&later->origin);
+        __builtin_prefetch(&merge->placements[later - merge->old]);
+        __builtin_prefetch(merge->old[order[turn + FETCH_AHEAD]].operands);
+    } else if (turn + 2 * FETCH_AHEAD < merge->old_count) {
+        const Node *soon = &merge->old[turn + FETCH_AHEAD];
+        __builtin_prefetch(soon + FETCH_AHEAD);
+        if (soon->kind == NODE_ALIAS)
+            __builtin_prefetch(&merge->old[soon->position]);
+    }
+    return order && turn < merge->graph->scopes[0].results ? order[turn] : turn;
+}
+
 static void place_all(Worker *worker, void *context, Interning *interning)
 {
     Merge merge = *(const Merge *)context;
@@ -358,22 +377,19 @@ static void place_all(Worker *worker, void *context, Interning *interning)
     Value early_end = merge.linking && graph->options.fold
                           ? main->input_count + main->tensor_count + EARLY_NODES
                           : NO_VALUE;
-    for (Value value = merge.linking; value < merge.old_count; value++) { /* origin 0 is no node */
-        if (value % PROGRESS_EVERY == PROGRESS_EVERY - 1)
-            job_progress(worker, value, merge.old_count);
-        if (value == early_end) {
+    Value *order = merge.linking ? jumble_order(worker, graph, merge.old) : NULL;
+    for (uint32_t turn = merge.linking; turn < merge.old_count; turn++) { /* origin 0 is no node */
+        if (turn % PROGRESS_EVERY == PROGRESS_EVERY - 1)
+            job_progress(worker, turn, merge.old_count);
+        if (turn == early_end) {
             interning_hash(interning, graph->count);
             graph_assume_early_demands(worker, graph);
         }
-        if (value + 2 * FETCH_AHEAD < merge.old_count) {
-            const Node *soon = &merge.old[value + FETCH_AHEAD];
-            __builtin_prefetch(soon + FETCH_AHEAD);
-            if (soon->kind == NODE_ALIAS)
-                __builtin_prefetch(&merge.old[soon->position]);
-        }
+        Value value = take_turn(&merge, order, turn);
         if (merge.placements[value] == UNSEEN && is_wanted(&merge, value))
             place_with_dependencies(&merge, value);
     }
+    block_free(order);
     interning_offer(interning, graph->count);
     for (Scope *scope = graph->scopes; scope < graph->scopes + graph->scope_count; scope++) {
         renumber(&merge, &scope->results);

@@ -8,6 +8,7 @@ sources += files(
   'graph.c',
   'imports.c',
   'intern.c',
+  'jumble.c',
   'layout.c',
   'link.c',
   'merge.c',

@@ -2,6 +2,8 @@
 
 #include "parallel/table.h"
 
+enum { BATCH = 32 };
+
 typedef struct Key {
     const Origin *origins;
     const Scope *scope;
@@ -43,6 +45,50 @@ uint32_t symbols_resolve(const Symbols *symbols, uint32_t scope, Str name)
     for (; origin == NO_VALUE && scope != NO_SCOPE; scope = symbols->graph->scopes[scope].parent)
         origin = symbols_find(symbols, scope, name);
     return origin;
+}
+
+static bool takes_any(const void *key, Entry origin)
+{
+    (void)key, (void)origin;
+    return true;
+}
+
+/* A lookup misses the cache four times in a row, so a batch takes each step together. */
+static void fetch_definitions(const Symbols *symbols, uint32_t scope, const Pending *pending,
+                              uint32_t count)
+{
+    const Origin *origins = symbols->graph->origins;
+    uint64_t hashes[BATCH];
+    Entry likely[BATCH];
+    for (uint32_t at = 0; at < count; at++)
+        __builtin_prefetch(pending[at].name->at);
+    for (uint32_t at = 0; at < count; at++)
+        hashes[at] = symbol_hash(scope, *pending[at].name);
+    for (uint32_t at = 0; at < count; at++)
+        table_prefetch_to_read(symbols->table, hashes[at]);
+    for (uint32_t at = 0; at < count; at++) {
+        likely[at] = table_find(symbols->table, hashes[at], takes_any, NULL);
+        __builtin_prefetch(&origins[likely[at]]);
+    }
+    for (uint32_t at = 0; at < count; at++)
+        __builtin_prefetch(origins[likely[at]].name);
+    for (uint32_t at = 0; at < count; at++)
+        if (likely[at])
+            __builtin_prefetch(origins[likely[at]].name->at);
+}
+
+bool symbols_resolve_all(const Symbols *symbols, uint32_t scope, const Pending *pending,
+                         uint32_t count)
+{
+    bool defined = true;
+    for (uint32_t at = 0; at < count; at++) {
+        if (at % BATCH == 0 && count >= BATCH)
+            fetch_definitions(symbols, scope, pending + at,
+                              count - at < BATCH ? count - at : BATCH);
+        *pending[at].operand = symbols_resolve(symbols, scope, *pending[at].name);
+        defined &= *pending[at].operand != NO_VALUE;
+    }
+    return defined;
 }
 
 void symbols_check(Worker *worker, const Symbols *symbols)

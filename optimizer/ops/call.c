@@ -79,7 +79,7 @@ static Hash stable_hash(Worker *worker, const Call *call)
         const Attribute *attribute = &call->record.attributes[index];
         if (is_default(call, attribute))
             continue;
-        hash_add(&sum, attribute_hash(worker, attribute));
+        sum = hash_sum(sum, attribute_hash(worker, attribute));
     }
     Str overload = call->record.overload;
     return hash_join(hash_join((Hash){call->name_hash, call->output_count}, sum),

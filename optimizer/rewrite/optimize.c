@@ -65,12 +65,47 @@ static regraft_report *report_of(Worker *worker, const Driver *driver)
     return report;
 }
 
-static const Model *rewritten(Worker *worker, Driver *driver, const Model *model)
+/* Whether inference could say no more of the value, short of giving its elements. */
+static bool is_settled(const Type *type)
+{
+    if (type->kind == TYPE_TUPLE) {
+        for (int32_t index = 0; index < type->length; index++)
+            if (!is_settled(type->items[index]))
+                return false;
+        return true;
+    }
+    bool has_name = false;
+    for (int32_t axis = 0; axis < type->rank; axis++) {
+        if (!dim_is_number(type->dims[axis]) && !dim_is_name(type->dims[axis]))
+            return false;
+        has_name |= !dim_is_number(type->dims[axis]);
+    }
+    size_t size;
+    return type->dtype != DTYPE_UNKNOWN &&
+           (has_name || (type_size(type, &size) && size > SMALL_ELEMENTS * sizeof(Str)));
+}
+
+/* A call's types and purity come from its function as it was linked, and a simpler one may tell
+ * more. What once rules have claimed would be forgotten in a second graph. */
+static bool may_learn_from_functions(const Driver *driver)
+{
+    const Graph *graph = driver->graph;
+    if (graph->model->function_count == 0 || driver->claimed)
+        return false;
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->count; node++)
+        if (node->uses > 0 && node->kind == NODE_CALL && node->call->function &&
+            !(node->call->pure && is_settled(node->type)))
+            return true;
+    return false;
+}
+
+static const Model *rewritten(Worker *worker, Driver *driver, const Model *model, bool *again)
 {
     driver_enter(worker, driver, PHASE_LINK);
     GraphOptions settings = graph_options(worker, driver);
     driver->graph = graph_link(worker, model, &settings);
     run_rounds(worker, driver);
+    *again = may_learn_from_functions(driver);
     driver->pass = (Pass){0}; /* a next graph has no once rules */
 
     driver_enter(worker, driver, PHASE_EMIT);
@@ -95,11 +130,10 @@ static const Model *optimize(Worker *worker, const Model *model, void *context)
     if (options->inline_functions)
         model = model_inline_functions(worker, model);
 
-    /* A call's types come from its function as it was linked, and a simpler one may tell more. What
-     * once rules have claimed would be forgotten in a second graph. */
-    model = rewritten(worker, &driver, model);
-    if (model->function_count > 0 && !driver.claimed)
-        model = rewritten(worker, &driver, model);
+    bool again;
+    model = rewritten(worker, &driver, model, &again);
+    if (again)
+        model = rewritten(worker, &driver, model, &again);
     census_take(worker, census, model, true);
     driver_enter(worker, &driver, PHASE_EMIT);
     regraft_report *report = report_of(worker, &driver);
