@@ -1,4 +1,4 @@
-/* Regions go out in order, so the maker, which is the first, is under way before any waits for it.
+/* The first thread to start a region runs the maker, so none waits for one that is not under way.
  */
 #include "parallel/feed.h"
 
@@ -12,7 +12,7 @@ struct Feed {
     void *context;
     size_t region_size;
     atomic_size_t offered;
-    atomic_bool ended;
+    atomic_bool begun, ended;
 };
 
 void feed_offer(Feed *feed, size_t count)
@@ -53,19 +53,19 @@ static void follow(Worker *worker, Feed *feed, size_t index)
         feed->task(worker, feed->context, (Region){index, begin, end < offered ? end : offered});
 }
 
-static void take_parts(Worker *worker, void *feed, Region parts)
+static void take_fed(Worker *worker, void *context, Region regions)
 {
-    for (size_t part = parts.begin; part < parts.end; part++)
-        if (part == 0)
-            lead(worker, feed);
-        else
-            follow(worker, feed, part - 1);
+    Feed *feed = context;
+    if (!feed->begun && !atomic_exchange(&feed->begun, true))
+        lead(worker, feed);
+    for (size_t index = regions.begin; index < regions.end; index++)
+        follow(worker, feed, index);
 }
 
 void for_each_region_fed(Worker *worker, size_t most, size_t region_size, Maker make,
                          RegionTask task, void *context)
 {
-    size_t parts = 1 + region_count(most, region_size);
-    for_each_region(worker, parts, parts > LEAST_REGIONS ? 1 : parts, take_parts,
-                    &(Feed){make, task, context, region_size, 0, false});
+    size_t regions = most / region_size + 1;
+    for_each_region(worker, regions, regions > LEAST_REGIONS ? 1 : regions, take_fed,
+                    &(Feed){make, task, context, region_size, 0, false, false});
 }
