@@ -9,7 +9,7 @@
 /* The bytes of a regular file, which last as long as the job. */
 typedef struct File {
     Str bytes;
-    const MappedFile *mapped; /* NULL if the file was small enough to copy */
+    MappedFile *mapped; /* NULL if the file was small enough to copy */
     SourceFile identity;
 } File;
 

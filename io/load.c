@@ -8,6 +8,8 @@
 #include "io/text/text.h"
 #include "optimizer/model/handle.h"
 
+enum { SMALL_FILE = 32 << 20 };
+
 typedef struct Loading {
     Source source;
     regraft_format format;
@@ -91,6 +93,8 @@ static const Model *load(Worker *worker, const Model *from, void *context)
     Loading *loading = context;
     const char *path = loading->source.path;
     const File *file = file_open(worker, path, "", true);
+    if (file->mapped)
+        file->mapped->stays = file->bytes.size <= SMALL_FILE;
     if (!regraft_format_of_path(&loading->format, path))
         refuse_foreign(worker, file->bytes);
     loading->format = format_of_path(worker, path);

@@ -63,18 +63,48 @@ static double long_value(Worker *worker, Str digits, int64_t exponent, bool wide
     return number;
 }
 
-double decimal_value(Worker *worker, Str digits, int64_t exponent, bool wide)
+double decimal_value(Worker *worker, const Digits *digits, int64_t exponent, bool wide)
+{
+    exponent -= (int64_t)digits->decimals;
+    if (digits->text.size > 19 || exponent != (int16_t)exponent)
+        return long_value(worker, digits->text, exponent, wide);
+    return value_of((Decimal){digits->whole, (int)exponent}, wide);
+}
+
+#define EACH_BYTE 0x0101010101010101U
+
+static const char *take_each_digit(const char *at, const char *end, uint64_t *whole)
+{
+    for (; at < end && *at >= '0' && *at <= '9'; at++)
+        *whole = *whole * 10 + (uint64_t)(*at - '0');
+    return at;
+}
+
+/* Takes the first eight digits at once, since a loop over them would mispredict its end. */
+static const char *take_digits(const char *at, const char *end, uint64_t *whole)
+{
+    if (end - at >= 8) {
+        uint64_t word;
+        memcpy(&word, at, sizeof word);
+        word ^= '0' * EACH_BYTE;
+        uint64_t others = (word | (word + 0x76 * EACH_BYTE)) & 0x80 * EACH_BYTE;
+        int count = others ? __builtin_ctzll(others) / 8 : 8;
+        word = word << (32 - 4 * count) << (32 - 4 * count);
+        word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FFU;
+        word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFFU;
+        *whole = *whole * (uint32_t)powers[count] + (uint32_t)(word * 10000 + (word >> 32));
+        at += count;
+    }
+    return take_each_digit(at, end, whole);
+}
+
+void decimal_digits(Digits *digits, const char *begin, const char *end)
 {
     uint64_t whole = 0;
-    for (size_t at = 0; at < digits.size; at++) {
-        if (digits.at[at] == '.')
-            exponent -= (int64_t)(digits.size - at - 1);
-        else
-            whole = whole * 10 + (uint64_t)(digits.at[at] - '0');
-    }
-    if (digits.size > 19 || exponent != (int16_t)exponent)
-        return long_value(worker, digits, exponent, wide);
-    return value_of((Decimal){whole, (int)exponent}, wide);
+    const char *at = take_each_digit(begin, end, &whole), *decimals = at;
+    if (at < end && *at == '.')
+        at = take_digits(++decimals, end, &whole);
+    *digits = (Digits){{begin, (size_t)(at - begin)}, whole, (size_t)(at - decimals)};
 }
 
 char *decimal_write_integer(char *into, uint64_t number)
@@ -118,26 +148,92 @@ static Decimal shortest(double number, bool wide)
     return decimal;
 }
 
-/* Writes the digits with a point after the first `whole` of them, padding with zeros. */
-static char *write_positional(char *into, const char *digits, int count, int whole)
+/* A number's significant digits, with zeros after them. */
+typedef struct Spelled {
+    char digits[40];
+    int count;
+    int leading; /* the first is worth ten to this */
+} Spelled;
+
+static void spell(Spelled *spelled, double number, bool wide)
 {
-    for (int at = whole > 0 ? 0 : whole - 1; at < count || at < whole; at++) {
-        if (at == whole)
-            *into++ = '.';
-        *into++ = (char)(at >= 0 && at < count ? digits[at] : '0');
+    Decimal decimal = number == 0 ? (Decimal){0, 0} : shortest(number, wide);
+    spelled->count =
+        (int)(decimal_write_integer(spelled->digits, decimal.digits) - spelled->digits);
+    spelled->leading = decimal.exponent + spelled->count - 1;
+}
+
+/* A byte for each of the number's eight digits, the first in the lowest. */
+static uint64_t eight_digits(uint32_t number)
+{
+    uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x0000007F0000007FU;
+    uint64_t twos = (fours - 100 * hundreds) << 16 | hundreds;
+    uint64_t tens = twos * 103 >> 10 & 0x000F000F000F000FU;
+    return (twos - 10 * tens) << 8 | tens;
+}
+
+/* The same as `spell` for a float of ordinary size, without a search. The float is scaled to nine
+ * digits, and rounded to as few as stay within half its step. False if that is a close call. */
+static bool spell_float(Spelled *spelled, float number)
+{
+    const double close = 1e-5;
+    uint32_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    int exponent = (int)(bits >> 23) - 127, leading = (exponent + 4096) * 1233 / 4096 - 1233;
+    if (leading < 8 - EXACT_POWER || leading > 7 ||
+        bits << 9 == 0) /* steps differ at a power of 2 */
+        return false;
+    leading += number * powers[8 - leading] >= 1e9;
+    bits = (bits & 0x7F800000) - (24 << 23);
+    float half_step;
+    memcpy(&half_step, &bits, sizeof bits);
+    double exact = number * powers[8 - leading], reach = half_step * powers[8 - leading];
+    uint32_t nearest[4], within = 0;
+    bool is_close = false;
+    for (int dropped = 0; dropped < 4; dropped++) {
+        double unit = powers[dropped];
+        nearest[dropped] = (uint32_t)(exact * (1 / unit) + 0.5) * (uint32_t)unit;
+        double error = fabs(nearest[dropped] - exact);
+        is_close |= (fabs(error - reach) < close) | (error > unit / 2 - close);
+        within += error < reach;
     }
-    return into;
+    uint32_t digits = nearest[within - 1];
+    if (is_close || digits >= 1000000000)
+        return false;
+    uint64_t rest = eight_digits(digits % 100000000);
+    spelled->count = rest ? 9 - __builtin_clzll(rest) / 8 : 1;
+    spelled->leading = leading;
+    spelled->digits[0] = (char)('0' + digits / 100000000);
+    rest += '0' * EACH_BYTE;
+    memcpy(spelled->digits + 1, &rest, sizeof rest);
+    return true;
+}
+
+/* Writes the digits with a point after the first `whole` of them, which is -3 to 9. */
+static char *write_positional(char *into, const Spelled *spelled, int whole)
+{
+    if (whole <= 0) {
+        memcpy(into, (char[]){'0', '.', '0', '0', '0'}, 5);
+        memcpy(into + 2 - whole, spelled->digits, DBL_DECIMAL_DIG);
+        return into + 2 - whole + spelled->count;
+    }
+    memcpy(into, spelled->digits, FLT_DECIMAL_DIG);
+    into[whole] = '.';
+    memcpy(into + whole + 1, spelled->digits + whole, DBL_DECIMAL_DIG - 1);
+    return into + (spelled->count > whole ? spelled->count + 1 : whole);
 }
 
 char *decimal_write_real(char *into, double number, bool wide)
 {
-    Decimal decimal = number == 0 ? (Decimal){0, 0} : shortest(number, wide);
-    char digits[LONGEST_NUMBER];
-    int count = (int)(decimal_write_integer(digits, decimal.digits) - digits);
-    int leading = decimal.exponent + count - 1;
+    Spelled spelled;
+    memset(spelled.digits, '0', sizeof spelled.digits);
+    if (wide || !spell_float(&spelled, (float)number))
+        spell(&spelled, number, wide);
+    int leading = spelled.leading;
     if (leading >= -4 && leading < FLT_DECIMAL_DIG)
-        return write_positional(into, digits, count, leading + 1);
-    into = write_positional(into, digits, count, 1);
+        return write_positional(into, &spelled, leading + 1);
+    into = write_positional(into, &spelled, 1);
     *into++ = 'e';
     *into++ = leading < 0 ? '-' : '+';
     if (abs(leading) < 10)

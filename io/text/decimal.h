@@ -6,9 +6,18 @@
 
 enum { LONGEST_NUMBER = 32 };
 
-/* The float, or with `wide` the double, nearest to `digits` times ten to the `exponent`. `digits`
- * may hold one decimal point. */
-double decimal_value(Worker *worker, Str digits, int64_t exponent, bool wide);
+/* A run of digits that may hold one point. */
+typedef struct Digits {
+    Str text;
+    uint64_t whole;  /* without the point, modulo 2^64 */
+    size_t decimals; /* how many follow the point */
+} Digits;
+
+/* Those at `begin`, which may be none. */
+void decimal_digits(Digits *digits, const char *begin, const char *end);
+
+/* The float, or with `wide` the double, nearest to `digits` times ten to the `exponent`. */
+double decimal_value(Worker *worker, const Digits *digits, int64_t exponent, bool wide);
 
 /* Each writes at most LONGEST_NUMBER bytes and returns their end. */
 char *decimal_write_integer(char *into, uint64_t number);

@@ -1,6 +1,7 @@
 sources += files(
   'decimal.c',
   'parse.c',
+  'parse_entries.c',
   'parse_values.c',
   'print.c',
   'print_values.c',

@@ -37,6 +37,9 @@ TypeRecord parse_type(Parser *parser);
 /* A name, with or without a type before it. */
 ValueRecord parse_value(Parser *parser);
 
+/* `{1, 2, 3}`, for a tensor that has all but its data. */
+void parse_entries(Scanner *scanner, Tensor *tensor);
+
 /* The part of a tensor that follows its type and name. */
 TensorRecord parse_tensor_data(Parser *parser, const TypeRecord *type, Str name);
 SparseRecord parse_sparse_data(Parser *parser, const TypeRecord *type);

@@ -151,6 +151,9 @@ typedef struct Spelling {
 static uint64_t load_entry(const unsigned char *data, size_t index, unsigned width)
 {
     size_t first = index * width;
+    uint32_t word;
+    if (width == 32)
+        return *(const uint32_t *)memcpy(&word, data + first / 8, sizeof word);
     uint64_t bits = 0;
     for (size_t end = (first + width + 7) / 8; end > first / 8; end--)
         bits = bits << 8 | data[end - 1];

@@ -57,6 +57,13 @@ static char *number_room(Printer *printer)
     return printer->next;
 }
 
+/* Without a branch, since the signs of weights cannot be foreseen. */
+static void put_sign(Printer *printer, bool negative)
+{
+    *number_room(printer) = '-';
+    printer->next += negative;
+}
+
 void put_unsigned(Printer *printer, uint64_t number)
 {
     printer->next = decimal_write_integer(number_room(printer), number);
@@ -64,8 +71,7 @@ void put_unsigned(Printer *printer, uint64_t number)
 
 void put_signed(Printer *printer, int64_t number)
 {
-    if (number < 0)
-        put(printer, "-");
+    put_sign(printer, number < 0);
     put_unsigned(printer, number < 0 ? -(uint64_t)number : (uint64_t)number);
 }
 
@@ -73,16 +79,19 @@ void put_real(Printer *printer, uint64_t bits, bool wide)
 {
     uint64_t sign = (uint64_t)1 << (wide ? 63 : 31);
     uint64_t magnitude = bits & ~sign;
-    Tensor scalar = {wide ? DTYPE_DOUBLE : DTYPE_FLOAT, .data = &magnitude};
-    double number = tensor_double_at(&scalar, 0);
+    union {
+        uint64_t bits;
+        double wide;
+        float narrow;
+    } element = {magnitude};
+    double number = wide ? element.wide : element.narrow;
     uint64_t plain_nan = wide ? 0x7FF8000000000000 : 0x7FC00000;
     if (isnan(number) && magnitude != plain_nan && !printer->for_reading) {
         put(printer, NOTE_MARK "nan bits: ");
         put_unsigned(printer, bits);
         put_line(printer);
     }
-    if (bits & sign)
-        put(printer, "-");
+    put_sign(printer, bits & sign);
     if (isfinite(number))
         printer->next = decimal_write_real(number_room(printer), number, wide);
     else
@@ -97,12 +106,22 @@ static size_t bare_length(const Printer *printer, const char *at, size_t size)
     return bare_controls ? character_length(at, size) : printable_length(at, size);
 }
 
+static bool is_plain_ascii(Str text)
+{
+    unsigned char special = 0;
+    for (size_t at = 0; at < text.size; at++) {
+        unsigned char byte = (unsigned char)text.at[at];
+        special |= (byte < ' ') | (byte > '~') | (byte == '"') | (byte == '\\');
+    }
+    return !special;
+}
+
 void put_quoted(Printer *printer, Str text)
 {
     static const char hex[] = "0123456789abcdef";
     put(printer, "\"");
     size_t done = 0;
-    for (size_t at = 0; at < text.size;) {
+    for (size_t at = is_plain_ascii(text) ? text.size : 0; at < text.size;) {
         unsigned char byte = (unsigned char)text.at[at];
         bool ascii = byte >= ' ' && byte <= '~';
         size_t length = ascii ? 1 : bare_length(printer, text.at + at, text.size - at);

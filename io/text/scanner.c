@@ -261,14 +261,12 @@ static double scan_magnitude(Scanner *scanner, bool wide)
         scanner_move(scanner, begin + word.size);
         return (*begin | ' ') == 'n' ? NAN : INFINITY;
     }
-    const char *at = after_digits(scanner, begin);
-    bool has_point = byte_at(scanner, at) == '.';
-    if (has_point)
-        at = after_digits(scanner, at + 1);
-    Str digits = {begin, (size_t)(at - begin)};
-    if (digits.size == has_point)
+    Digits digits;
+    decimal_digits(&digits, begin, scanner->end);
+    const char *at = begin + digits.text.size;
+    if (digits.text.size == (byte_at(scanner, begin) == '.'))
         fail_expected(scanner, "a number");
-    double number = decimal_value(scanner->worker, digits, read_exponent(scanner, &at), wide);
+    double number = decimal_value(scanner->worker, &digits, read_exponent(scanner, &at), wide);
     if (isinf(number))
         fail_at(scanner, scanner->at, REGRAFT_ERROR_FORMAT, "this is too large for a %s",
                 wide ? "double" : "float");
@@ -285,6 +283,9 @@ uint64_t scan_real(Scanner *scanner, bool wide)
     if (has_payload && isnan(magnitude) && accept_key(&note, "bits"))
         return scan_integer(&note, wide ? 64 : 32, false);
     uint64_t bits = 0;
-    element_set_double(wide ? DTYPE_DOUBLE : DTYPE_FLOAT, &bits, 0, magnitude);
+    if (wide)
+        memcpy(&bits, &magnitude, sizeof(double));
+    else
+        memcpy(&bits, &(float){(float)magnitude}, sizeof(float));
     return bits | (uint64_t)negative << (wide ? 63 : 31);
 }

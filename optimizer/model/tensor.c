@@ -163,7 +163,7 @@ void tensor_release(const Tensor *tensor)
 {
     if (tensor->recipe) {
         tensor->recipe->release(tensor->recipe);
-    } else if (tensor->file && tensor->size >= WORTH_RELEASING) {
+    } else if (tensor->file && !tensor->file->stays && tensor->size >= WORTH_RELEASING) {
         /* A fault may map a whole huge page of the file, and so bring back what lies just before.
          */
         size_t lead = tensor_file_offset(tensor) % HUGE_PAGE;

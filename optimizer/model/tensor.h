@@ -10,6 +10,7 @@ typedef struct MappedFile {
     const char *at;
     size_t size;
     int descriptor; /* -1 if it was closed, to spare descriptors */
+    bool stays;     /* in memory once it is read, since it is too small to be worth releasing */
 } MappedFile;
 
 /* The way to compute a tensor's bytes. A large fold is kept as a recipe until it is written, so

@@ -12,7 +12,7 @@ typedef struct Memo {
     const Type *answer;
 } Memo;
 
-enum { RECENT_ANSWERS = 2048, RECENT_INPUTS = 5 };
+enum { RECENT_ANSWERS = 1024, RECENT_INPUTS = 5 };
 
 /* The same in one cache line. Each thread keeps only its recent answers, since most can be worked
  * out again in less time than it takes to miss in a table of them all. */
@@ -141,8 +141,9 @@ const Type *infer_call(Worker *worker, const Call *call, const Type *const *inpu
     }
     if (count > RECENT_INPUTS)
         return answer(worker, &question);
-    if (!worker->recent)
-        worker->recent = BLOCK(worker, Recent, RECENT_ANSWERS);
+    if (!worker->recent) /* a page that is read before it is written would fault twice */
+        worker->recent =
+            memset(BLOCK(worker, Recent, RECENT_ANSWERS), 0, RECENT_ANSWERS * sizeof(Recent));
     Recent *recent = (Recent *)worker->recent + hash % RECENT_ANSWERS;
     if (!matches(&question, (Entry) & (Memo){recent->call, recent->inputs, recent->count})) {
         const Type *type = answer(worker, &question);
