@@ -16,7 +16,7 @@ from bench import report
 from bench.judge import Judge, count_nodes
 from bench.models import catalog
 from bench.peers import PEERS, weights_file
-from bench.process import CommandError, Cost, measure
+from bench.process import Command, CommandError, Cost, measure, run
 from bench.report import Result, Row
 from tests.harness import REGRAFT
 
@@ -24,12 +24,16 @@ TOOLS = ["regraft", *PEERS]
 NEAR_FASTEST = 1.5
 
 
-def run_tool(tool: str, source: Path, target: Path, limit: float) -> Cost:
-    """Regraft is timed as a whole process, and a peer from the end of its imports."""
+def run_tool(tool: str, source: Path, target: Path, limit: float, weighed: bool = True) -> Cost:
+    """Regraft is timed as a whole process, and a peer from the end of its imports.
+
+    Weighing Regraft's memory takes a second process, whose start would count towards its time.
+    """
     target.unlink(missing_ok=True)
     weights_file(target).unlink(missing_ok=True)
     if tool == "regraft":
-        return measure([REGRAFT, "optimize", source, target, "--quiet"], limit)
+        command: Command = [REGRAFT, "optimize", source, target, "--quiet"]
+        return measure(command, limit) if weighed else Cost(run(command, limit), 0)
     printed = target.with_name("printed")
     cost = measure([sys.executable, "-m", "bench.peers", tool, source, target], limit, printed)
     return Cost(float(printed.read_text().split()[-1]), cost.peak_mib)
@@ -65,7 +69,7 @@ def compare(source: Path, row: Row, options: argparse.Namespace) -> None:
         for turn in range(options.repeat):
             for tool in list(costs):
                 try:
-                    costs[tool].append(run_tool(tool, source, target, options.limit))
+                    costs[tool].append(run_tool(tool, source, target, options.limit, turn == 0))
                 except CommandError as error:
                     row["tools"][tool] = {"verdict": str(error)}
                     del costs[tool]
@@ -74,8 +78,8 @@ def compare(source: Path, row: Row, options: argparse.Namespace) -> None:
                     earlier = row["tools"].get(tool, {}) if tool in PEERS else {}
                     row["tools"][tool] = examine(target, earlier, judge)
     for tool, runs in costs.items():
-        row["tools"][tool]["seconds"] = statistics.median(run.seconds for run in runs)
-        row["tools"][tool]["peak_mib"] = statistics.median(run.peak_mib for run in runs)
+        row["tools"][tool]["seconds"] = statistics.median(cost.seconds for cost in runs)
+        row["tools"][tool]["peak_mib"] = runs[0].peak_mib
 
 
 def parse_options() -> argparse.Namespace:

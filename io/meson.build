@@ -9,6 +9,7 @@ sources += files(
   'rules.c',
   'runs.c',
   'save.c',
+  'spout.c',
   'stream.c',
 )
 subdir('msgpack')

@@ -10,7 +10,7 @@
 
 #include "io/file.h"
 
-enum { MOST_LINKS = 40, NEW_FILE_MODE = 0666, DISK_BLOCK = 4096, WORTH_SHARING = 256 << 10 };
+enum { MOST_LINKS = 40, NEW_FILE_MODE = 0666, DISK_BLOCK = 4096, WORTH_CLONING = 256 << 10 };
 
 static _Noreturn void fail_writing(Worker *worker)
 {
@@ -129,11 +129,11 @@ void output_write(Worker *worker, const Output *output, Str bytes, size_t offset
     }
 }
 
-size_t output_share(const Output *output, const Tensor *tensor, size_t offset)
+size_t output_clone(const Output *output, const Tensor *tensor, size_t offset)
 {
     struct file_clone_range range = {tensor->file->descriptor, tensor_file_offset(tensor),
                                      tensor->size - tensor->size % DISK_BLOCK, offset};
-    bool suits = tensor->size >= WORTH_SHARING && (range.src_offset | offset) % DISK_BLOCK == 0;
+    bool suits = tensor->size >= WORTH_CLONING && (range.src_offset | offset) % DISK_BLOCK == 0;
     return suits && ioctl(output->descriptor, FICLONERANGE, &range) == 0 ? range.src_length : 0;
 }
 

@@ -29,7 +29,7 @@ void output_write(Worker *worker, const Output *output, Str bytes, size_t offset
 
 /* Where the file system lets files share blocks, gives the output those of a tensor that lies in a
  * file. Returns how many of the tensor's first bytes are then in place. */
-size_t output_share(const Output *output, const Tensor *tensor, size_t offset);
+size_t output_clone(const Output *output, const Tensor *tensor, size_t offset);
 
 /* Gives the file its name, in one step. */
 void output_commit(Worker *worker, Output *output);

@@ -131,20 +131,24 @@ void tensor_read(const Tensor *tensor, size_t offset, size_t size, void *into)
     tensor_release(size < WORTH_RELEASING ? tensor : &part);
 }
 
+Tensor tensor_copied(Worker *worker, const Tensor *tensor, size_t offset, size_t size)
+{
+    char *data = scratch_unzeroed(worker, size);
+    tensor_read(tensor, offset, size, data);
+    return (Tensor){tensor->dtype, tensor->rank, tensor->dims, data, size};
+}
+
 Tensor tensor_loaded(Worker *worker, const Tensor *tensor)
 {
-    if (!tensor->recipe && (uintptr_t)tensor->data % 8 == 0)
-        return *tensor;
+    if (!tensor->recipe)
+        return (uintptr_t)tensor->data % 8 == 0 ? *tensor
+                                                : tensor_copied(worker, tensor, 0, tensor->size);
     char *data = scratch_unzeroed(worker, tensor->size);
-    if (tensor->recipe) {
-        ScratchMark mark = scratch_mark(worker);
-        tensor->recipe->compute(worker, tensor->recipe, 0, tensor->size, data);
-        scratch_reset(worker, mark);
-        tensor_release(tensor);
-    } else {
-        tensor_read(tensor, 0, tensor->size, data);
-    }
-    return (Tensor){tensor->dtype, tensor->rank, tensor->dims, data, tensor->size, NULL, NULL};
+    ScratchMark mark = scratch_mark(worker);
+    tensor->recipe->compute(worker, tensor->recipe, 0, tensor->size, data);
+    scratch_reset(worker, mark);
+    tensor_release(tensor);
+    return (Tensor){tensor->dtype, tensor->rank, tensor->dims, data, tensor->size};
 }
 
 bool tensor_equal(const Tensor *a, const Tensor *b)

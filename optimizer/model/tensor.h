@@ -25,6 +25,10 @@ struct Recipe {
 
     /* Calls `tensor_release` on what `compute` reads. */
     void (*release)(const Recipe *recipe);
+
+    /* If set, one thread should compute all bands, from the recipe that this gives. That one has
+     * read into scratch memory what each band takes a little of. */
+    const Recipe *(*load)(Worker *worker, const Recipe *recipe);
 };
 
 typedef struct Tensor {
@@ -71,6 +75,9 @@ static inline size_t tensor_file_offset(const Tensor *tensor)
 
 /* Copies bytes of a tensor that has data, and leaves few of them resident. */
 void tensor_read(const Tensor *tensor, size_t offset, size_t size, void *into);
+
+/* The same into scratch memory. The copy has the dtype and dims of the whole. */
+Tensor tensor_copied(Worker *worker, const Tensor *tensor, size_t offset, size_t size);
 
 /* The tensor with aligned data: itself if it has that, else a copy in scratch memory. */
 Tensor tensor_loaded(Worker *worker, const Tensor *tensor);

@@ -24,6 +24,8 @@ enum {
     MOST_READS = 3,    /* of a recipe before it keeps its bytes */
     LEAST_BAND = 4096, /* elements */
     WORTH_A_BLOCK = 4 << 20,
+    FITS_THE_CACHE = 12 << 20,
+    MOST_LOADED = 48 << 20,
     WORTH_POPULATING = 256 << 10,
 };
 
@@ -33,8 +35,9 @@ typedef struct Deferred {
     uint32_t position;
     Tensor result;
     uint32_t depth;
-    double work;                /* bytes that it and the recipes beneath it compute */
-    atomic_uint reads;          /* by folds that are computed at once */
+    size_t loadable;   /* bytes of small weights that it and the recipes beneath it transpose */
+    double work;       /* bytes that it and the recipes beneath it compute */
+    atomic_uint reads; /* by folds that are computed at once */
     _Atomic(const void *) kept; /* its bytes, once those are many */
 } Deferred;
 
@@ -114,12 +117,8 @@ static void operand_take(Worker *worker, Operands operands, uint32_t position, c
                          size_t offset, size_t size)
 {
     operand_load(worker, operands, position, input, offset, size);
-    if (input->file && size < WORTH_A_BLOCK) {
-        void *data = scratch_unzeroed(worker, size);
-        tensor_read(input, offset, size, data);
-        operands.tensors[position].data = data;
-        operands.tensors[position].file = NULL;
-    }
+    if (input->file && size < WORTH_A_BLOCK)
+        operands.tensors[position] = tensor_copied(worker, input, offset, size);
 }
 
 static void compute_elementwise(Worker *worker, const Recipe *recipe, size_t offset, size_t size,
@@ -225,6 +224,38 @@ static void compute_whole(Worker *worker, const Recipe *recipe, size_t offset, s
     operands_free(operands, fold->input_count);
 }
 
+static bool transposes_small_weight(const Fold *fold)
+{
+    return call_is(fold->call, "Transpose") && fold->inputs[0]->file &&
+           fold->inputs[0]->size <= FITS_THE_CACHE;
+}
+
+/* A band of a transpose takes a little from every page of its operand. Reading that in order first
+ * halves the time. */
+static const Recipe *deferred_load(Worker *worker, const Recipe *recipe)
+{
+    const Deferred *deferred = (const Deferred *)recipe;
+    uint32_t count = deferred->fold.input_count;
+    Operands operands = operands_new(worker, count);
+    for (uint32_t position = 0; position < count; position++) {
+        const Tensor *input = operands.inputs[position] = deferred->fold.inputs[position];
+        if (!input ||
+            !(transposes_small_weight(&deferred->fold) || (input->recipe && input->recipe->load)))
+            continue;
+        Tensor *loaded = &operands.tensors[position];
+        operands.inputs[position] = loaded;
+        *loaded = *input;
+        if (input->recipe)
+            loaded->recipe = input->recipe->load(worker, input->recipe);
+        else
+            *loaded = tensor_copied(worker, input, 0, input->size);
+    }
+    Deferred *copy = SCRATCH(worker, Deferred, 1);
+    *copy = (Deferred){deferred->recipe, deferred->fold, deferred->position, deferred->result};
+    copy->fold.inputs = operands.inputs;
+    return &copy->recipe;
+}
+
 /* Bands are at least as long as the operands', so that little of theirs is computed twice. */
 static size_t elementwise_band(const Fold *fold, const Tensor *result)
 {
@@ -269,7 +300,8 @@ static Recipe recipe_for(const Fold *fold, const Tensor *result)
     } else if (call_is(fold->call, "Transpose")) {
         recipe.compute = compute_transposed;
         if (!fold->inputs[0]->recipe)
-            recipe.band = transpose_band(fold->call, fold->inputs[0]);
+            recipe.band =
+                transpose_band(fold->call, fold->inputs[0], transposes_small_weight(fold));
     }
     recipe.band = recipe.band < result->size ? recipe.band : result->size;
     return recipe;
@@ -279,11 +311,13 @@ static Deferred deferred_of(const Fold *fold, const Tensor *result)
 {
     Deferred deferred = {.fold = *fold, .result = *result, .depth = 1};
     deferred.work = (double)result->size * fold->call->output_count;
+    deferred.loadable = transposes_small_weight(fold) ? result->size : 0;
     for (uint32_t position = 0; position < fold->input_count; position++) {
         const Deferred *operand = deferred_behind(fold->inputs[position]);
         if (!operand)
             continue;
         deferred.work += operand->work;
+        deferred.loadable += operand->loadable;
         if (operand->depth >= deferred.depth)
             deferred.depth = operand->depth + 1;
     }
@@ -295,6 +329,8 @@ const Recipe *recipe_new(Worker *worker, const Fold *fold, uint32_t position, co
     Deferred *deferred = NEW(worker, Deferred, 1);
     *deferred = deferred_of(fold, result);
     deferred->recipe = recipe_for(fold, result);
+    if (deferred->loadable > 0 && deferred->loadable <= MOST_LOADED && result->size <= MOST_LOADED)
+        deferred->recipe.load = deferred_load;
     deferred->position = position;
     deferred->fold.inputs = lasting_copy(worker, fold->inputs, fold->input_count, sizeof(void *));
     deferred->fold.types =

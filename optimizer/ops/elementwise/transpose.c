@@ -53,7 +53,7 @@ static void view_init(View *view, const Call *call, Ints dims, size_t size)
     view->slice = size * (size_t)dims_product((Ints){view->dims, view->rank}, 1, view->rank);
 }
 
-size_t transpose_band(const Call *call, const Tensor *input)
+size_t transpose_band(const Call *call, const Tensor *input, bool is_cached)
 {
     View view;
     size_t size = element_size(input->dtype);
@@ -61,7 +61,7 @@ size_t transpose_band(const Call *call, const Tensor *input)
     size_t slices = 1;
     size_t run = (size_t)view.strides[0] * size; /* what a slice takes of the operand in one go */
     while (slices * view.slice < LEAST_BAND ||
-           slices * run < (slices * view.slice < LARGE_BAND ? GOOD_RUN : LEAST_RUN))
+           slices * run < (!is_cached && slices * view.slice < LARGE_BAND ? GOOD_RUN : LEAST_RUN))
         slices *= 2;
     return slices * view.slice < input->size ? slices * view.slice : input->size;
 }
