@@ -163,33 +163,8 @@ def partition(bench: Bench) -> Lines:
     yield ratio("deep_1m, `partition` against `optimize`", ours.seconds, base.seconds)
 
 
-def commands(bench: Bench) -> Lines:
-    """Those that write a model against `cp`, and the others against `cat`."""
-    for name in "deep_1m", "bert_base.script":
-        source, native = bench.model(name), bench.model(name, ".msgpack")
-        regraft = functools.partial(bench.command, REGRAFT)
-        writers = {
-            "optimize": bench.optimize(source),
-            "convert to MessagePack": regraft("convert", source, bench.out / "a.msgpack"),
-            "convert to ONNX": regraft("convert", native, bench.out / "a.onnx"),
-            "partition": partition_command(bench, source),
-            "batch": regraft("batch", "--out", bench.out, source),
-        }
-        readers = {
-            command: regraft(command, source) for command in ("hash", "info", "print", "dot")
-        }
-        readers["equal"] = regraft("equal", source, native)
-        readers["match"] = regraft("match", source, "Add(MatMul(_, _), _)", "--count")
-        floors = {"cp": bench.command("cp", source, bench.out), "cat": bench.command("cat", source)}
-        for floor, trials in ("cp", writers), ("cat", readers):
-            base, *costs = bench.medians(floors[floor], *trials.values())
-            for command, cost in zip(trials, costs, strict=True):
-                yield ratio(f"{name}, {command} against `{floor}`", cost.seconds, base.seconds)
-
-
 SECTIONS: dict[str, Callable[[Bench], Lines]] = {
-    section.__name__: section
-    for section in (heavy, deep, threads, tiny, growth, partition, commands, huge)
+    section.__name__: section for section in (heavy, deep, threads, tiny, growth, partition, huge)
 }
 
 

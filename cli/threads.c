@@ -8,5 +8,5 @@
 __attribute__((constructor(101))) static void spin_briefly(void)
 {
     if (!getenv("OMP_WAIT_POLICY"))
-        setenv("GOMP_SPINCOUNT", "5000", 0);
+        setenv("GOMP_SPINCOUNT", "500", 0);
 }

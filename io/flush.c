@@ -95,10 +95,10 @@ static void pour_computed(Spout *spout, const Flush *flush, Piece piece)
             memcpy(into, aligned, size);
         scratch_reset(worker, mark);
     }
-    scratch_reset(worker, start);
     atomic_size_t *made = &flush->made[piece.splice - flush->stream->splices.at];
     if (atomic_fetch_add(made, piece.size) + piece.size == piece.splice->size)
-        tensor_release(tensor);
+        recipe->release(recipe);
+    scratch_reset(worker, start);
 }
 
 static void pour_piece(Spout *spout, const Flush *flush, Piece piece)

@@ -1,7 +1,8 @@
 /* Arenas and blocks.
  *
- * Touching fresh memory costs more than most of what is then done with it, so large pieces are
- * mapped on huge pages. Small ones come from calloc, which keeps a small job small. */
+ * Touching fresh memory costs more than most of what is then done with it, so large
+ * pieces are mapped on huge pages, and in a large job middling ones too. In a small job those gain
+ * little, and a page that a virtual machine has handed back to its host doubles its time. */
 #include "parallel/memory.h"
 
 #include <stdlib.h>
@@ -22,6 +23,7 @@ enum {
     FIRST_CHUNK = 32 << 10,
     LARGEST_CHUNK = 16 << 20,
     LARGEST_SPARE = 64 << 20,
+    LARGE_JOB = 24 << 20,
     WORTH_A_HUGE_PAGE = 512 << 10,
     BLOCK_ALIGN = 64
 };
@@ -59,7 +61,10 @@ void prefer_huge_pages(void *memory, size_t size)
 
 static Pages pages_new(Worker *worker, size_t size)
 {
-    if (size < HUGE_PAGE) {
+    bool is_huge = size > WORTH_A_HUGE_PAGE &&
+                   atomic_fetch_add(&worker->job->large_bytes, size) + size > LARGE_JOB;
+    is_huge |= size > HUGE_PAGE;
+    if (size < HUGE_PAGE && !is_huge) {
         char *at = calloc(1, size);
         if (!at)
             out_of_memory(worker);
@@ -69,7 +74,8 @@ static Pages pages_new(Worker *worker, size_t size)
     char *at = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (at == MAP_FAILED)
         out_of_memory(worker);
-    madvise(at, size, MADV_HUGEPAGE);
+    if (is_huge)
+        madvise(at, size, MADV_HUGEPAGE);
     return (Pages){at, size};
 }
 
@@ -189,8 +195,7 @@ void *block_new(Worker *worker, size_t count, size_t size)
 {
     Pages *pages = NEW(worker, Pages, 1);
     job_defer(worker, block_release, pages);
-    size_t total = total_size(worker, count, size) + BLOCK_ALIGN;
-    *pages = pages_new(worker, total > WORTH_A_HUGE_PAGE && total < HUGE_PAGE ? HUGE_PAGE : total);
+    *pages = pages_new(worker, total_size(worker, count, size) + BLOCK_ALIGN);
     Pages **block = (Pages **)(pages->at + BLOCK_ALIGN - (uintptr_t)pages->at % BLOCK_ALIGN);
     block[-1] = pages;
     return block;

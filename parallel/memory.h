@@ -39,6 +39,12 @@ void block_free(void *block);
 /* Makes the first touch of a large allocation from malloc cheaper. */
 void prefer_huge_pages(void *memory, size_t size);
 
+/* For a prefetch, which may aim outside an array. */
+static inline const void *address_at(const void *base, size_t offset)
+{
+    return (const void *)((uintptr_t)base + offset); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 /* A growing array in lasting memory. Start it zeroed; a push may move `at`. */
 #define LIST(type)                                                                                 \
     struct {                                                                                       \

@@ -3,6 +3,7 @@
 usage: python -m bench.models.awkward SHAPE NODES FILE.msgpack
 """
 
+import random
 import shutil
 import struct
 import sys
@@ -129,6 +130,22 @@ def nested_concats(graph: Graph, size: int) -> None:
     graph.node("Neg", [f"v{size}"], "y")
 
 
+def constant_concats(graph: Graph, size: int) -> None:
+    """Each patch reads a node that the one before it has killed."""
+    graph.tensors.add(value("c0", [1, 4]) | {"data": struct.pack("<4f", 1, 2, 3, 4)})
+    for i in range(size):
+        graph.node("Concat", [f"c{i}", "c0"], f"c{i + 1}", axis=0)
+    graph.node("Concat", ["v0", f"c{size}"], "y", axis=0)
+
+
+def many_constants(graph: Graph, size: int) -> None:
+    """One value is read with a constant of its own each time, and all the results are joined."""
+    for i in range(size):
+        graph.tensors.add(scalar(f"c{i}", 2.0 + i))
+        graph.node("Add", ["v0", f"c{i}"], f"sum{i}")
+    graph.node("Concat", [f"sum{i}" for i in range(size)], "y", axis=0)
+
+
 def small_body(operand: str, prefix: str, alpha: float) -> list[Any]:
     return [
         ["Neg", [operand], [prefix + "a"]],
@@ -196,6 +213,12 @@ def out_of_order(graph: Graph, size: int) -> None:
         graph.node("Sin" if i % 2 else "Cos", [f"v{i}"], f"v{i + 1}")
 
 
+def shuffled(graph: Graph, size: int) -> None:
+    for i in random.Random(0).sample(range(size), size):
+        graph.node("Sin" if i % 2 else "Cos", [f"v{i}"], f"v{i + 1}")
+    graph.node("Neg", [f"v{size}"], "y")
+
+
 SHAPES: dict[str, Callable[[Graph, int], None]] = {
     shape.__name__: shape
     for shape in (
@@ -206,11 +229,14 @@ SHAPES: dict[str, Callable[[Graph, int], None]] = {
         many_readers,
         wide_concat,
         nested_concats,
+        constant_concats,
+        many_constants,
         many_ifs,
         many_functions,
         similar_weights,
         growing_shapes,
         out_of_order,
+        shuffled,
     )
 }
 

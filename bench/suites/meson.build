@@ -10,3 +10,5 @@ suites = static_library(
 # told to keep it.
 executable('bench-system', link_whole: suites)
 executable('bench-jemalloc', link_whole: suites, link_args: ['-Wl,--no-as-needed', '-ljemalloc'])
+
+executable('bench-calls', 'calls.c', include_directories: includes, link_with: shared)

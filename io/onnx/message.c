@@ -389,9 +389,17 @@ Str message_verbatim(Message *message, uint32_t numbers)
 
 void decode_property(Reader *reader, void *record)
 {
+    Property *property = record;
+    Reader cursor = *reader; /* exporters give each node several, so the usual form goes first */
+    Field key = cursor.at < cursor.end ? field_next(&cursor) : (Field){0};
+    Field value = cursor.at < cursor.end ? field_next(&cursor) : (Field){0};
+    if (key.tag == TAG(PROPERTY_KEY, WIRE_BYTES) && value.tag == TAG(PROPERTY_VALUE, WIRE_BYTES) &&
+        cursor.at == cursor.end) {
+        *property = (Property){key.bytes, value.bytes};
+        return;
+    }
     Message message;
     message_open(&message, reader);
-    Property *property = record;
     property->key = message_string(&message, PROPERTY_KEY);
     property->value = message_string(&message, PROPERTY_VALUE);
     property->unknown = take_slots(&message, ~message.taken);

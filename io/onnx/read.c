@@ -220,8 +220,19 @@ static const Str *node_values(Reader cursor, const NodeRecord *node)
 }
 
 /* Most of a large file is nodes, so this walks the fields itself. */
+/* The fields of a node with metadata lie far apart, and the next node is likely of the same size.
+ */
+static void fetch_next_node(const Reader *reader)
+{
+    enum { LINE = 64, SHORT = 256, LONG = 8192 };
+    size_t size = (size_t)(reader->end - reader->at);
+    for (size_t offset = 0; size > SHORT && size < LONG && offset < size; offset += LINE)
+        __builtin_prefetch(address_at(reader->end, offset));
+}
+
 static void decode_node(Reader *reader, void *record)
 {
+    fetch_next_node(reader);
     NodeRecord node = {0};
     const char *op_begin = NULL;
     const char *op_end = NULL;

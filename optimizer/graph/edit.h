@@ -23,8 +23,8 @@ Patch *patch_new(const Builder *builder, const Rewrite *rewrite);
 /* Starts loading a patch, which may be NULL, with the start of the arrays that follow it. */
 static inline void patch_prefetch(const Patch *patch)
 {
-    for (uintptr_t line = 0; line < 4; line++)
-        __builtin_prefetch(entry_pointer((uintptr_t)patch + line * 64));
+    for (size_t line = 0; line < 4; line++)
+        __builtin_prefetch(address_at(patch, line * 64));
 }
 
 /* The type of one of the patch's replacements. */

@@ -16,11 +16,9 @@ enum { FETCH_AHEAD = 16 };
 /* The same for nodes that other threads have read, and that one is about to write. */
 enum { WRITE_AHEAD = 64 };
 
-/* The item may lie outside the array. */
 static inline void fetch_to_write(const void *items, size_t size, size_t index)
 {
-    __builtin_prefetch((const void *)((uintptr_t)items + index * size),
-                       1); /* NOLINT(*-int-to-ptr) */
+    __builtin_prefetch(address_at(items, index * size), 1);
 }
 
 typedef struct Storage {

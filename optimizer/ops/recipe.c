@@ -44,9 +44,12 @@ typedef struct Deferred {
 static void deferred_release(const Recipe *recipe)
 {
     const Fold *fold = &((const Deferred *)recipe)->fold;
-    for (uint32_t position = 0; position < fold->input_count; position++)
-        if (fold->inputs[position])
-            tensor_release(fold->inputs[position]);
+    bool by_bands = fold->call->op->compute_batch || call_is(fold->call, "Concat");
+    for (uint32_t position = 0; position < fold->input_count; position++) {
+        const Tensor *input = fold->inputs[position];
+        if (input && (input->recipe || !by_bands)) /* those release each band of a weight */
+            tensor_release(input);
+    }
 }
 
 /* NULL unless the tensor is there and a fold computes it. */
@@ -201,6 +204,7 @@ static void compute_concat(Worker *worker, const Recipe *recipe, size_t offset, 
             memcpy((char *)into + (row * rows.size + rows.start + at % rows.part - offset),
                    (const char *)operands.tensors->data + (at - begin), next - at);
         }
+        tensor_release(operands.tensors);
         operands_free(operands, 1);
         scratch_reset(worker, mark);
     }
