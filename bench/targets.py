@@ -9,6 +9,7 @@ import functools
 import statistics
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from tests.harness import REGRAFT
 
 Lines = Iterator[list[str]]
 Trial = Callable[[], Cost]
+
+REST = 7  # seconds
 
 PARTITION_RULES = """
 composite silu: Mul(x, Sigmoid(x));
@@ -58,14 +61,17 @@ class Bench:
             REGRAFT, "optimize", source, self.out / source.name, "--quiet", *options
         )
 
+    def clear(self) -> None:
+        for path in self.out.iterdir():
+            path.unlink()
+
     def medians(self, *trials: Trial) -> list[Cost]:
         """Each trial starts with no earlier output to replace."""
         costs: list[list[Cost]] = [[] for _ in trials]
         for _ in range(self.options.repeat):
             for trial, runs in zip(trials, costs, strict=True):
                 runs.append(trial())
-                for path in self.out.iterdir():
-                    path.unlink()
+                self.clear()
         return [
             Cost(
                 statistics.median(cost.seconds for cost in runs),
@@ -80,10 +86,26 @@ def ratio(work: str, ours: float, base: float, unit: str = "s") -> list[str]:
 
 
 def heavy(bench: Bench) -> Lines:
+    """Some hosts take back memory that has been free for two seconds, and return it slowly.
+
+    Runs that just take turns fall into step with that. So each here follows either a rest, after
+    which all memory is cold, or a run of its own, after which it is mostly warm.
+    """
     source = bench.model("heavy_2.7gb")
-    copy = bench.command("cp", source, weights_file(source), bench.out)
-    ours, base = bench.medians(bench.optimize(source), copy)
-    yield ratio("heavy_2.7gb against `cp`", ours.seconds, base.seconds)
+    trials = bench.optimize(source), bench.command("cp", source, weights_file(source), bench.out)
+
+    def rested(trial: Trial) -> Cost:
+        time.sleep(REST)
+        return trial()
+
+    def repeated(trial: Trial) -> Cost:
+        trial()
+        bench.clear()
+        return trial()
+
+    for name, manner in ("after a rest", rested), ("straight after the same", repeated):
+        ours, base = bench.medians(*(functools.partial(manner, trial) for trial in trials))
+        yield ratio(f"heavy_2.7gb against `cp`, {name}", ours.seconds, base.seconds)
     yield ratio(
         "heavy_2.7gb, peak against its size", ours.peak_mib, size_on_disk(source) / 2**20, "MiB"
     )

@@ -6,7 +6,7 @@
 #include "io/spout.h"
 #include "parallel/regions.h"
 
-enum { SHARE = 1 << 20, WORTH_THREADS = 2 << 20 };
+enum { SHARE = 1 << 20, WORTH_THREADS = 2 << 20, THREADS_FOR_WEIGHTS = 4, MOST_MAPPED = 48 << 20 };
 
 typedef struct Piece {
     const Splice *splice; /* NULL for a stretch of the skeleton */
@@ -23,10 +23,12 @@ typedef struct Flush {
     const Output *output; /* or else */
     char *memory;
     size_t share_size;
+    uint32_t threads;
     LIST(Piece) pieces;
     LIST(Share) shares;
-    Share open;          /* the one that is being planned */
-    Spout **spouts;      /* for each thread */
+    Share open;     /* the one that is being planned */
+    size_t mapped;  /* bytes of the planned recipes, whose operands may be resident all at once */
+    Spout **spouts; /* for each thread */
     atomic_size_t *made; /* for each splice with a recipe, its bytes so far */
 } Flush;
 
@@ -57,23 +59,6 @@ static void plan_piece(Worker *worker, Flush *flush, Piece rest, size_t unit)
         if (size >= room)
             close_share(worker, flush);
     }
-}
-
-static void plan_splice(Worker *worker, Flush *flush, const Splice *splice)
-{
-    const Tensor *tensor = splice->tensor;
-    Piece piece = {splice, splice->offset, splice->size};
-    if (flush->output && tensor && tensor->file) {
-        Tensor part = tensor_part(tensor, piece.begin, piece.size);
-        size_t cloned = output_clone(flush->output, &part, planned_size(flush));
-        if (cloned > 0)
-            close_share(worker, flush);
-        flush->open.offset += cloned;
-        piece = (Piece){splice, piece.begin + cloned, piece.size - cloned};
-    }
-    const Recipe *recipe = tensor ? tensor->recipe : NULL;
-    bool is_whole = !tensor || (recipe && recipe->load);
-    plan_piece(worker, flush, piece, is_whole ? splice->size : recipe ? recipe->band : 1);
 }
 
 static void pour_computed(Spout *spout, const Flush *flush, Piece piece)
@@ -128,6 +113,8 @@ static void write_shares(Worker *worker, void *context, Region region)
     }
     for (size_t index = region.begin; index < region.end; index++) {
         Share share = flush->shares.at[index];
+        if (worker->index == 0)
+            worker->job->done = share.offset;
         spout_start(spout, share.offset);
         for (uint32_t piece = share.first; piece < share.end; piece++)
             pour_piece(spout, flush, flush->pieces.at[piece]);
@@ -135,10 +122,56 @@ static void write_shares(Worker *worker, void *context, Region region)
     }
 }
 
+static void write_planned(Worker *worker, Flush *flush)
+{
+    close_share(worker, flush);
+    for_each_region_on(worker, flush->threads, flush->shares.count, 1, write_shares, flush);
+    flush->shares.count = 0;
+    flush->mapped = 0;
+}
+
+static void plan_splice(Worker *worker, Flush *flush, const Splice *splice)
+{
+    const Tensor *tensor = splice->tensor;
+    Piece piece = {splice, splice->offset, splice->size};
+    if (flush->output && tensor && tensor->file) {
+        Tensor part = tensor_part(tensor, piece.begin, piece.size);
+        size_t cloned = output_clone(flush->output, &part, planned_size(flush));
+        if (cloned > 0)
+            close_share(worker, flush);
+        flush->open.offset += cloned;
+        piece = (Piece){splice, piece.begin + cloned, piece.size - cloned};
+    }
+    const Recipe *recipe = tensor ? tensor->recipe : NULL;
+    if (recipe && !recipe->load) {
+        if (flush->mapped > 0 && flush->mapped + splice->size > MOST_MAPPED)
+            write_planned(worker, flush);
+        flush->mapped += splice->size;
+    }
+    bool is_whole = !tensor || (recipe && recipe->load);
+    plan_piece(worker, flush, piece, is_whole ? splice->size : recipe ? recipe->band : 1);
+}
+
+/* A few threads keep the kernel busy with weights, and more would only hold more of them. */
+static uint32_t threads_for(const Stream *stream)
+{
+    size_t weights = 0;
+    for (uint32_t index = 0; index < stream->splices.count; index++)
+        weights += stream->splices.at[index].tensor ? stream->splices.at[index].size : 0;
+    if (stream_size(stream) < WORTH_THREADS)
+        return 1;
+    return weights > stream_size(stream) / 10 * 9 ? THREADS_FOR_WEIGHTS : UINT32_MAX;
+}
+
 static void flush_all(Flush *flush)
 {
     const Stream *stream = flush->stream;
     Worker *worker = stream->worker;
+    flush->threads = threads_for(stream);
+    worker->job->done = 0;
+    worker->job->total = stream_size(stream);
+    flush->made = NEW(worker, atomic_size_t, stream->splices.count);
+    flush->spouts = NEW(worker, Spout *, worker->job->threads);
     size_t done = 0;
     for (uint32_t index = 0; index < stream->splices.count; index++) {
         const Splice *splice = &stream->splices.at[index];
@@ -147,11 +180,8 @@ static void flush_all(Flush *flush)
         done = splice->place;
     }
     plan_piece(worker, flush, (Piece){NULL, done, stream->used - done}, 1);
-    close_share(worker, flush);
-    flush->made = NEW(worker, atomic_size_t, stream->splices.count);
-    flush->spouts = NEW(worker, Spout *, worker->job->threads);
-    size_t at_once = stream_size(stream) < WORTH_THREADS ? flush->shares.count + 1 : 1;
-    for_each_region(worker, flush->shares.count, at_once, write_shares, flush);
+    write_planned(worker, flush);
+    worker->job->total = 0;
 }
 
 void flush_to_file(const Stream *stream, const Output *output)

@@ -132,7 +132,8 @@ void job_progress(Worker *worker, uint64_t done, uint64_t total)
 {
     const Job *job = worker->job;
     if (worker->index == 0 && job->runtime.progress &&
-        !job->runtime.progress(job->runtime.user, job->phase, done, total))
+        !job->runtime.progress(job->runtime.user, job->phase, job->total ? job->done : done,
+                               job->total ? job->total : total))
         fail(worker, REGRAFT_ERROR_CANCELLED, "cancelled");
 }
 

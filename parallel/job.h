@@ -42,9 +42,10 @@ enum { JOB_TABLES = 8 };
 struct Job {
     regraft_runtime runtime;
     uint32_t threads;
-    bool in_parallel;          /* a loop is running on several threads */
-    const char *subject;       /* the file that failures are about; it starts their messages */
-    const char *phase;         /* for progress */
+    bool in_parallel;     /* a loop is running on several threads */
+    const char *subject;  /* the file that failures are about; it starts their messages */
+    const char *phase;    /* for progress */
+    uint64_t done, total; /* unless `total` is 0, what a phase of several loops reports instead */
     atomic_size_t large_bytes; /* asked for so far, in large pieces */
     _Atomic(Cleanup *) cleanups;
     _Atomic(Table *) tables[JOB_TABLES]; /* see `job_table` */

@@ -35,13 +35,13 @@ static void take_regions(Worker *worker, void *context)
 
 /* Regions go out in order and a region that has begun runs to its end, so every region before a
  * failed one has run: the earliest failure does not depend on timing. */
-static void run_team(Worker *worker, Loop *loop)
+static void run_team(Worker *worker, Loop *loop, uint32_t threads)
 {
     Job *job = worker->job;
     ScratchMark mark = scratch_mark(worker);
-    Share *shares = SCRATCH(worker, Share, job->threads);
+    Share *shares = SCRATCH(worker, Share, threads);
     job->in_parallel = true;
-#pragma omp parallel num_threads(job->threads)
+#pragma omp parallel num_threads(threads)
     {
         int index = omp_get_thread_num();
         Share share = {.loop = loop};
@@ -53,7 +53,7 @@ static void run_team(Worker *worker, Loop *loop)
     job->in_parallel = false;
 
     const Share *earliest = NULL;
-    for (const Share *share = shares; share < shares + job->threads; share++)
+    for (const Share *share = shares; share < shares + threads; share++)
         if (share->failed && (!earliest || share->region < earliest->region))
             earliest = share;
     if (earliest)
@@ -64,9 +64,16 @@ static void run_team(Worker *worker, Loop *loop)
 void for_each_region(Worker *worker, size_t items, size_t region_size, RegionTask task,
                      void *context)
 {
+    for_each_region_on(worker, worker->job->threads, items, region_size, task, context);
+}
+
+void for_each_region_on(Worker *worker, uint32_t threads, size_t items, size_t region_size,
+                        RegionTask task, void *context)
+{
+    threads = threads < worker->job->threads ? threads : worker->job->threads;
     Loop loop = {task, context, items, region_size, region_count(items, region_size), 0};
-    if (loop.regions > 1 && worker->job->threads > 1 && !worker->job->in_parallel)
-        run_team(worker, &loop);
+    if (loop.regions > 1 && threads > 1 && !worker->job->in_parallel)
+        run_team(worker, &loop, threads);
     else
         take_regions(worker, &(Share){.loop = &loop});
 }

@@ -23,4 +23,8 @@ static inline size_t region_count(size_t items, size_t region_size)
 void for_each_region(Worker *worker, size_t items, size_t region_size, RegionTask task,
                      void *context);
 
+/* The same on at most `threads` threads. */
+void for_each_region_on(Worker *worker, uint32_t threads, size_t items, size_t region_size,
+                        RegionTask task, void *context);
+
 #endif

@@ -25,7 +25,6 @@ enum {
     LEAST_BAND = 4096, /* elements */
     WORTH_A_BLOCK = 4 << 20,
     FITS_THE_CACHE = 12 << 20,
-    MOST_LOADED = 48 << 20,
     WORTH_POPULATING = 256 << 10,
 };
 
@@ -333,7 +332,8 @@ const Recipe *recipe_new(Worker *worker, const Fold *fold, uint32_t position, co
     Deferred *deferred = NEW(worker, Deferred, 1);
     *deferred = deferred_of(fold, result);
     deferred->recipe = recipe_for(fold, result);
-    if (deferred->loadable > 0 && deferred->loadable <= MOST_LOADED && result->size <= MOST_LOADED)
+    if (deferred->loadable > 0 && deferred->loadable <= FITS_THE_CACHE &&
+        result->size <= 2 * FITS_THE_CACHE)
         deferred->recipe.load = deferred_load;
     deferred->position = position;
     deferred->fold.inputs = lasting_copy(worker, fold->inputs, fold->input_count, sizeof(void *));
