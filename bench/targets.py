@@ -65,20 +65,24 @@ class Bench:
         for path in self.out.iterdir():
             path.unlink()
 
-    def medians(self, *trials: Trial) -> list[Cost]:
+    def runs(self, *trials: Trial) -> list[list[Cost]]:
         """Each trial starts with no earlier output to replace."""
         costs: list[list[Cost]] = [[] for _ in trials]
         for _ in range(self.options.repeat):
             for trial, runs in zip(trials, costs, strict=True):
                 runs.append(trial())
                 self.clear()
-        return [
-            Cost(
-                statistics.median(cost.seconds for cost in runs),
-                statistics.median(cost.peak_mib for cost in runs),
-            )
-            for runs in costs
-        ]
+        return costs
+
+    def medians(self, *trials: Trial) -> list[Cost]:
+        return [median(runs) for runs in self.runs(*trials)]
+
+
+def median(runs: list[Cost]) -> Cost:
+    return Cost(
+        statistics.median(cost.seconds for cost in runs),
+        statistics.median(cost.peak_mib for cost in runs),
+    )
 
 
 def ratio(work: str, ours: float, base: float, unit: str = "s") -> list[str]:
@@ -154,11 +158,14 @@ def tiny(bench: Bench) -> Lines:
 
 def tenfold(bench: Bench, name: str, small: Path, large: Path) -> Lines:
     try:
-        ours, base = bench.medians(bench.optimize(large), bench.optimize(small))
+        runs = bench.runs(bench.optimize(large), bench.optimize(small))
     except CommandError as error:
         yield [name, str(error), "", ""]
         return
+    ours, base = map(median, runs)
+    fastest = [min(cost.seconds for cost in costs) for costs in runs]
     yield ratio(f"{name}, ten times the nodes", ours.seconds, base.seconds)
+    yield ratio("the same, fastest runs", fastest[0], fastest[1])
     yield ratio("the same, peak memory", ours.peak_mib, base.peak_mib, "MiB")
 
 

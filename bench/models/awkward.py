@@ -207,6 +207,16 @@ def growing_shapes(graph: Graph, size: int) -> None:
     graph.node("Neg", [f"v{count}"], "y")
 
 
+def summed_shapes(graph: Graph, size: int) -> None:
+    """Each shape is a multiple that no other has, and each is rebuilt in turn."""
+    graph.node("Shape", ["v0"], "s0")
+    for i in range(size):
+        graph.node("Add", [f"s{i}", "s0"], f"s{i + 1}")
+    graph.node("ConstantOfShape", [f"s{size}"], "zeros")
+    graph.node("ReduceSum", ["zeros"], "total")
+    graph.node("Add", ["v0", "total"], "y")
+
+
 def out_of_order(graph: Graph, size: int) -> None:
     graph.node("Neg", [f"v{size}"], "y")
     for i in reversed(range(size)):
@@ -235,6 +245,7 @@ SHAPES: dict[str, Callable[[Graph, int], None]] = {
         many_functions,
         similar_weights,
         growing_shapes,
+        summed_shapes,
         out_of_order,
         shuffled,
     )

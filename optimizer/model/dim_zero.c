@@ -21,7 +21,7 @@ static Cases cause_cases(ZeroCauses *causes, Dim cause)
 
 static Cases atom_zero_cases(Worker *worker, ZeroCauses *causes, const Atom *atom)
 {
-    Dim whole = dim_of_term(worker, (Term){1, 1, {atom}});
+    Dim whole = (Dim){0, atom->alone};
     if (atom->summary.bounds.least > 0)
         return 0;
     if (atom->kind == ATOM_NAMED || atom->kind == ATOM_MINTED || dim_bounds(atom->left).least < 0 ||
@@ -75,7 +75,7 @@ static Dim atom_apart_from(Worker *worker, ZeroCauses *causes, Cases excluded, c
                                                             [ATOM_BROADCAST] = dim_broadcast,
                                                             [ATOM_OR] = dim_or};
     if (!atom->summary.has_or)
-        return dim_of_term(worker, (Term){1, 1, {atom}});
+        return (Dim){0, atom->alone};
     Dim left = dim_apart_from(worker, causes, excluded, atom->left);
     if (atom->kind == ATOM_OR && !(dim_zero_cases(worker, causes, left) & ~excluded) &&
         !causes->lost)

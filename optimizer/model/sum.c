@@ -20,7 +20,7 @@ static bool terms_match(const void *key, Entry entry)
 {
     const Terms *a = key;
     const Terms *b = entry_pointer(entry);
-    if (a->sample != b->sample || a->count != b->count)
+    if (a->count != b->count)
         return false;
     for (uint32_t at = 0; at < a->count; at++)
         if (a->at[at].coefficient != b->at[at].coefficient ||
@@ -29,12 +29,22 @@ static bool terms_match(const void *key, Entry entry)
     return true;
 }
 
+static uint64_t factors_sample(const Term *term)
+{
+    uint64_t product = 1;
+    for (uint32_t at = 0; at < term->degree; at++)
+        product *= term->factors[at]->summary.hash.low | 1;
+    return product;
+}
+
 static const void *terms_build(Worker *worker, const void *key)
 {
     Terms *terms = lasting_copy(worker, key, 1, sizeof *terms);
     terms->at = lasting_copy(worker, terms->at, terms->count, sizeof *terms->at);
     Summary *summary = &terms->summary;
+    summary->minted_depth = -1;
     for (const Term *term = terms->at; term < terms->at + terms->count; term++) {
+        terms->sample += (uint64_t)term->coefficient * factors_sample(term);
         summary->bounds = bounds_sum(summary->bounds, term_bounds(term));
         summary->hash = hash_join_number(summary->hash, (uint64_t)term->coefficient);
         for (uint32_t at = 0; at < term->degree; at++) {
@@ -43,6 +53,11 @@ static const void *terms_build(Worker *worker, const void *key)
         }
     }
     return terms;
+}
+
+const Terms *terms_of_atom(Worker *worker, const Atom *atom)
+{
+    return terms_build(worker, &(Terms){1, &(Term){1, 1, {atom}}});
 }
 
 void sum_start(Sum *sum, Dim dim)
@@ -122,15 +137,13 @@ Dim sum_finish(Worker *worker, Sum *sum)
     sum_settle(sum);
     if (sum->lost || sum->count == 0)
         return sum->lost ? DIM_UNKNOWN : dim_of(sum->number);
-    Terms terms = {sum->count, sum->terms, .summary.minted_depth = -1};
+    const Term *first = sum->terms;
+    if (sum->count == 1 && first->coefficient == 1 && first->degree == 1)
+        return (Dim){sum->number, first->factors[0]->alone};
+    Terms terms = {sum->count, sum->terms};
     uint64_t hash = 0;
-    for (const Term *term = sum->terms; term < sum->terms + sum->count; term++) {
-        uint64_t product = 1;
-        for (uint32_t at = 0; at < term->degree; at++)
-            product *= term->factors[at]->summary.hash.low | 1;
-        terms.sample += product * (uint64_t)term->coefficient;
-        hash = hash_stir(hash_stir(hash, (uint64_t)term->coefficient), product);
-    }
+    for (const Term *term = first; term < first + sum->count; term++)
+        hash = hash_stir(hash_stir(hash, (uint64_t)term->coefficient), factors_sample(term));
     Table *table = job_table(worker, INTERNED_TERMS);
     return (Dim){sum->number, table_intern(worker, table, hash, terms_match, &terms, terms_build)};
 }

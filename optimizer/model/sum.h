@@ -23,4 +23,7 @@ uint32_t sum_settle(Sum *sum);
 
 Dim sum_finish(Worker *worker, Sum *sum);
 
+/* For the `alone` of a new atom. */
+const Terms *terms_of_atom(Worker *worker, const Atom *atom);
+
 #endif

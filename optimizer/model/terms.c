@@ -2,6 +2,7 @@
 #include "optimizer/model/terms.h"
 
 #include "optimizer/model/interned.h"
+#include "optimizer/model/sum.h"
 
 const Terms unknown_terms = {.summary = {.bounds = {INT64_MIN, INT64_MAX}, .minted_depth = -1}};
 
@@ -153,6 +154,7 @@ static const void *atom_build(Worker *worker, const void *key)
         summary_include(&atom->summary, &atom->left.terms->summary);
     if (atom->right.terms)
         summary_include(&atom->summary, &atom->right.terms->summary);
+    atom->alone = terms_of_atom(worker, atom);
     return atom;
 }
 
@@ -165,7 +167,7 @@ Dim dim_of_atom(Worker *worker, Atom atom)
     atom.summary.hash = hash_join(hash, (Hash){atom.kind, (uint64_t)atom.least});
     const Atom *interned = table_intern(worker, job_table(worker, INTERNED_ATOMS),
                                         atom.summary.hash.low, atom_matches, &atom, atom_build);
-    return dim_of_term(worker, (Term){1, 1, {interned}});
+    return (Dim){0, interned->alone};
 }
 
 const Atom *dim_atom(Dim dim)

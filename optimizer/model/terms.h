@@ -40,6 +40,7 @@ typedef struct Atom {
     Str name;        /* of a named one */
     Dim left, right; /* the operands; a minted one has its serial and its depth here */
     Summary summary;
+    const Terms *alone; /* the atom as a polynomial, which is in no table */
 } Atom;
 
 typedef struct Term {
@@ -64,7 +65,7 @@ Term dim_term(Dim dim, uint32_t index);
 Dim dim_of_term(Worker *worker, Term term);
 Dim dim_sum(Worker *worker, const Dim *dims, uint32_t count);
 
-/* The atom as it stands, with no simplification. `summary` need not be set. */
+/* The atom as it stands, with no simplification. `summary` and `alone` need not be set. */
 Dim dim_of_atom(Worker *worker, Atom atom);
 
 /* The atom that the dim is, or NULL. */
