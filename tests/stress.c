@@ -11,7 +11,13 @@
 #include "parallel/table.h"
 #include "tests/pipeline/layers.h"
 
-enum { KEYS = 20000, ASKERS = 8, LAYERS = 1500, REPEATS = 3 };
+enum {
+    KEYS = 20000,
+    ASKERS = 8,
+    LAYERS = 1500,
+    MANY_LAYERS = 10000 /* for a merge on several threads */,
+    REPEATS = 3
+};
 
 static void require(bool holds, const char *otherwise)
 {
@@ -56,14 +62,14 @@ static void race_table(Worker *worker, void *context)
                 "two threads got different objects for one key");
 }
 
-static void race_driver(const regraft_runtime *runtime)
+static void race_driver(const regraft_runtime *runtime, unsigned layers, int repeats)
 {
     regraft_options options = {REGRAFT_OPTIONS_VERSION, .region_size = 37, .verify = true};
     regraft_error error;
-    Bytes text = layers_text(LAYERS);
+    Bytes text = layers_text(layers);
     Bytes serial = optimized_bytes(text, &options, &(regraft_runtime){.threads = 1}, &error);
     require(serial.at, error.message);
-    for (int repeat = 0; repeat < REPEATS; repeat++) {
+    for (int repeat = 0; repeat < repeats; repeat++) {
         Bytes parallel = optimized_bytes(text, &options, runtime, &error);
         require(parallel.at, error.message);
         require(bytes_equal(serial, parallel), "the output depends on the threads");
@@ -79,7 +85,8 @@ int main(void)
     regraft_error error;
     for (int repeat = 0; repeat < REPEATS; repeat++)
         require(job_once(&runtime, race_table, NULL, &error) == REGRAFT_OK, error.message);
-    race_driver(&runtime);
+    race_driver(&runtime, LAYERS, REPEATS);
+    race_driver(&runtime, MANY_LAYERS, 1);
     printf("The table and the driver held on %u threads.\n", runtime.threads);
     return 0;
 }

@@ -169,20 +169,6 @@ static void same_interface(const Comparison *comparison, const Scope *a, const S
                          &b->record->outputs[index], named);
 }
 
-static void attributes_within(const Comparison *comparison, const Call *a, const Call *b)
-{
-    for (uint32_t index = 0; index < a->record.attribute_count; index++) {
-        const Attribute *of_a = &a->record.attributes[index];
-        Attribute of_b;
-        Str text;
-        if (!call_attribute_or_default(b, of_a->name, &of_b, &text) ||
-            !attribute_equal(of_a, &of_b))
-            differ(comparison, str_format(comparison->worker, "attribute '%s' differs",
-                                          str_shown(comparison->worker, of_a->name))
-                                   .at);
-    }
-}
-
 static void same_call(const Comparison *comparison, const Call *a, const Call *b)
 {
     if (a == b)
@@ -192,8 +178,11 @@ static void same_call(const Comparison *comparison, const Call *a, const Call *b
     same_text(comparison, "the overload", a->record.overload, b->record.overload);
     same_number(comparison, "the opset", a->opset, b->opset);
     same_number(comparison, "the number of outputs", a->output_count, b->output_count);
-    attributes_within(comparison, a, b);
-    attributes_within(comparison, b, a);
+    const Attribute *attribute = call_differing_attribute(a, b);
+    if (attribute)
+        differ(comparison, str_format(comparison->worker, "attribute '%s' differs",
+                                      str_shown(comparison->worker, attribute->name))
+                               .at);
     if (!a->function != !b->function)
         differ(comparison, "the op is a function of one model only");
 }

@@ -206,26 +206,33 @@ const Call *call_intern(Worker *worker, const Dialect *dialect, const OpRecord *
     return table_intern(worker, job_table(worker, INTERNED_CALLS), hash, matches, &key, build);
 }
 
-/* Whether each attribute of `a` has the same value in `b`. */
-static bool attributes_within(const Call *a, const Call *b)
+/* The first attribute of `a` that has another value in `b`, or NULL. */
+static const Attribute *attribute_not_in(const Call *a, const Call *b)
 {
     for (uint32_t index = 0; index < a->record.attribute_count; index++) {
         const Attribute *of_a = &a->record.attributes[index];
-        const Attribute *of_b =
-            attribute_find(b->record.attributes, b->record.attribute_count, of_a->name);
-        if (of_b ? !attribute_equal(of_a, of_b) : !is_default(a, of_a))
-            return false;
+        Attribute of_b;
+        Str text;
+        if (!call_attribute_or_default(b, of_a->name, &of_b, &text) ||
+            !attribute_equal(of_a, &of_b))
+            return of_a;
     }
-    return true;
+    return NULL;
+}
+
+const Attribute *call_differing_attribute(const Call *a, const Call *b)
+{
+    const Attribute *of_a = attribute_not_in(a, b);
+    return of_a ? of_a : attribute_not_in(b, a);
 }
 
 bool call_same(const Call *a, const Call *b)
 {
-    return a == b || (hash_equal(a->hash, b->hash) && a->output_count == b->output_count &&
-                      str_equal(a->record.type, b->record.type) &&
-                      str_equal(a->record.domain, b->record.domain) &&
-                      str_equal(a->record.overload, b->record.overload) &&
-                      attributes_within(a, b) && attributes_within(b, a));
+    return a == b ||
+           (hash_equal(a->hash, b->hash) && a->output_count == b->output_count &&
+            str_equal(a->record.type, b->record.type) &&
+            str_equal(a->record.domain, b->record.domain) &&
+            str_equal(a->record.overload, b->record.overload) && !call_differing_attribute(a, b));
 }
 
 int32_t call_body_position(const Call *call, Str name)

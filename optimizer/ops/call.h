@@ -53,6 +53,9 @@ bool op_is_pure(const Dialect *dialect, const OpRecord *record);
 /* Whether two calls do the same, however they are spelled. Bodies are not compared. */
 bool call_same(const Call *a, const Call *b);
 
+/* An attribute of either call that has another value in the other, or NULL. */
+const Attribute *call_differing_attribute(const Call *a, const Call *b);
+
 /* Whether it is the standard op `name`, in a form that the table covers. */
 static inline bool call_is(const Call *call, const char *name)
 {

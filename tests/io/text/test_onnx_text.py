@@ -139,6 +139,44 @@ def test_floats_are_short(write):
     )
 
 
+def test_floats_have_the_digits_that_numpy_gives(write):
+    rng = np.random.default_rng(0)
+    values = np.float32(rng.uniform(1, 10, 20000) * 10.0 ** rng.integers(-16, 10, 20000))
+    text = write(holding(numpy_helper.from_array(values, "t")))
+    printed = text.split("{")[1].split("}")[0].split(",")
+    assert [float(number) for number in printed] == [float(str(value)) for value in values]
+
+
+def long_list(separator=", ", end="", count=50_000):
+    numbers = separator.join(f"{index % 1000}.25" for index in range(count))
+    return HEADER + f"g () => () <float[50000] t = {{{numbers}{end}}}> {{}}"
+
+
+@pytest.mark.parametrize(
+    ("separator", "end"),
+    [(",", ""), (" ,\r\n", "\r\n"), (", ", ", "), (", # 1, 2}\n", ""), (",", " " * 100_000)],
+    ids=["tight", "CRLF", "last comma", "comments", "blanks"],
+)
+def test_a_long_list_as_people_type_it(read, separator, end):
+    (tensor,) = read(long_list(separator, end)).graph.initializer
+    np.testing.assert_array_equal(numpy_helper.to_array(tensor), np.arange(50_000) % 1000 + 0.25)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (long_list(count=49_999), "too few values"),
+        (long_list(count=50_001), "too many values"),
+        (long_list(end=" 7"), "expected ',' or '}'"),
+        (long_list(end=",,1", count=49_998), "expected a number"),
+        (long_list().replace("999.25", "x"), "line 2, column 7913: expected a number"),
+    ],
+    ids=["few", "many", "no comma", "two commas", "the first of many"],
+)
+def test_mistakes_in_a_long_list(read, text, cause):
+    assert cause in read(text, status=2)
+
+
 def test_long_and_halfway_decimals_round_once(read):
     numbers = "16777217.0000000001, 1.000000059604644775390625, 1.00000005960464478, 1e-60"
     text = HEADER + f"g () => () <float[4] t = {{{numbers}}}> {{}}"

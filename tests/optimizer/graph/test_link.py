@@ -164,6 +164,16 @@ def test_functions_are_optimized_inside_and_inferred_through():
     assert [opset.domain for opset in after.opset_import] == ["", "f"]
 
 
+def test_a_simpler_function_tells_its_callers_more():
+    before = parse("""<ir_version: 10, opset_import: ["" : 18, "f" : 1]>
+    g (float[N,4] x) => (float[N,4] y) { a = f.Pick(x)\n s = Shape(x)\n y = Expand(a, s) }
+    <domain: "f", opset_import: ["" : 18]> Pick (v) => (w) {
+        always = Constant<value = bool {1}>()
+        w = If(always) <then_branch = t () => (p) { p = Sin(v) },
+                        else_branch = e () => (q) { q = Cos(v) }> }""")
+    assert ops(optimize(before)) == {"Pick": 1, "Sin": 1}
+
+
 def test_a_sequence_that_is_two_outputs_needs_no_identity():
     text = """g (float[2] x) => (seq(float[2]) a, seq(float[2]) b)
         { a = SequenceConstruct(x)\n b = SequenceConstruct(x) }"""

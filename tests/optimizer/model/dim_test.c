@@ -21,6 +21,8 @@ static void simplify(Worker *worker, void *context)
     (void)context;
     Dim n = dim_named(worker, STR("n")), m = dim_named(worker, STR("m")), seven = dim_of(7);
     Dim sum = dim_add(worker, n, m);
+    cr_expect_eq(dim_sample(dim_mul(worker, sum, n)),
+                 (dim_sample(n) + dim_sample(m)) * dim_sample(n));
     expect_text(worker, dim_floor_div(worker, dim_mul(worker, sum, n), sum), "n");
     expect_text(worker,
                 dim_floor_div(worker, dim_mul(worker, n, dim_mul(worker, m, dim_of(6))),

@@ -51,6 +51,16 @@ def test_broadcast_scale(shape, dtype):
     assert_folds_to(w * scale, nodes_of("y = Mul(w, scale)"), w=w, scale=scale)
 
 
+@pytest.mark.parametrize("rows", [300, 1100, 3300], ids=["all cached", "each cached", "mapped"])
+@pytest.mark.parametrize("threads", [1, 5])
+def test_joined_transposes_on_either_side_of_the_cache(rows, threads):
+    w, v, u = (weights((rows, 1001), seed=seed) for seed in range(3))
+    nodes = nodes_of("""a = Transpose(w) b = Transpose(v) c = Transpose(u) d = Add(c, c)
+                        y = Concat<axis = 1>(a, b, d)""")
+    expected = np.hstack([w.T, v.T, 2 * u.T])
+    assert_folds_to(expected, nodes, "--threads", threads, w=w, v=v, u=u)
+
+
 def test_recipes_on_recipes():
     w, v, row = weights((1100, 1300)), weights((1300, 1100), seed=1), weights(1100, seed=2)
     nodes = nodes_of("""t = Transpose(w) a = Div(t, row) b = Sub(a, v) c = Cast<to = 10>(b)

@@ -1,5 +1,9 @@
-"""Large graphs share verdicts between alike layers, so the odd layers are what must be noticed."""
+"""What only large graphs do: share verdicts between alike layers, and merge on several threads."""
 
+import copy
+import random
+
+import onnx
 import pytest
 
 from harness import assert_same_function, ops, optimize, parse
@@ -50,3 +54,36 @@ def test_shape_arithmetic_goes_from_every_layer():
     assert ops(after).keys() == {"Reshape", "Softmax"}
     assert optimize(after) == after
     assert_same_function(before, after)
+
+
+def long_model():
+    """Long enough for the merge to share its work. Each layer has twins, and an unnamed dim."""
+    layer = """a{n} = Sin({x})\n i{n} = Identity({x})\n b{n} = Sin(i{n})\n c{n} = Add(a{n}, b{n})
+        d{n} = Compress<axis = 0>(c{n}, keep)\n e{n} = Shape(d{n})\n {y} = Reshape(d{n}, e{n})"""
+    layers = 12_000
+    body = "\n".join(layer.format(x=f"v{at}", y=f"v{at + 1}", n=at) for at in range(layers))
+    model = parse(f"g (float[N,4] v0, bool[K] keep) => (float[?,4] v{layers}) {{ {body} }}")
+    return model, {"Sin": layers, "Add": layers, "Compress": layers}
+
+
+def test_a_long_graph_comes_out_the_same_on_any_number_of_threads():
+    before, left = long_model()
+    after = optimize(before, "--threads", 1)
+    assert ops(after) == left
+    assert optimize(before, "--threads", 5) == after
+
+
+def test_a_long_graph_may_list_its_nodes_in_any_order():
+    before, left = long_model()
+    nodes = random.Random(0).sample(list(before.graph.node), len(before.graph.node))
+    jumbled = copy.deepcopy(before)
+    del jumbled.graph.node[:]
+    jumbled.graph.node.extend(nodes)
+    after = optimize(jumbled, "--threads", 1)
+    onnx.checker.check_model(after)
+    assert ops(after) == left
+    assert optimize(jumbled, "--threads", 5) == after
+
+    jumbled.graph.node.add(op_type="Neg", input=["loop"], output=["loop"])
+    with pytest.raises(AssertionError, match="the graph has a cycle: value 'loop'"):
+        optimize(jumbled, "--threads", 5)
