@@ -264,8 +264,8 @@ static void place(Merge *merge, Value value)
     else
         placed = place_with_new_operands(merge, old, hash);
     const Node *node = &graph->nodes[placed];
-    bool is_mine =
-        node->kind == NODE_CONSTANT || placed == count; /* its hash is not in the making */
+    /* Another thread may be hashing an earlier node. */
+    bool is_mine = node->kind == NODE_CONSTANT || placed == count;
     bool same_hash = is_mine && is_hashed(hash) && hash_equal(graph->state->hashes[placed], hash);
     merge->placements[value] = placed << VALUE_SHIFT | PLACED |
                                (placed < count || node->kind != old->kind) * REPLACED |
