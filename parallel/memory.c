@@ -1,8 +1,8 @@
 /* Arenas and blocks.
  *
- * Touching fresh memory costs more than most of what is then done with it, so large
- * pieces are mapped on huge pages, and in a large job middling ones too. In a small job those gain
- * little, and a page that a virtual machine has handed back to its host doubles its time. */
+ * Touching fresh memory costs more than most of what is then done with it, so large pieces are
+ * mapped on huge pages, and in a large job middling ones too. In a small job those gain little, and
+ * a page that a virtual machine has handed back to its host doubles its time. */
 #include "parallel/memory.h"
 
 #include <stdlib.h>
