@@ -3,7 +3,7 @@
  * where a virtual machine has handed free memory back to its host. */
 #include "io/spout.h"
 
-enum { ROUND = 64 << 10, CACHE_LINE = 64 };
+enum { ROUND = 64 << 10 };
 
 void spout_start(Spout *spout, size_t offset)
 {

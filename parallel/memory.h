@@ -39,6 +39,8 @@ void block_free(void *block);
 /* Makes the first touch of a large allocation from malloc cheaper. */
 void prefer_huge_pages(void *memory, size_t size);
 
+enum { CACHE_LINE = 64 };
+
 /* For a prefetch, which may aim outside an array. */
 static inline const void *address_at(const void *base, size_t offset)
 {

@@ -15,7 +15,7 @@ enum {
     KEYS = 20000,
     ASKERS = 8,
     LAYERS = 1500,
-    MANY_LAYERS = 10000 /* for a merge on several threads */,
+    MANY_LAYERS = 10000, /* for a merge on several threads */
     REPEATS = 3
 };
 

@@ -219,17 +219,16 @@ static const Str *node_values(Reader cursor, const NodeRecord *node)
     return values;
 }
 
-/* Most of a large file is nodes, so this walks the fields itself. */
-/* The fields of a node with metadata lie far apart, and the next node is likely of the same size.
- */
+/* A node with metadata has its fields far apart, and the next is likely of the same size. */
 static void fetch_next_node(const Reader *reader)
 {
-    enum { LINE = 64, SHORT = 256, LONG = 8192 };
+    enum { SHORT = 256, LONG = 8192 };
     size_t size = (size_t)(reader->end - reader->at);
-    for (size_t offset = 0; size > SHORT && size < LONG && offset < size; offset += LINE)
+    for (size_t offset = 0; size > SHORT && size < LONG && offset < size; offset += CACHE_LINE)
         __builtin_prefetch(address_at(reader->end, offset));
 }
 
+/* Most of a large file is nodes, so this walks the fields itself. */
 static void decode_node(Reader *reader, void *record)
 {
     fetch_next_node(reader);

@@ -4,7 +4,7 @@
 #include "io/onnx/write.h"
 
 /* A runtime can map a tensor that starts on a page. For a small one the padding would not pay. */
-enum { PAGE = 4096, WORTH_A_PAGE = 64 << 10, CACHE_LINE = 64 };
+enum { PAGE = 4096, WORTH_A_PAGE = 64 << 10 };
 
 static bool goes_external(const ExternalData *external, const TensorRecord *record)
 {

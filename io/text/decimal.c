@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "io/text/syntax.h"
+
 typedef struct Decimal {
     uint64_t digits;
     int exponent;
@@ -75,7 +77,7 @@ double decimal_value(Worker *worker, const Digits *digits, int64_t exponent, boo
 
 static const char *take_each_digit(const char *at, const char *end, uint64_t *whole)
 {
-    for (; at < end && *at >= '0' && *at <= '9'; at++)
+    for (; at < end && is_digit(*at); at++)
         *whole = *whole * 10 + (uint64_t)(*at - '0');
     return at;
 }

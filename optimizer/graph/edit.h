@@ -24,7 +24,7 @@ Patch *patch_new(const Builder *builder, const Rewrite *rewrite);
 static inline void patch_prefetch(const Patch *patch)
 {
     for (size_t line = 0; line < 4; line++)
-        __builtin_prefetch(address_at(patch, line * 64));
+        __builtin_prefetch(address_at(patch, line * CACHE_LINE));
 }
 
 /* The type of one of the patch's replacements. */

@@ -101,8 +101,12 @@ static bool varies(const Tensor *tensor)
 {
     enum { GLIMPSE = 8 };
     size_t size = dtype_size(tensor->dtype);
-    if (!dtype_is_float(tensor->dtype) || tensor->recipe || tensor->size <= GLIMPSE * size)
-        return dtype_is_float(tensor->dtype) && tensor->recipe;
+    if (!dtype_is_float(tensor->dtype))
+        return false;
+    if (tensor->recipe)
+        return true;
+    if (tensor->size <= GLIMPSE * size)
+        return false;
     char first[(GLIMPSE + 1) * sizeof(double)];
     tensor_read(tensor, 0, (GLIMPSE + 1) * size, first);
     return memcmp(first, first + size, GLIMPSE * size) != 0;

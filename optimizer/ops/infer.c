@@ -117,15 +117,19 @@ static const void *memo_new(Worker *worker, const void *key)
     return memo;
 }
 
-static bool matches(const void *key, Entry entry)
+static bool same_question(const Memo *a, const Memo *b)
 {
-    const Memo *a = key, *b = entry_pointer(entry);
     if (a->call != b->call || a->count != b->count)
         return false;
     for (uint32_t index = 0; index < a->count; index++)
         if (a->inputs[index] != b->inputs[index])
             return false;
     return true;
+}
+
+static bool matches(const void *key, Entry entry)
+{
+    return same_question(key, entry_pointer(entry));
 }
 
 const Type *infer_call(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count)
@@ -145,7 +149,7 @@ const Type *infer_call(Worker *worker, const Call *call, const Type *const *inpu
         worker->recent =
             memset(BLOCK(worker, Recent, RECENT_ANSWERS), 0, RECENT_ANSWERS * sizeof(Recent));
     Recent *recent = (Recent *)worker->recent + hash % RECENT_ANSWERS;
-    if (!matches(&question, (Entry) & (Memo){recent->call, recent->inputs, recent->count})) {
+    if (!same_question(&question, &(Memo){recent->call, recent->inputs, recent->count})) {
         const Type *type = answer(worker, &question);
         *recent = (Recent){call, type, count};
         for (uint32_t index = 0; index < count; index++)

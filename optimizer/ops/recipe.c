@@ -240,10 +240,10 @@ static const Recipe *deferred_load(Worker *worker, const Recipe *recipe)
     const Deferred *deferred = (const Deferred *)recipe;
     uint32_t count = deferred->fold.input_count;
     Operands operands = operands_new(worker, count);
+    bool copies = transposes_small_weight(&deferred->fold);
     for (uint32_t position = 0; position < count; position++) {
         const Tensor *input = operands.inputs[position] = deferred->fold.inputs[position];
-        if (!input ||
-            !(transposes_small_weight(&deferred->fold) || (input->recipe && input->recipe->load)))
+        if (!input || !(copies || (input->recipe && input->recipe->load)))
             continue;
         Tensor *loaded = &operands.tensors[position];
         operands.inputs[position] = loaded;

@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "parallel/memory.h"
+
 /* Each element size gets its own copy of the code, in which all loops have constant bounds. */
 #define SPECIALIZED static inline __attribute__((always_inline))
 
@@ -20,7 +22,7 @@
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (Vector){__VA_ARGS__})
 #endif
 
-enum { VECTOR = 16, LINE = 64, ROWS_AHEAD = 32 };
+enum { VECTOR = 16, ROWS_AHEAD = 32 };
 
 typedef uint8_t Vector __attribute__((vector_size(VECTOR)));
 
@@ -93,14 +95,14 @@ SPECIALIZED void transpose_tiles(size_t size, ptrdiff_t rows, ptrdiff_t columns,
 SPECIALIZED void transpose_block(size_t size, char *to, ptrdiff_t to_pitch, const char *from,
                                  ptrdiff_t from_pitch)
 {
-    const ptrdiff_t side = LINE / (ptrdiff_t)size;
-    _Alignas(LINE) char buffer[LINE * LINE];
-    transpose_tiles(size, side, side, buffer, LINE, from, from_pitch);
+    const ptrdiff_t side = CACHE_LINE / (ptrdiff_t)size;
+    _Alignas(CACHE_LINE) char buffer[CACHE_LINE * CACHE_LINE];
+    transpose_tiles(size, side, side, buffer, CACHE_LINE, from, from_pitch);
     for (ptrdiff_t row = 0; row < side; row++) {
-        memcpy(to + row * to_pitch, buffer + row * LINE, LINE);
+        memcpy(to + row * to_pitch, buffer + row * CACHE_LINE, CACHE_LINE);
         /* The processor does not foresee strides of a page or more. */
-        uintptr_t ahead = (uintptr_t)from + (uintptr_t)((row + ROWS_AHEAD) * from_pitch);
-        __builtin_prefetch((const void *)(ahead + LINE - 1), 0, 2); /* NOLINT(*-int-to-ptr) */
+        size_t ahead = (size_t)((row + ROWS_AHEAD) * from_pitch);
+        __builtin_prefetch(address_at(from, ahead + CACHE_LINE - 1), 0, 2);
     }
 }
 
@@ -108,7 +110,7 @@ SPECIALIZED void transpose_blocks(size_t size, ptrdiff_t rows, ptrdiff_t columns
                                   ptrdiff_t to_pitch, const char *from, ptrdiff_t from_pitch)
 {
     const ptrdiff_t step = (ptrdiff_t)size;
-    const ptrdiff_t side = LINE / step;
+    const ptrdiff_t side = CACHE_LINE / step;
     for (ptrdiff_t row = 0; row < rows; row += side) {
         for (ptrdiff_t column = 0; column < columns; column += side) {
             char *block_to = to + column * to_pitch + row * step;
