@@ -134,25 +134,66 @@ static void *arena_take(Worker *worker, Arena *arena, size_t size)
     return at;
 }
 
-void arena_free(Arena *arena)
+static void arena_rewind(Arena *arena, ScratchMark mark)
 {
-    while (arena->spare)
-        pages_free(chunk_pop(&arena->spare)->pages);
-    while (arena->chunk)
-        pages_free(chunk_pop(&arena->chunk)->pages);
+    while (arena->chunk != mark.chunk) {
+        Chunk *dropped = chunk_pop(&arena->chunk);
+        if (dropped->pages.size > LARGEST_SPARE) {
+            pages_free(dropped->pages);
+        } else {
+            dropped->earlier = arena->spare;
+            arena->spare = dropped;
+        }
+    }
+    arena_enter(arena, mark.chunk, mark.next);
 }
 
+void arena_reset(Arena *arena)
+{
+    arena_rewind(arena, (ScratchMark){0});
+}
+
+void arena_free(Arena *arena)
+{
+    arena_reset(arena);
+    while (arena->spare)
+        pages_free(chunk_pop(&arena->spare)->pages);
+}
+
+static void arena_release(void *arena)
+{
+    arena_free(arena);
+}
+
+Arena *arena_new(Worker *worker)
+{
+    Arena *arena = NEW(worker, Arena, 1);
+    job_defer(worker, arena_release, arena);
+    return arena;
+}
+
+void *arena_unzeroed(Worker *worker, Arena *arena, size_t count, size_t size)
+{
+    return arena_take(worker, arena, total_size(worker, count, size));
+}
+
+void *arena_copy(Worker *worker, Arena *arena, const void *items, size_t count, size_t size)
+{
+    void *copy = arena_unzeroed(worker, arena, count, size);
+    if (count > 0)
+        memcpy(copy, items, count * size);
+    return copy;
+}
+
+/* The lasting arena is never reset, so its memory is as the system gave it. */
 void *lasting_new(Worker *worker, size_t count, size_t size)
 {
-    return arena_take(worker, &worker->lasting, total_size(worker, count, size));
+    return arena_unzeroed(worker, &worker->lasting, count, size);
 }
 
 void *lasting_copy(Worker *worker, const void *items, size_t count, size_t size)
 {
-    void *copy = lasting_new(worker, count, size);
-    if (count > 0)
-        memcpy(copy, items, count * size);
-    return copy;
+    return arena_copy(worker, &worker->lasting, items, count, size);
 }
 
 void *scratch_new(Worker *worker, size_t count, size_t size)
@@ -169,17 +210,7 @@ void *scratch_unzeroed(Worker *worker, size_t size)
 
 void scratch_reset(Worker *worker, ScratchMark mark)
 {
-    Arena *arena = &worker->scratch;
-    while (arena->chunk != mark.chunk) {
-        Chunk *dropped = chunk_pop(&arena->chunk);
-        if (dropped->pages.size > LARGEST_SPARE) {
-            pages_free(dropped->pages);
-        } else {
-            dropped->earlier = arena->spare;
-            arena->spare = dropped;
-        }
-    }
-    arena_enter(arena, mark.chunk, mark.next);
+    arena_rewind(&worker->scratch, mark);
 }
 
 static void block_release(void *resource)

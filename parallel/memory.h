@@ -30,6 +30,16 @@ static inline ScratchMark scratch_mark(const Worker *worker)
 
 void scratch_reset(Worker *worker, ScratchMark mark);
 
+/* An arena of the caller's own, for one thread at a time. It is freed with the job at the latest.
+ */
+Arena *arena_new(Worker *worker);
+void *arena_unzeroed(Worker *worker, Arena *arena, size_t count, size_t size);
+void *arena_copy(Worker *worker, Arena *arena, const void *items, size_t count, size_t size);
+
+/* Both empty the arena. The first keeps its pages for what comes next. */
+void arena_reset(Arena *arena);
+void arena_free(Arena *arena);
+
 /* A large array that can be freed before the job ends. It is aligned to 64 bytes, and its pages
  * cost nothing until they are touched. */
 #define BLOCK(worker, type, count) ((type *)block_new(worker, count, sizeof(type)))
@@ -63,8 +73,5 @@ static inline const void *address_at(const void *base, size_t offset)
     } while (0)
 
 void *list_grow(Worker *worker, const void *items, uint32_t *capacity, size_t size);
-
-/* For `job_destroy`. */
-void arena_free(Arena *arena);
 
 #endif

@@ -2,11 +2,12 @@
 
 #include "optimizer/graph/state.h"
 
-Patch *patch_new(const Builder *builder, const Rewrite *rewrite)
+Patch *patch_new(const Builder *builder, const Rewrite *rewrite, Arena *arena)
 {
     Worker *worker = builder->worker;
-    Patch *patch = NEW(worker, Patch, 1);
-    Value *values = NEW(worker, Value, (size_t)(rewrite->count + rewrite->matched_count) * 2);
+    Patch *patch = arena_unzeroed(worker, arena, 1, sizeof *patch);
+    Value *values = arena_unzeroed(
+        worker, arena, (size_t)(rewrite->count + rewrite->matched_count) * 2, sizeof *values);
     Value *roots = values, *replacements = roots + rewrite->count;
     Value *matched = replacements + rewrite->count;
     uint32_t *uses = matched + rewrite->matched_count;
@@ -18,12 +19,12 @@ Patch *patch_new(const Builder *builder, const Rewrite *rewrite)
         matched[index] = rewrite->matched[index];
         uses[index] = builder->graph->nodes[matched[index]].uses;
     }
-    Node *drafts = NEW(worker, Node, builder->count);
+    Node *drafts = arena_unzeroed(worker, arena, builder->count, sizeof *drafts);
     for (uint32_t index = 0; index < builder->count; index++) {
         Node *draft = &drafts[index];
         *draft = *builder->drafts[index];
         draft->operands =
-            lasting_copy(worker, draft->operands, draft->operand_count, sizeof(Value));
+            arena_copy(worker, arena, draft->operands, draft->operand_count, sizeof(Value));
     }
     *patch = (Patch){NULL, *rewrite, uses, drafts, builder->count};
     patch->rewrite.roots = roots;
@@ -140,8 +141,10 @@ void graph_apply(Worker *worker, Graph *graph, const Patch *patch)
         Node *node = &graph->nodes[graph->count++];
         *node = patch->drafts[index];
         node->touched = true;
+        node->operands =
+            arena_unzeroed(worker, state->added_operands, node->operand_count, sizeof(Value));
         for (uint32_t at = 0; at < node->operand_count; at++)
-            node->operands[at] = joined(node->operands[at], first);
+            node->operands[at] = joined(patch->drafts[index].operands[at], first);
         state->hashes[first + index] = (Hash){0};
         state->operand_total += node->operand_count;
     }

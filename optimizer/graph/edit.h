@@ -8,7 +8,7 @@
 #include "optimizer/graph/builder.h"
 #include "parallel/table.h"
 
-/* A rewrite with its drafts, in lasting memory. */
+/* A rewrite with its drafts, apart from the builder that made them. */
 typedef struct Patch {
     struct Patch *next; /* for the caller's lists */
     Rewrite rewrite;
@@ -18,7 +18,7 @@ typedef struct Patch {
 } Patch;
 
 /* Any thread may call this. */
-Patch *patch_new(const Builder *builder, const Rewrite *rewrite);
+Patch *patch_new(const Builder *builder, const Rewrite *rewrite, Arena *arena);
 
 /* Starts loading a patch, which may be NULL, with the start of the arrays that follow it. */
 static inline void patch_prefetch(const Patch *patch)
@@ -34,7 +34,8 @@ const Type *patch_type(const Graph *graph, const Patch *patch, uint32_t index);
  * it matched, have given none of them more readers, and have left alive all that it reads. */
 bool patch_is_current(Graph *graph, const Patch *patch);
 
-/* Carries the patch out, apart from roots that are dead or replaced. May move `graph->nodes`. */
+/* Carries the patch out, apart from roots that are dead or replaced, and keeps none of its memory.
+ * May move `graph->nodes`. */
 void graph_apply(Worker *worker, Graph *graph, const Patch *patch);
 
 /* The value that stands for `value` now. */

@@ -54,6 +54,7 @@ void graph_turn_over(Worker *worker, Graph *graph, size_t most)
 void graph_drop_spare(const Graph *graph)
 {
     storage_free(&graph->state->spare);
+    arena_free(graph->state->added_operands);
 }
 
 void graph_free(Graph *graph)

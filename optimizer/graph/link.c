@@ -409,6 +409,7 @@ Graph *graph_link(Worker *worker, const Model *model, const GraphOptions *option
     graph->origins = link.origins = BLOCK(worker, Origin, layout->origin_count);
     state->declared = BLOCK(worker, const ValueRecord *, layout->origin_count);
     state->operands = BLOCK(worker, Value, layout->operand_count);
+    state->added_operands = arena_new(worker);
     state->operand_total = layout->operand_count;
     link.symbols = (Symbols){graph, table_new(worker, layout->origin_count), NO_VALUE};
     link.pending = NEW(worker, PendingList, layout->run_count);

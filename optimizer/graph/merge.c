@@ -255,8 +255,6 @@ static void place(Merge *merge, Value value)
     const Node *old = &merge->old[value];
     Hash hash = merge->linking ? (Hash){0} : merge->old_hashes[value];
     Value placed, count = graph->count;
-    if (!merge->linking && value + FETCH_AHEAD < merge->old_count)
-        __builtin_prefetch(old[FETCH_AHEAD].operands); /* those of drafts lie all over */
     if (old->kind == NODE_ALIAS)
         placed = adopt(merge, new_value(merge->placements[old->position]), old->origin);
     else if (old->kind == NODE_CONSTANT)
@@ -426,6 +424,7 @@ void graph_merge(Worker *worker, Graph *graph)
     if (graph->options.literal)
         graph_drop_spare(graph);
     block_free(old_operands);
+    arena_reset(state->added_operands);
     block_free(merge.placements);
     if (graph->options.verify)
         graph_verify(worker, graph);

@@ -32,6 +32,7 @@ struct GraphState {
     Hash *hashes;      /* one for each node; zero where it must be computed */
     uint32_t capacity; /* of `nodes` and `hashes` */
     Value *operands;   /* the block that the merged nodes' operands lie in */
+    Arena *added_operands; /* those of the nodes that edits have added since */
     size_t operand_total;
     size_t output_total; /* of the live calls that have several */
 

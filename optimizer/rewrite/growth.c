@@ -195,7 +195,8 @@ static bool replace(const Growth *growth, Value value)
     Builder builder = {.worker = growth->worker, .graph = growth->graph, .scope = node->scope};
     Value replacement = build_constant(&builder, member->results[0]);
     Rewrite rewrite = {STEP_FOLD, 1, &value, &replacement};
-    return carry_out(growth->worker, growth->driver, patch_new(&builder, &rewrite));
+    return carry_out(growth->worker, growth->driver,
+                     patch_new(&builder, &rewrite, &growth->worker->scratch));
 }
 
 /* The budget, plus some of what has been saved so far, or less what has been spent. */
