@@ -253,7 +253,7 @@ static Dim quotient_by_number(Worker *worker, Dim a, int64_t divisor)
 {
     Dim whole = dim_of(floor_quotient(a.number, divisor));
     for (uint32_t index = 0; a.terms && index < a.terms->count; index++) {
-        Term term = a.terms->at[index];
+        Term term = dim_term(a, index);
         if (term_divide(&term, &(Term){.coefficient = divisor}))
             whole = dim_add(worker, whole, dim_of_term(worker, term));
     }

@@ -18,14 +18,16 @@ static int compare_factors(const Term *a, const Term *b)
 
 static bool terms_match(const void *key, Entry entry)
 {
-    const Terms *a = key;
-    const Terms *b = entry_pointer(entry);
-    if (a->count != b->count)
+    const Sum *sum = key;
+    Dim dim = {0, entry_pointer(entry)};
+    if (sum->count != dim.terms->count)
         return false;
-    for (uint32_t at = 0; at < a->count; at++)
-        if (a->at[at].coefficient != b->at[at].coefficient ||
-            compare_factors(&a->at[at], &b->at[at]) != 0)
+    for (uint32_t at = 0; at < sum->count; at++) {
+        Term term = dim_term(dim, at);
+        if (sum->terms[at].coefficient != term.coefficient ||
+            compare_factors(&sum->terms[at], &term) != 0)
             return false;
+    }
     return true;
 }
 
@@ -37,17 +39,22 @@ static uint64_t factors_sample(const Term *term)
     return product;
 }
 
-static const void *terms_build(Worker *worker, const void *key)
+static const Terms *terms_new(Worker *worker, const Term *first, uint32_t count)
 {
-    Terms *terms = lasting_copy(worker, key, 1, sizeof *terms);
-    terms->at = lasting_copy(worker, terms->at, terms->count, sizeof *terms->at);
+    size_t stride = first->degree + 1;
+    Terms *terms = lasting_new(worker, 1, sizeof *terms + count * stride * sizeof(Cell));
+    terms->count = count;
+    terms->degree = first->degree;
     Summary *summary = &terms->summary;
     summary->minted_depth = -1;
-    for (const Term *term = terms->at; term < terms->at + terms->count; term++) {
+    Cell *cells = terms->cells;
+    for (const Term *term = first; term < first + count; term++, cells += stride) {
+        cells[0].coefficient = term->coefficient;
         terms->sample += (uint64_t)term->coefficient * factors_sample(term);
         summary->bounds = bounds_sum(summary->bounds, term_bounds(term));
         summary->hash = hash_join_number(summary->hash, (uint64_t)term->coefficient);
         for (uint32_t at = 0; at < term->degree; at++) {
+            cells[1 + at].factor = term->factors[at];
             summary->hash = hash_join(summary->hash, term->factors[at]->summary.hash);
             summary_include(summary, &term->factors[at]->summary);
         }
@@ -55,9 +62,15 @@ static const void *terms_build(Worker *worker, const void *key)
     return terms;
 }
 
+static const void *terms_build(Worker *worker, const void *key)
+{
+    const Sum *sum = key;
+    return terms_new(worker, sum->terms, sum->count);
+}
+
 const Terms *terms_of_atom(Worker *worker, const Atom *atom)
 {
-    return terms_build(worker, &(Terms){1, &(Term){1, 1, {atom}}});
+    return terms_new(worker, &(Term){1, 1, {atom}}, 1);
 }
 
 void sum_start(Sum *sum, Dim dim)
@@ -66,7 +79,7 @@ void sum_start(Sum *sum, Dim dim)
     sum->count = dim.terms ? dim.terms->count : 0;
     sum->lost = !dim_is_known(dim);
     for (uint32_t index = 0; index < sum->count; index++)
-        sum->terms[index] = dim.terms->at[index];
+        sum->terms[index] = dim_term(dim, index);
 }
 
 void sum_add(Sum *sum, Term term)
@@ -140,12 +153,11 @@ Dim sum_finish(Worker *worker, Sum *sum)
     const Term *first = sum->terms;
     if (sum->count == 1 && first->coefficient == 1 && first->degree == 1)
         return (Dim){sum->number, first->factors[0]->alone};
-    Terms terms = {sum->count, sum->terms};
     uint64_t hash = 0;
     for (const Term *term = first; term < first + sum->count; term++)
         hash = hash_stir(hash_stir(hash, (uint64_t)term->coefficient), factors_sample(term));
     Table *table = job_table(worker, INTERNED_TERMS);
-    return (Dim){sum->number, table_intern(worker, table, hash, terms_match, &terms, terms_build)};
+    return (Dim){sum->number, table_intern(worker, table, hash, terms_match, sum, terms_build)};
 }
 
 Dim dim_of_term(Worker *worker, Term term)

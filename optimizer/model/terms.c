@@ -121,18 +121,6 @@ void summary_include(Summary *whole, const Summary *part)
         whole->minted_depth = part->minted_depth;
 }
 
-uint32_t dim_term_count(Dim dim)
-{
-    return (dim.terms ? dim.terms->count : 0) + (dim.number != 0);
-}
-
-Term dim_term(Dim dim, uint32_t index)
-{
-    if (dim.terms && index < dim.terms->count)
-        return dim.terms->at[index];
-    return (Term){.coefficient = dim.number};
-}
-
 static bool atom_matches(const void *key, Entry entry)
 {
     const Atom *a = key;
@@ -149,7 +137,7 @@ static const void *atom_build(Worker *worker, const void *key)
     atom->summary.bounds = atom_bounds(atom);
     atom->summary.weight = 1;
     atom->summary.has_or = atom->kind == ATOM_OR;
-    atom->summary.minted_depth = atom->kind == ATOM_MINTED ? (int32_t)atom->right.number : -1;
+    atom->summary.minted_depth = atom->kind == ATOM_MINTED ? (int16_t)atom->right.number : -1;
     if (atom->left.terms)
         summary_include(&atom->summary, &atom->left.terms->summary);
     if (atom->right.terms)
@@ -172,10 +160,9 @@ Dim dim_of_atom(Worker *worker, Atom atom)
 
 const Atom *dim_atom(Dim dim)
 {
-    if (!dim.terms || dim.number != 0 || dim.terms->count != 1)
+    if (!dim.terms || dim.number != 0 || dim.terms->count != 1 || dim.terms->degree != 1)
         return NULL;
-    const Term *term = dim.terms->at;
-    return term->coefficient == 1 && term->degree == 1 ? term->factors[0] : NULL;
+    return dim.terms->cells[0].coefficient == 1 ? dim.terms->cells[1].factor : NULL;
 }
 
 bool term_remove(Term *term, const Atom *atom)

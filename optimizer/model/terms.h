@@ -20,7 +20,7 @@ typedef struct Summary {
     Hash hash;
     Bounds bounds;
     uint32_t weight;
-    int32_t minted_depth;
+    int16_t minted_depth;
     bool has_or;
 } Summary;
 
@@ -49,18 +49,38 @@ typedef struct Term {
     const Atom *factors[MAX_FACTORS]; /* in the order of their hashes */
 } Term;
 
+/* A term is stored as its coefficient and its factors, with NULL for those that it lacks. */
+typedef union Cell {
+    int64_t coefficient;
+    const Atom *factor;
+} Cell;
+
 /* No two terms have the same factors, and none is a number. The highest degree comes first, then
  * the order of the factors, so the first term of a product is the product of the first terms. */
 struct Terms {
-    uint32_t count;
-    const Term *at;
-    uint64_t sample; /* see `dim_sample` */
     Summary summary;
+    uint64_t sample; /* see `dim_sample` */
+    uint32_t count;
+    uint32_t degree; /* of the first term; each takes one cell more than this */
+    Cell cells[];
 };
 
 /* The terms of a known dim, with its number as one more unless that is 0. */
-uint32_t dim_term_count(Dim dim);
-Term dim_term(Dim dim, uint32_t index);
+static inline uint32_t dim_term_count(Dim dim)
+{
+    return (dim.terms ? dim.terms->count : 0) + (dim.number != 0);
+}
+
+static inline Term dim_term(Dim dim, uint32_t index)
+{
+    if (!dim.terms || index >= dim.terms->count)
+        return (Term){.coefficient = dim.number};
+    const Cell *cells = dim.terms->cells + (size_t)index * (dim.terms->degree + 1);
+    Term term = {cells[0].coefficient};
+    for (; term.degree < dim.terms->degree && cells[1 + term.degree].factor; term.degree++)
+        term.factors[term.degree] = cells[1 + term.degree].factor;
+    return term;
+}
 
 Dim dim_of_term(Worker *worker, Term term);
 Dim dim_sum(Worker *worker, const Dim *dims, uint32_t count);

@@ -52,10 +52,11 @@ static uint64_t content_hash(const Type *type)
 static const void *build(Worker *worker, const void *key)
 {
     Type *type = lasting_copy(worker, key, 1, sizeof(Type));
-    type->dims = lasting_copy(worker, type->dims, dim_count(type), sizeof(Dim));
     type->items = lasting_copy(worker, type->items, item_count(type), sizeof(Type *));
-    if (type->elements)
+    if (type->elements) /* its dims are then those of another type */
         type->elements = lasting_copy(worker, type->elements, type->element_count, sizeof(Dim));
+    else
+        type->dims = lasting_copy(worker, type->dims, dim_count(type), sizeof(Dim));
     type->hash = content_hash(type);
     type->has_unknown_dim = !all_known(type->dims, dim_count(type));
     type->is_symbolic = type->elements && all_known(type->elements, type->element_count);
@@ -91,7 +92,7 @@ const Type *type_tensor(Worker *worker, Dtype dtype, int32_t rank, const Dim *di
                      (!dim_is_number(dims[axis]) || dims[axis].number >= 0);
         checked[axis] = valid ? dims[axis] : DIM_UNKNOWN;
     }
-    return intern(worker, &(Type){TYPE_TENSOR, dtype, rank, checked, .length = UNKNOWN_LENGTH});
+    return intern(worker, &(Type){dtype, rank, UNKNOWN_LENGTH, TYPE_TENSOR, .dims = checked});
 }
 
 const Type *type_of_tensor(Worker *worker, const Tensor *tensor)
@@ -121,7 +122,7 @@ const Type *type_of_constant(Worker *worker, const Constant *constant)
         for (size_t index = 0; index < count; index++)
             elements[index] = dim_of(tensor_int_at(tensor, index));
         type->elements = elements;
-        type->element_count = (uint32_t)count;
+        type->element_count = (uint8_t)count;
         type->is_symbolic = true;
     }
     return type;
@@ -165,8 +166,8 @@ const Type *type_with_elements(Worker *worker, const Type *type, const Dim *elem
             ->type;
     if (known == 0)
         return type_plain(worker, type);
-    return intern(worker, &(Type){TYPE_TENSOR, type->dtype, type->rank, type->dims, elements, count,
-                                  .length = UNKNOWN_LENGTH});
+    return intern(worker, &(Type){type->dtype, type->rank, UNKNOWN_LENGTH, TYPE_TENSOR,
+                                  (uint8_t)count, .dims = type->dims, .elements = elements});
 }
 
 const Type *type_with_dtype(Worker *worker, const Type *type, Dtype dtype)

@@ -22,25 +22,25 @@ enum { UNKNOWN_RANK = -1, UNKNOWN_LENGTH = -1 };
 /* The longest sequence whose items are tracked one by one. */
 enum { LONGEST_SEQUENCE = 1024 };
 
+/* A graph may have a type for each node, so it is packed into 64 bytes. */
 struct Type {
-    TypeKind kind;
-    Dtype dtype;  /* of a tensor; may be DTYPE_UNKNOWN */
-    int32_t rank; /* of a tensor; UNKNOWN_RANK for all else */
+    Dtype dtype;    /* of a tensor; may be DTYPE_UNKNOWN */
+    int32_t rank;   /* of a tensor; UNKNOWN_RANK for all else */
+    int32_t length; /* of `items`, or UNKNOWN_LENGTH; an optional's is 0 or 1 */
+    uint8_t kind;   /* a TypeKind */
+    uint8_t element_count;
+    bool has_unknown_dim; /* among a tensor's `dims` */
+    bool is_symbolic;     /* all `elements` are known, so values of this type are equal */
+    uint64_t hash;        /* of its content; blind to a constant's values */
     const Dim *dims;
 
     /* The elements of a small integer or bool tensor of static shape, if any is known. A small
      * constant of such a dtype has them too, unless it is uint64. */
     const Dim *elements;
-    uint32_t element_count;
     const Constant *constant; /* the whole value, if it is small and known */
 
     const Type *item; /* of a sequence or an optional: what holds for each item */
-    int32_t length;   /* of `items`, or UNKNOWN_LENGTH; an optional's is 0 or 1 */
     const Type *const *items;
-
-    uint64_t hash;        /* of its content; blind to a constant's values */
-    bool has_unknown_dim; /* among a tensor's `dims` */
-    bool is_symbolic;     /* all `elements` are known, so values of this type are equal */
 };
 
 extern const Type type_unknown;
