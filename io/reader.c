@@ -10,7 +10,10 @@ Reader reader_open(Worker *worker, const Source *source)
 {
     Input *input = NEW(worker, Input, 1);
     input->source = *source;
-    input->spellings = table_new(worker, source->bytes.size < (64 << 10) ? 64 : 2048);
+    input->spellings = NEW(worker, Spelling *, worker->job->threads);
+    input->spelling_count = source->bytes.size < (64 << 10)  ? 64
+                            : source->bytes.size < (8 << 20) ? 512
+                                                             : 4096;
     input->weight_files = table_new(worker, 4);
     return (Reader){worker, input, source->bytes.at, source->bytes.at + source->bytes.size};
 }
@@ -54,28 +57,26 @@ void reader_decode_runs(Reader *reader, Runs runs, Records records,
                     &(Decoding){reader, runs, records, next, context});
 }
 
-typedef struct Spelling {
+struct Spelling {
+    uint64_t hash;
     Str bytes;
     Decode decode;
-    const OpRecord *head;
-    const void *record;
-} Spelling;
+    const void *record; /* while it is looked for: the head of an op, or NULL */
+};
 
 static bool str_same(Str a, Str b)
 {
     return !a.at == !b.at && str_equal(a, b);
 }
 
-static bool spelling_matches(const void *key, Entry entry)
+static bool spelled_alike(const Spelling *wanted, const Spelling *known)
 {
-    const Spelling *a = key;
-    const Spelling *b = entry_pointer(entry);
-    if (a->decode != b->decode || !str_equal(a->bytes, b->bytes))
+    if (wanted->hash != known->hash || wanted->decode != known->decode ||
+        !str_equal(wanted->bytes, known->bytes))
         return false;
-    const OpRecord *op = b->record;
-    return !a->head ||
-           (str_same(a->head->type, op->type) && str_same(a->head->domain, op->domain) &&
-            str_same(a->head->overload, op->overload));
+    const OpRecord *head = wanted->record, *op = known->record;
+    return !head || (str_same(head->type, op->type) && str_same(head->domain, op->domain) &&
+                     str_same(head->overload, op->overload));
 }
 
 static uint64_t str_hash(Str string, uint64_t seed)
@@ -83,33 +84,41 @@ static uint64_t str_hash(Str string, uint64_t seed)
     return string.size ? hash_bytes64(string.at, string.size, seed) : seed;
 }
 
-static uint64_t spelling_hash(const Spelling *spelling)
+/* The two places where this thread may have the spelling, the one used last in front. A table of
+ * all spellings would outgrow the cache where few of them repeat. */
+static Spelling *places_of(const Reader *reader, Spelling *spelling)
 {
-    const OpRecord *head = spelling->head;
+    const OpRecord *head = spelling->record;
     uint64_t seed =
         head ? str_hash(head->type, str_hash(head->domain, str_hash(head->overload, 0))) : 0;
-    return str_hash(spelling->bytes, seed);
+    spelling->hash = str_hash(spelling->bytes, seed);
+    Spelling **known = &reader->input->spellings[reader->worker->index];
+    size_t count = reader->input->spelling_count;
+    if (!*known)
+        *known = NEW(reader->worker, Spelling, count);
+    return *known + (spelling->hash & (count - 2));
 }
 
 static const void *shared_record(Reader *reader, Spelling spelling, size_t size,
                                  bool (*may_share)(const void *record))
 {
-    Table *table = reader->input->spellings;
-    bool is_short = spelling.bytes.size <= LONGEST_SHARED;
-    uint64_t hash = is_short ? spelling_hash(&spelling) : 0;
-    Entry entry = is_short ? table_find(table, hash, spelling_matches, &spelling) : 0;
-    if (!entry) {
+    Spelling *places = spelling.bytes.size <= LONGEST_SHARED ? places_of(reader, &spelling) : NULL;
+    if (places && spelled_alike(&spelling, &places[0]))
+        return places[0].record;
+    if (places && spelled_alike(&spelling, &places[1])) {
+        spelling = places[1];
+    } else {
         Reader inner = reader_within(reader, spelling.bytes);
-        void *record = spelling.head ? lasting_copy(reader->worker, spelling.head, 1, size)
-                                     : lasting_new(reader->worker, 1, size);
+        void *record = spelling.record ? lasting_copy(reader->worker, spelling.record, 1, size)
+                                       : lasting_new(reader->worker, 1, size);
         spelling.decode(&inner, record);
-        if (!is_short || (may_share && !may_share(record)))
+        if (!places || (may_share && !may_share(record)))
             return record;
         spelling.record = record;
-        Entry kept = (Entry)lasting_copy(reader->worker, &spelling, 1, sizeof spelling);
-        entry = table_add(reader->worker, table, hash, spelling_matches, &spelling, kept);
     }
-    return ((const Spelling *)entry_pointer(entry))->record;
+    places[1] = places[0];
+    places[0] = spelling;
+    return spelling.record;
 }
 
 /* The same names mean other values in another scope, so bodies are never shared. */
@@ -124,13 +133,13 @@ static bool has_no_graphs(const void *record)
 
 const OpRecord *reader_shared_op(Reader *reader, const OpRecord *head, Str spelling, Decode decode)
 {
-    return shared_record(reader, (Spelling){spelling, decode, head}, sizeof(OpRecord),
+    return shared_record(reader, (Spelling){0, spelling, decode, head}, sizeof(OpRecord),
                          has_no_graphs);
 }
 
 const TypeRecord *reader_shared_type(Reader *reader, Str spelling, Decode decode)
 {
-    return shared_record(reader, (Spelling){spelling, decode}, sizeof(TypeRecord), NULL);
+    return shared_record(reader, (Spelling){0, spelling, decode}, sizeof(TypeRecord), NULL);
 }
 
 void reader_descend(Reader *reader, uint32_t *depth)

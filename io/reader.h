@@ -14,10 +14,13 @@ typedef struct Source {
     const char *folder;       /* where external data lies, or NULL */
 } Source;
 
+typedef struct Spelling Spelling;
+
 /* What all threads share while they read one model. */
 typedef struct Input {
     Source source;
-    Table *spellings;    /* records that are shared, by their encoding */
+    Spelling **spellings; /* for each thread: the records that it read lately, by their encoding */
+    size_t spelling_count;
     Table *weight_files; /* by location */
     _Atomic(const SourceFile *) weight_sources;
     atomic_uint weight_file_count;
@@ -60,8 +63,8 @@ void reader_decode_runs(Reader *reader, Runs runs, Records records,
                         void (*next)(Reader *reader, void *record, const void *context),
                         const void *context);
 
-/* The op or type that `spelling` encodes: one record for all that are spelled alike. `decode` gets
- * a reader of just those bytes. An op starts as `head`, if that is not NULL. */
+/* The op or type that `spelling` encodes: mostly one record for those that are spelled alike.
+ * `decode` gets a reader of just those bytes. An op starts as `head`, if that is not NULL. */
 const OpRecord *reader_shared_op(Reader *reader, const OpRecord *head, Str spelling, Decode decode);
 const TypeRecord *reader_shared_type(Reader *reader, Str spelling, Decode decode);
 

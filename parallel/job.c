@@ -61,6 +61,7 @@ void job_destroy(Job *job)
         cleanup->release(cleanup->resource);
     for (uint32_t index = 0; index < job->threads; index++) {
         arena_free(&job->workers[index].lasting);
+        arena_free(&job->workers[index].passing);
         arena_free(&job->workers[index].scratch);
     }
     free(job->workers);

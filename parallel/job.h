@@ -30,6 +30,7 @@ typedef struct Arena {
 typedef struct Worker {
     _Alignas(64) Job *job;
     Arena lasting;       /* lives as long as the job */
+    Arena passing;       /* for what one loop leaves to the next; see `passing_reset` */
     Arena scratch;       /* a stack, for temporaries */
     jmp_buf *on_failure; /* where `fail` goes */
     void *recent;        /* a cache for this thread alone; an upper layer decides what it holds */

@@ -160,6 +160,18 @@ void arena_free(Arena *arena)
         pages_free(chunk_pop(&arena->spare)->pages);
 }
 
+void passing_reset(const Worker *worker)
+{
+    for (uint32_t index = 0; index < worker->job->threads; index++)
+        arena_reset(&worker->job->workers[index].passing);
+}
+
+void passing_free(const Worker *worker)
+{
+    for (uint32_t index = 0; index < worker->job->threads; index++)
+        arena_free(&worker->job->workers[index].passing);
+}
+
 static void arena_release(void *arena)
 {
     arena_free(arena);

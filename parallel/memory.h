@@ -40,6 +40,10 @@ void *arena_copy(Worker *worker, Arena *arena, const void *items, size_t count, 
 void arena_reset(Arena *arena);
 void arena_free(Arena *arena);
 
+/* The same for every thread's `passing` arena, which the one who filled them calls. */
+void passing_reset(const Worker *worker);
+void passing_free(const Worker *worker);
+
 /* A large array that can be freed before the job ends. It is aligned to 64 bytes, and its pages
  * cost nothing until they are touched. */
 #define BLOCK(worker, type, count) ((type *)block_new(worker, count, sizeof(type)))

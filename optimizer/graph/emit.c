@@ -47,26 +47,33 @@ static bool has_same_numbers(const Type *type, const TypeRecord *declared)
     return same;
 }
 
+static CachedType record_for(Worker *worker, const Emission *emission, const Type *type)
+{
+    CachedType *cached = &emission->types[(size_t)worker->index * CACHED_TYPES +
+                                          hash_stir(0, (uintptr_t)type) % CACHED_TYPES];
+    if (cached->type == type)
+        return *cached;
+    const Type *declarable = type_declarable(worker, type);
+    const TypeRecord *record = declarable == type ? type_to_record(worker, type)
+                                                  : record_for(worker, emission, declarable).record;
+    return *cached = (CachedType){type, record, is_complete(record)};
+}
+
 /* The inferred type; or the declared one, where inference falls short and does not contradict it.
  * A dim has many spellings, so a model that no rule changed keeps its own. */
 static const TypeRecord *type_for(Worker *worker, const Emission *emission, const Node *node)
 {
-    CachedType *cached = &emission->types[(size_t)worker->index * CACHED_TYPES +
-                                          hash_stir(0, (uintptr_t)node->type) % CACHED_TYPES];
-    if (cached->type != node->type) {
-        const TypeRecord *record = type_to_record(worker, node->type);
-        *cached = (CachedType){node->type, record, is_complete(record)};
-    }
+    CachedType inferred = record_for(worker, emission, node->type);
     const ValueRecord *declared = emission->graph->state->declared[node->origin];
     if (!declared || !declared->type)
-        return cached->record;
+        return inferred.record;
     bool keeps_spelling =
         !emission->graph->state->edited && has_same_numbers(node->type, declared->type);
-    if ((cached->complete && !keeps_spelling) ||
+    if ((inferred.complete && !keeps_spelling) ||
         type_conflicts(node->type, type_from_record(worker, declared->type, TRUST_DIMS)))
-        return cached->record;
-    return keeps_spelling || declared->type->has_shape || !cached->record ? declared->type
-                                                                          : cached->record;
+        return inferred.record;
+    return keeps_spelling || declared->type->has_shape || !inferred.record ? declared->type
+                                                                           : inferred.record;
 }
 
 static const OpRecord *op_with_bodies(Worker *worker, const Emission *emission, const Node *node)

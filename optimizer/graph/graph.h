@@ -36,8 +36,9 @@ typedef struct Node {
     const Type *type;
     Value *operands;
     uint32_t operand_count;
-    uint32_t uses;   /* operands that are this value, results included; 0 if it is dead */
-    uint32_t origin; /* index into `Graph.origins`; 0 for a node that a rule added */
+    uint32_t uses;        /* operands that are this value, results included; 0 if it is dead */
+    uint32_t origin : 31; /* index into `Graph.origins`; 0 for a node that a rule added */
+    uint32_t ends_arithmetic : 1; /* as of the last merge, it has a reader that is not symbolic */
     uint32_t scope : 22;
     uint32_t kind : 3;
     uint32_t stale : 1;   /* its type must be inferred again */

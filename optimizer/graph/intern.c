@@ -148,6 +148,7 @@ static void count_uses(Graph *graph, const uint32_t *twins)
                 node->stale |= nodes[operand].type != nodes[twins[operand] - 1].type;
             }
             nodes[node->operands[index]].uses++;
+            nodes[node->operands[index]].ends_arithmetic |= !node->type->is_symbolic;
         }
     }
     graph->state->fingerprint = sum;

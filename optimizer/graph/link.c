@@ -14,7 +14,10 @@
 
 enum { CACHED_FORMS = 256, TENSOR_REGION = 512, MANY_NAMES = 64, NEAR = 1 << 16 };
 
-typedef LIST(Pending) PendingList;
+typedef struct PendingList {
+    Pending *at;
+    size_t count;
+} PendingList;
 
 typedef struct Link {
     Graph *graph;
@@ -42,7 +45,7 @@ typedef struct Filling {
     Worker *worker;
     Link *link;
     CachedForm *cache;
-    PendingList *pending;
+    PendingList pending;
     uint32_t scope, next_body;
     Value *operands;
     uint32_t first_origin;
@@ -150,8 +153,9 @@ static const CachedForm *form_of(Filling *filling, const NodeRecord *node)
         cached->output_count == output_count)
         return cached;
 
-    *cached = (CachedForm){node->op, scope->dialect, output_count,
-                           form_read(filling->worker, scope->dialect, node->op, output_count)};
+    *cached =
+        (CachedForm){node->op, scope->dialect, output_count,
+                     form_read(filling->worker, scope->dialect, node->op, output_count, false)};
     for (uint32_t position = 0; position < cached->form.implied_end; position++) {
         const Constant *constant = cached->form.implied[position];
         cached->implied[position] = constant ? filling->link->next_implied++ : NO_VALUE;
@@ -180,7 +184,7 @@ static void fill_operands(Filling *filling, const NodeRecord *record, const Cach
                        ? symbols_find(&filling->link->symbols, filling->scope, *name)
                        : NO_VALUE;
         if (*operand == NO_VALUE && name->size > 0)
-            LIST_PUSH(filling->worker, *filling->pending, (Pending){operand, name});
+            filling->pending.at[filling->pending.count++] = (Pending){operand, name};
         filling->strays += !waits && name->size > 0 && *operand - filling->first_origin > NEAR;
         filling->names += !waits;
     }
@@ -274,15 +278,21 @@ static void fill_runs(Worker *worker, void *context, Region region)
     CachedForm *cache = SCRATCH(worker, CachedForm, CACHED_FORMS);
     for (size_t index = region.begin; index < region.end; index++) {
         const Run *run = &link->layout.runs[index];
+        ScratchMark mark = scratch_mark(worker);
         Filling filling = {worker,
                            link,
                            cache,
-                           &link->pending[index],
+                           {scratch_unzeroed(worker, run->operand_count * sizeof(Pending))},
                            run->scope,
                            run->first_body,
                            link->graph->state->operands + run->first_operand,
                            run->first_origin};
         fill_run(&filling, run);
+        link->pending[index] =
+            (PendingList){arena_copy(worker, &worker->passing, filling.pending.at,
+                                     filling.pending.count, sizeof(Pending)),
+                          filling.pending.count};
+        scratch_reset(worker, mark);
     }
 }
 
@@ -423,6 +433,7 @@ Graph *graph_link(Worker *worker, const Model *model, const GraphOptions *option
     for_each_region(worker, layout->run_count, layout->runs_per_region, fill_runs, &link);
     symbols_check(worker, &link.symbols);
     for_each_region(worker, layout->run_count, layout->runs_per_region, resolve_pending, &link);
+    passing_free(worker);
     if (link.undefined)
         symbols_fail_undefined(worker, &link.symbols);
     fill_results(worker, &link);

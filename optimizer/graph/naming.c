@@ -63,14 +63,13 @@ static void make_claims(Worker *worker, void *context, Region region)
 /* The stem, an underscore and the number. */
 static Str numbered(Worker *worker, Str stem, uint32_t number)
 {
-    size_t size = stem.size + 2;
-    for (uint32_t rest = number; rest >= 10; rest /= 10)
-        size++;
+    char room[NUMBER_TEXT_SIZE];
+    Str digits = str_of_number(room, number);
+    size_t size = stem.size + 1 + digits.size;
     char *text = NEW(worker, char, size);
     memcpy(text, stem.at, stem.size);
     text[stem.size] = '_';
-    for (size_t at = size - 1; at > stem.size; at--, number /= 10)
-        text[at] = (char)('0' + number % 10);
+    memcpy(text + stem.size + 1, digits.at, digits.size);
     return (Str){text, size};
 }
 

@@ -35,7 +35,7 @@ typedef struct Pending {
 
 /* `symbols_resolve` for many names, which is quicker. False if one is undefined. */
 bool symbols_resolve_all(const Symbols *symbols, uint32_t scope, const Pending *pending,
-                         uint32_t count);
+                         size_t count);
 
 /* Fails if a name was defined twice. */
 void symbols_check(Worker *worker, const Symbols *symbols);

@@ -60,6 +60,18 @@ const TypeRecord *type_to_record(Worker *worker, const Type *type)
     return lasting_copy(worker, &record, 1, sizeof record);
 }
 
+const Type *type_declarable(Worker *worker, const Type *type)
+{
+    Dim dims[MAX_RANK];
+    bool differs = type->elements != NULL;
+    for (int32_t axis = 0; axis < type->rank; axis++) {
+        bool has_text = dim_has_text(type->dims[axis]);
+        dims[axis] = has_text ? type->dims[axis] : DIM_UNKNOWN;
+        differs |= !has_text && dim_is_known(type->dims[axis]);
+    }
+    return differs ? type_tensor(worker, type->dtype, type->rank, dims) : type;
+}
+
 const char *type_shown(Worker *worker, const Type *type)
 {
     if (type->kind == TYPE_TUPLE)

@@ -13,6 +13,9 @@ const Type *type_from_record(Worker *worker, const TypeRecord *record, Trust tru
 /* NULL if too little is known to declare. */
 const TypeRecord *type_to_record(Worker *worker, const Type *type);
 
+/* The type without what no record can say. Many types have one such type, and so one record. */
+const Type *type_declarable(Worker *worker, const Type *type);
+
 /* Exporters write names such as "?" where they have none, so two of them need not be one dim. */
 bool dim_name_is_placeholder(Str name);
 

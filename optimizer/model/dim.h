@@ -110,7 +110,10 @@ Hash dim_hash(Dim dim);
  * Where samples do not add or multiply up, neither do their dims. */
 uint64_t dim_sample(Dim dim);
 
-/* As in "4*heads + 1"; absent if the dim is unknown, or holds a minted symbol or a `dim_or`. */
+/* False if the dim is unknown, or holds a minted symbol or a `dim_or`. */
+bool dim_has_text(Dim dim);
+
+/* As in "4*heads + 1"; absent if it has none. */
 Str dim_text(Worker *worker, Dim dim);
 
 #endif

@@ -1,15 +1,16 @@
 /* Symbolic dims as text. A runtime takes dims of one name to be equal, so different expressions
  * must read differently: whatever is not a plain name goes in parentheses. Terms and factors are
  * written in alphabetical order. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "optimizer/model/terms.h"
 
+static Str sum_text(Worker *worker, Dim dim);
+
 static Str joined(Worker *worker, Str first, const char *between, Str second, const char *after)
 {
     Str parts[] = {first, str_of(between), second, str_of(after)};
-    char *text = NEW(worker, char, first.size + parts[1].size + second.size + parts[3].size + 1);
+    char *text = SCRATCH(worker, char, first.size + parts[1].size + second.size + parts[3].size);
     size_t size = 0;
     for (const Str *part = parts; part < parts + COUNT_OF(parts); part++) {
         if (part->size)
@@ -40,13 +41,18 @@ static Str atom_text(Worker *worker, const Atom *atom)
                                            [ATOM_BROADCAST] = "broadcast("};
     if (atom->kind == ATOM_NAMED)
         return operand_text(worker, atom->name);
-    Str sides[] = {dim_text(worker, atom->left), dim_text(worker, atom->right)};
+    Str sides[] = {sum_text(worker, atom->left), sum_text(worker, atom->right)};
     if (atom->kind != ATOM_QUOTIENT && !dim_is_number(atom->right))
         qsort(sides, COUNT_OF(sides), sizeof *sides, compare_texts);
     Str operands = atom->kind == ATOM_QUOTIENT ? joined(worker, operand_text(worker, sides[0]), "/",
                                                         operand_text(worker, sides[1]), "")
                                                : joined(worker, sides[0], ", ", sides[1], "");
     return joined(worker, STR(""), openings[atom->kind], operands, ")");
+}
+
+static Str number_text(Worker *worker, uint64_t number)
+{
+    return str_of_number(SCRATCH(worker, char, NUMBER_TEXT_SIZE), number);
 }
 
 /* With its sign, as in " + 4*heads". */
@@ -57,29 +63,44 @@ static Str term_text(Worker *worker, Term term)
         factors[at] = atom_text(worker, term.factors[at]);
     qsort(factors, term.degree, sizeof *factors, compare_texts);
     uint64_t size = term.coefficient < 0 ? -(uint64_t)term.coefficient : (uint64_t)term.coefficient;
-    Str text = size == 1 && term.degree ? STR("") : str_format(worker, "%" PRIu64, size);
+    Str text = size == 1 && term.degree ? STR("") : number_text(worker, size);
     for (uint32_t at = 0; at < term.degree; at++)
         text = joined(worker, text, text.size ? "*" : "", factors[at], "");
     return joined(worker, STR(""), term.coefficient < 0 ? " - " : " + ", text, "");
 }
 
-Str dim_text(Worker *worker, Dim dim)
+static Str sum_text(Worker *worker, Dim dim)
 {
-    if (!dim_is_known(dim) || dim_minted_depth(dim) >= 0 ||
-        (dim.terms && dim.terms->summary.has_or))
-        return (Str){0};
-    if (dim_is_number(dim))
-        return str_format(worker, "%" PRId64, dim.number);
+    if (dim_is(dim, 0))
+        return STR("0");
     if (dim_is_name(dim))
         return dim_atom(dim)->name;
     Str terms[MAX_TERMS + 1] = {{0}};
     for (uint32_t index = 0; index < dim_term_count(dim); index++)
         terms[index] = term_text(worker, dim_term(dim, index));
-    qsort(terms, dim.terms->count, sizeof *terms, compare_texts);
+    qsort(terms, dim.terms ? dim.terms->count : 0, sizeof *terms, compare_texts);
     size_t sign = strlen(" + ");
     Str text = joined(worker, STR(""), terms[0].at[1] == '-' ? "-" : "",
                       (Str){terms[0].at + sign, terms[0].size - sign}, "");
     for (uint32_t index = 1; index < dim_term_count(dim); index++)
         text = joined(worker, text, "", terms[index], "");
+    return text;
+}
+
+bool dim_has_text(Dim dim)
+{
+    return dim_is_known(dim) && dim_minted_depth(dim) < 0 &&
+           !(dim.terms && dim.terms->summary.has_or);
+}
+
+Str dim_text(Worker *worker, Dim dim)
+{
+    if (!dim_has_text(dim))
+        return (Str){0};
+    if (dim_is_name(dim))
+        return dim_atom(dim)->name;
+    ScratchMark mark = scratch_mark(worker);
+    Str text = str_copy(worker, sum_text(worker, dim));
+    scratch_reset(worker, mark);
     return text;
 }

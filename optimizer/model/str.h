@@ -49,6 +49,18 @@ bool str_is_utf8(Str text);
 /* Formats into lasting memory. A NUL follows the result. */
 Str str_format(Worker *worker, const char *format, ...) PRINTF_LIKE(2);
 
+enum { NUMBER_TEXT_SIZE = 20 };
+
+/* The number's decimal digits, which end where `room` does. It is far quicker than printf. */
+static inline Str str_of_number(char room[NUMBER_TEXT_SIZE], uint64_t number)
+{
+    char *end = room + NUMBER_TEXT_SIZE, *at = end;
+    do
+        *--at = (char)('0' + number % 10);
+    while (number /= 10);
+    return (Str){at, (size_t)(end - at)};
+}
+
 /* The length of the UTF-8 character that `text` starts with, or 0 if there is none. For the second,
  * a control character counts as none. */
 size_t character_length(const char *text, size_t size);

@@ -20,13 +20,18 @@ static bool covers_attribute(const Op *op, const OpRecord *record, uint32_t inde
            !attribute_find(record->attributes, index, attribute->name);
 }
 
-/* The row of the op itself, whatever its attributes are. */
-static const Op *row_of(const OpRecord *record, int64_t opset)
+/* `op`, the row of the record's name or NULL, if it holds in this opset, whatever the attributes.
+ */
+static const Op *row_if_known(const Op *op, const OpRecord *record, int64_t opset)
 {
-    const Op *op = op_find(record->domain, record->type);
     bool known = op && opset > 0 && (opset <= NEWEST_OPSET || op->flags & OP_TIMELESS) &&
                  record->overload.size == 0;
     return known ? op : NULL;
+}
+
+static const Op *row_of(const OpRecord *record, int64_t opset)
+{
+    return row_if_known(op_find(record->domain, record->type), record, opset);
 }
 
 static bool covers(const Op *op, const OpRecord *record, int64_t opset, uint32_t output_count)
@@ -93,11 +98,30 @@ typedef struct Key {
     uint32_t output_count;
     uint64_t name_hash;
     const LocalFunction *function;
+    bool temporary;
 } Key;
+
+/* A hash of what is written of an attribute, but is no part of its value. Calls that differ in it
+ * are kept apart, or the one that won a race between threads would be written for all. */
+static uint64_t spelling_of(const Attribute *attribute)
+{
+    uint64_t hash = (uintptr_t)attribute->extras;
+    AttributeKind kind = attribute_item_kind(attribute->kind);
+    if (kind == ATTRIBUTE_SPARSE || kind == ATTRIBUTE_TYPE)
+        return hash_stir(hash, (uintptr_t)attribute->items);
+    for (uint32_t index = 0; kind == ATTRIBUTE_TENSOR && index < attribute->count; index++) {
+        const TensorRecord *tensor = &attribute->tensors[index];
+        const bool flags[] = {!tensor->name.at, tensor->typed, tensor->external, tensor->embedded,
+                              tensor->located};
+        hash = hash_bytes64(flags, sizeof flags, hash_stir(hash, (uintptr_t)tensor->extras));
+        hash = hash_bytes64(tensor->name.at, tensor->name.size, hash);
+    }
+    return hash;
+}
 
 static bool spelled_alike(const Attribute *a, const Attribute *b)
 {
-    return str_equal(a->name, b->name) && attribute_equal(a, b) && a->extras == b->extras;
+    return str_equal(a->name, b->name) && attribute_equal(a, b) && spelling_of(a) == spelling_of(b);
 }
 
 static bool matches(const void *context, Entry entry)
@@ -151,24 +175,49 @@ static uint32_t first_implied(const Op *op, int64_t opset)
     return first;
 }
 
+static bool names_row(const void *context, Entry entry)
+{
+    const OpRecord *record = context;
+    return op_is(entry_pointer(entry), record->domain, record->type);
+}
+
+/* `op_find`, which scans the op table, only once for each op. */
+static const Op *row_named(Worker *worker, const Key *key)
+{
+    Table *table = job_table(worker, INTERNED_OPS);
+    Entry known = table_find(table, key->name_hash, names_row, key->record);
+    const Op *op = known ? entry_pointer(known) : op_find(key->record->domain, key->record->type);
+    if (op && !known)
+        table_add(worker, table, key->name_hash, names_row, key->record, (Entry)op);
+    return op;
+}
+
+/* Bodies are operands, so that their owners share a call. */
+static const Attribute *attributes_without_bodies(Worker *worker, const OpRecord *record)
+{
+    Attribute *attributes = NEW(worker, Attribute, record->attribute_count);
+    for (uint32_t index = 0; index < record->attribute_count; index++) {
+        attributes[index] = attribute_copy(worker, &record->attributes[index]);
+        if (attribute_holds_graphs(&attributes[index]))
+            attributes[index].graphs = NULL;
+    }
+    return attributes;
+}
+
 static const void *build(Worker *worker, const void *context)
 {
     const Key *key = context;
     const OpRecord *record = key->record;
     Call *call = NEW(worker, Call, 1);
-    Attribute *attributes = NEW(worker, Attribute, record->attribute_count);
-    for (uint32_t index = 0; index < record->attribute_count; index++) {
-        attributes[index] = attribute_copy(worker, &record->attributes[index]);
-        if (attribute_holds_graphs(&attributes[index])) {
-            call->body_count += attributes[index].count;
-            attributes[index].graphs = NULL; /* bodies are operands, so their owners share a call */
-        }
-    }
+    for (uint32_t index = 0; index < record->attribute_count; index++)
+        if (attribute_holds_graphs(&record->attributes[index]))
+            call->body_count += record->attributes[index].count;
+    bool borrows = !key->temporary && call->body_count == 0;
     call->record = (OpRecord){
         .type = record->type.size ? str_copy(worker, record->type) : (Str){0},
         .domain = domain_is_standard(record->domain) ? (Str){0} : str_copy(worker, record->domain),
         .overload = record->overload.size ? str_copy(worker, record->overload) : (Str){0},
-        .attributes = attributes,
+        .attributes = borrows ? record->attributes : attributes_without_bodies(worker, record),
         .attribute_count = record->attribute_count,
     };
     call->opset = key->opset;
@@ -176,7 +225,7 @@ static const void *build(Worker *worker, const void *context)
     call->name_hash = key->name_hash;
 
     call->function = key->function;
-    const Op *row = key->function ? NULL : row_of(record, key->opset);
+    const Op *row = key->function ? NULL : row_if_known(row_named(worker, key), record, key->opset);
     call->op = row && covers(row, record, key->opset, key->output_count) ? row : NULL;
     call->first_implied = call->op ? first_implied(call->op, key->opset) : 0;
     call->pure = key->function ? key->function->pure : is_pure(row, key->dialect, record);
@@ -187,23 +236,36 @@ static const void *build(Worker *worker, const void *context)
     return call;
 }
 
-const Call *call_intern(Worker *worker, const Dialect *dialect, const OpRecord *record,
-                        uint32_t output_count)
+static const Call *intern(Worker *worker, const Dialect *dialect, const OpRecord *record,
+                          uint32_t output_count, bool temporary)
 {
     Key key = {dialect,
                record,
                opsets_version(dialect->opsets, record->domain),
                output_count,
                op_name_hash(record->domain, record->type),
-               function_find(dialect, record)};
+               function_find(dialect, record),
+               temporary};
     uint64_t hash = hash_stir(key.name_hash, output_count);
     hash = hash_bytes64(record->overload.at, record->overload.size, hash);
     for (uint32_t index = 0; index < record->attribute_count; index++) {
         const Attribute *attribute = &record->attributes[index];
         hash = hash_stir(hash_stir(hash, attribute_hash(worker, attribute).low),
-                         (uintptr_t)attribute->extras);
+                         spelling_of(attribute));
     }
     return table_intern(worker, job_table(worker, INTERNED_CALLS), hash, matches, &key, build);
+}
+
+const Call *call_intern(Worker *worker, const Dialect *dialect, const OpRecord *record,
+                        uint32_t output_count)
+{
+    return intern(worker, dialect, record, output_count, true);
+}
+
+const Call *call_borrow(Worker *worker, const Dialect *dialect, const OpRecord *record,
+                        uint32_t output_count)
+{
+    return intern(worker, dialect, record, output_count, false);
 }
 
 /* The first attribute of `a` that has another value in `b`, or NULL. */

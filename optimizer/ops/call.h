@@ -44,6 +44,10 @@ uint64_t op_name_hash(Str domain, Str name);
 const Call *call_intern(Worker *worker, const Dialect *dialect, const OpRecord *record,
                         uint32_t output_count);
 
+/* The same for a record whose attributes outlive the job. */
+const Call *call_borrow(Worker *worker, const Dialect *dialect, const OpRecord *record,
+                        uint32_t output_count);
+
 /* The row that covers a record as a file of this opset writes it, or NULL. */
 const Op *op_covering(const OpRecord *record, int64_t opset, uint32_t output_count);
 

@@ -52,12 +52,12 @@ static const Constant *constant_of_node(Worker *worker, const OpRecord *record)
 }
 
 Form form_read(Worker *worker, const Dialect *dialect, const OpRecord *record,
-               uint32_t output_count)
+               uint32_t output_count, bool temporary)
 {
     Form form = {.constant = output_count == 1 ? constant_of_node(worker, record) : NULL};
     if (form.constant)
         return form;
-    form.call = call_intern(worker, dialect, record, output_count);
+    form.call = (temporary ? call_intern : call_borrow)(worker, dialect, record, output_count);
     if (!form.call->first_implied)
         return form;
 

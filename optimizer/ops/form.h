@@ -15,9 +15,10 @@ typedef struct Form {
     uint32_t implied_end;                       /* one past the last of them */
 } Form;
 
-/* A float attribute becomes a scalar of dtype float; see `form_operand`. */
+/* A float attribute becomes a scalar of dtype float; see `form_operand`. Unless the record is
+ * `temporary`, its attributes outlive the job. */
 Form form_read(Worker *worker, const Dialect *dialect, const OpRecord *record,
-               uint32_t output_count);
+               uint32_t output_count, bool temporary);
 
 /* Omitted inputs and outputs at the end of a node's lists say nothing, unless the op takes any
  * number of them or is unknown. These count what remains. */

@@ -142,7 +142,7 @@ static const Type *infer_node(const Frame *frame, const NodeRecord *node, uint32
 {
     Worker *worker = frame->worker;
     OpRecord op = instance_of(frame, node->op);
-    Form form = form_read(worker, &frame->call->function->dialect, &op, output_count);
+    Form form = form_read(worker, &frame->call->function->dialect, &op, output_count, true);
     if (form.constant)
         return form.constant->type;
     if (form.call->body_count > 0)

@@ -1,14 +1,16 @@
 #include "optimizer/ops/op.h"
 
+bool op_is(const Op *op, Str domain, Str name)
+{
+    return name.size > 0 && op->name[0] == name.at[0] && str_is(name, op->name) &&
+           (op->domain ? str_is(domain, op->domain) : domain_is_standard(domain));
+}
+
 const Op *op_find(Str domain, Str name)
 {
-    bool standard = domain_is_standard(domain);
-    if (name.size == 0)
-        return NULL;
     for (const OpFamily *const *family = op_families; *family; family++)
         for (const Op *op = (*family)->ops; op < (*family)->ops + (*family)->count; op++)
-            if (op->name[0] == name.at[0] && str_is(name, op->name) &&
-                (op->domain ? str_is(domain, op->domain) : standard))
+            if (op_is(op, domain, name))
                 return op;
     return NULL;
 }

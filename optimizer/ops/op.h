@@ -111,6 +111,8 @@ typedef struct OpFamily {
 /* Every family, and then NULL. */
 extern const OpFamily *const op_families[];
 
+bool op_is(const Op *op, Str domain, Str name);
+
 /* NULL if the table has no such op. */
 const Op *op_find(Str domain, Str name);
 

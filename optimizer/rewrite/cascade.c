@@ -62,7 +62,7 @@ static Value visit(Cascade *cascade, Value value)
     const Patch *patch = propose(cascade->worker, driver, NULL, value, &(uint32_t){0});
     if (!patch || !carry_out(cascade->worker, driver, patch))
         return value;
-    arena_reset(driver->patches[cascade->worker->index]);
+    arena_reset(&cascade->worker->passing);
     if (--cascade->allowance % PROGRESS_EVERY == 0)
         job_progress(cascade->worker, 0, 0);
     return graph_resolve(graph, value);

@@ -50,7 +50,6 @@ typedef struct Driver {
     uint32_t rule_count;
     Pass pass, siblings; /* the one that is running, and the one for when it has nothing to do */
     bool *claimed;       /* by origin: what a once rule put there; NULL if there is no such rule */
-    Arena **patches;     /* for each thread, once it has proposed one */
     uint32_t round;
     uint64_t fired;        /* by all rules */
     int64_t rewrites_left; /* before rules are taken never to end */
@@ -68,12 +67,10 @@ void select_rules(Worker *worker, Driver *driver);
 Pass compile_pass(Worker *worker, const Driver *driver, PassKind kind);
 
 /* The first step or rule that fires at `root`, or NULL. Any thread may call it. Built-in rules are
- * tried from number `*verdict` on, which is left at the one that fired, or past the last. */
+ * tried from number `*verdict` on, which is left at the one that fired, or past the last. The
+ * patch is in the `passing` arena. */
 Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Value root,
                uint32_t *verdict);
-
-/* Ends the life of all patches proposed so far. `empty` is `arena_reset` or `arena_free`. */
-void drop_patches(const Worker *worker, const Driver *driver, void (*empty)(Arena *arena));
 
 /* Checks the patch's types, carries it out and counts it. False if it was dropped. */
 bool carry_out(Worker *worker, Driver *driver, const Patch *patch);

@@ -21,20 +21,6 @@ static bool is_claimed(const Driver *driver, Value root)
     return driver->claimed && driver->claimed[driver->graph->nodes[root].origin];
 }
 
-static Arena *patch_arena(Worker *worker, const Driver *driver)
-{
-    if (!driver->patches[worker->index])
-        driver->patches[worker->index] = arena_new(worker);
-    return driver->patches[worker->index];
-}
-
-void drop_patches(const Worker *worker, const Driver *driver, void (*empty)(Arena *arena))
-{
-    for (uint32_t thread = 0; thread < worker->job->threads; thread++)
-        if (driver->patches[thread])
-            empty(driver->patches[thread]);
-}
-
 Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Value root,
                uint32_t *verdict)
 {
@@ -50,7 +36,7 @@ Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Val
                  rule_fires(&pass->own, &builder, readers, root, &(uint32_t){0}, &rewrite) ||
                  (!is_claimed(driver, root) &&
                   rule_fires(&pass->builtin, &builder, readers, root, verdict, &rewrite));
-    Patch *patch = fires ? patch_new(&builder, &rewrite, patch_arena(worker, driver)) : NULL;
+    Patch *patch = fires ? patch_new(&builder, &rewrite, &worker->passing) : NULL;
     if (worker->scratch.next != mark.next)
         scratch_reset(worker, mark);
     return patch;

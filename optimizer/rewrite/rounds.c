@@ -90,7 +90,7 @@ static uint64_t rewrite_regions(Worker *worker, Driver *driver, bool everywhere)
         }
     }
     block_free(matching.patches);
-    drop_patches(worker, driver, arena_reset);
+    passing_reset(worker);
     return driver->fired - fired;
 }
 
@@ -219,7 +219,6 @@ static bool learn_more(Worker *worker, Driver *driver)
 
 void run_rounds(Worker *worker, Driver *driver)
 {
-    driver->patches = NEW(worker, Arena *, worker->job->threads);
     if (driver->pass.own.count > 0) {
         driver->round++;
         driver->claimed = BLOCK(worker, bool, graph_origin_count(driver->graph));
@@ -232,5 +231,5 @@ void run_rounds(Worker *worker, Driver *driver)
     rewrite_to_fixpoint(worker, driver);
     if (learn_more(worker, driver))
         rewrite_to_fixpoint(worker, driver);
-    drop_patches(worker, driver, arena_free);
+    passing_free(worker);
 }

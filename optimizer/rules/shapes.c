@@ -365,7 +365,10 @@ static Datum rebuilt(Builder *builder, const Argument *arguments)
     if (stock->count > 0 && stock->sources[stock->count - 1].value == arguments[0].value)
         stock->count--;
     uint32_t first = builder->count;
-    Value value = cost < NO_WAY ? build_cheaper(stock, type, cost) : REFUSED;
+    /* Arithmetic that is too deep to weigh is rebuilt where it ends, rather than link by link. */
+    Value value = cost < NO_WAY || arguments[0].node->ends_arithmetic
+                      ? build_cheaper(stock, type, cost)
+                      : REFUSED;
     bool pays =
         value != REFUSED && drafted_nodes(builder, first) <= dying_nodes(stock, arguments[0].node);
     /* A part that was reused may cost more than the plan had for it. */
