@@ -179,3 +179,25 @@ const void *table_intern(Worker *worker, Table *table, uint64_t hash, EntryMatch
         entry = added(worker, &probe, (Entry)build(worker, key));
     return entry_pointer(entry);
 }
+
+const void *job_intern(Worker *worker, unsigned which, const Nest *const *nests, size_t nest_count,
+                       uint64_t hash, EntryMatches matches, const void *key,
+                       const void *(*build)(Worker *worker, const void *key))
+{
+    uint64_t tag = (hash >> ENTRY_BITS) / JOB_TABLES * JOB_TABLES + which;
+    for (size_t index = 0; index < nest_count; index++) {
+        Nest *nest = (Nest *)nests[index];
+        for (size_t at = 0; nest && at < COUNT_OF(nest->slots); at++) {
+            uint64_t word = atomic_load_explicit(&nest->slots[at], memory_order_acquire);
+            if (word == 0) {
+                const void *built = build(worker, key);
+                if (atomic_compare_exchange_strong(&nest->slots[at], &word,
+                                                   tag << ENTRY_BITS | (Entry)built))
+                    return built;
+            }
+            if (word >> ENTRY_BITS == tag && matches(key, word & ENTRY_MASK))
+                return entry_pointer(word & ENTRY_MASK);
+        }
+    }
+    return table_intern(worker, job_table(worker, which), hash, matches, key, build);
+}

@@ -45,6 +45,18 @@ void table_prefetch_to_read(const Table *table, uint64_t hash);
 const void *table_intern(Worker *worker, Table *table, uint64_t hash, EntryMatches matches,
                          const void *key, const void *(*build)(Worker *worker, const void *key));
 
+/* A table of a few slots inside an interned object, for the first things that are made of it. Most
+ * things are made of one that is new, and so in the cache, while a large table is not. */
+typedef struct Nest {
+    _Atomic(uint64_t) slots[3];
+} Nest;
+
+/* `table_intern` in the first of the nests that has room, or else in the job's table `which`. All
+ * who bring one key must bring the same nests. Any of them may be NULL. */
+const void *job_intern(Worker *worker, unsigned which, const Nest *const *nests, size_t nest_count,
+                       uint64_t hash, EntryMatches matches, const void *key,
+                       const void *(*build)(Worker *worker, const void *key));
+
 static inline const void *entry_pointer(Entry entry)
 {
     return (const void *)entry; /* NOLINT(performance-no-int-to-ptr) */

@@ -98,6 +98,10 @@ static void fill_tensors(Worker *worker, void *context, Region region)
         link->scope == 0 && (graph->options.freeze_inputs || graph->model->ir_version < 4);
     for (size_t index = region.begin; index < region.end; index++) {
         const TensorRecord *record = &scope->record->tensors[index];
+        if (index + FETCH_AHEAD < region.end) {
+            table_prefetch(link->symbols.table, symbol_hash(link->scope, record[FETCH_AHEAD].name));
+            constant_prefetch(worker, &record[FETCH_AHEAD].tensor);
+        }
         uint32_t origin = scope->first_origin + scope->record->input_count + (uint32_t)index;
         uint32_t input = symbols_find(&link->symbols, link->scope, record->name);
         uint32_t position = input - scope->first_origin;

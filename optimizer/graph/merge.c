@@ -42,7 +42,8 @@ typedef struct Merge {
     Interning *interning;
     Placement *placements;
     Value *free_operands;
-    Pairs values;  /* (constant or symbolic type, scope) to its value, plus one */
+    Pairs values; /* (constant or symbolic type, scope) to its value plus one, after its first place
+                   */
     Pairs symbols; /* a node's hash to the first symbol that it minted, plus one */
     LIST(Frame) stack;
 } Merge;
@@ -111,15 +112,25 @@ static Value place_constant(Merge *merge, const Constant *constant, uint32_t sco
     return add_constant(merge, constant, root, origin);
 }
 
-/* An earlier value, in sight of the node, that has the same symbolic elements; or NO_VALUE. */
-static Value equal_value(const Merge *merge, const Node *node)
+/* An earlier value, in sight of the next node, that has the same symbolic elements. If there is
+ * none, the node is noted as one, and this gives NO_VALUE. */
+static Value equal_value(Merge *merge, const Node *node)
 {
-    for (uint32_t scope = node->scope; scope != NO_SCOPE;
-         scope = merge->graph->scopes[scope].parent) {
-        uint32_t found = pairs_find(&merge->values, (uintptr_t)node->type, scope);
+    const Graph *graph = merge->graph;
+    const Type *type = node->type;
+    const Node *first = type->place < graph->count ? &graph->nodes[type->place] : NULL;
+    if (!first || first->type != type || first->kind == NODE_CONSTANT) {
+        ((Type *)type)->place = graph->count;
+        return NO_VALUE;
+    }
+    for (uint32_t scope = node->scope; scope != NO_SCOPE; scope = graph->scopes[scope].parent) {
+        if (scope == first->scope)
+            return type->place;
+        uint32_t found = pairs_find(&merge->values, (uintptr_t)type, scope);
         if (found)
             return found - 1;
     }
+    pairs_add(merge->worker, &merge->values, (uintptr_t)type, node->scope, graph->count + 1);
     return NO_VALUE;
 }
 
@@ -183,12 +194,10 @@ static Value place_next(Merge *merge, Node *node, Hash hash, unsigned changes)
     const Type *type = node->type;
     if (type->constant && graph->options.fold)
         return place_constant(merge, type->constant, node->scope, origin);
-    if (type->is_symbolic && graph->options.merge_values) {
-        Value equal = equal_value(merge, node);
-        if (equal != NO_VALUE)
-            return adopt(merge, equal, origin);
-        pairs_add(merge->worker, &merge->values, (uintptr_t)type, node->scope, graph->count + 1);
-    }
+    Value equal =
+        type->is_symbolic && graph->options.merge_values ? equal_value(merge, node) : NO_VALUE;
+    if (equal != NO_VALUE)
+        return adopt(merge, equal, origin);
 
     if (node_is_unique(node) || graph->options.literal) {
         if (!is_hashed(hash))

@@ -30,10 +30,9 @@ bool dim_demand(Worker *worker, Dim dim, Dim *symbol, Dim *bounded)
         if (least <= atom->summary.bounds.least)
             return false;
         if (atom->kind == ATOM_NAMED || atom->kind == ATOM_MINTED) {
-            Atom raised = *atom;
-            raised.least = least;
-            *symbol = dim_of_atom(worker, *atom);
-            *bounded = dim_of_atom(worker, raised);
+            *symbol = (Dim){0, atom->alone};
+            *bounded =
+                dim_of_atom(worker, (Atom){atom->kind, least, atom->name, atom->left, atom->right});
             return true;
         }
         if (atom->kind != ATOM_QUOTIENT || !dim_is_number(atom->right) ||

@@ -154,10 +154,13 @@ Dim sum_finish(Worker *worker, Sum *sum)
     if (sum->count == 1 && first->coefficient == 1 && first->degree == 1)
         return (Dim){sum->number, first->factors[0]->alone};
     uint64_t hash = 0;
-    for (const Term *term = first; term < first + sum->count; term++)
+    const Nest *nests[MAX_TERMS];
+    for (const Term *term = first; term < first + sum->count; term++) {
         hash = hash_stir(hash_stir(hash, (uint64_t)term->coefficient), factors_sample(term));
-    Table *table = job_table(worker, INTERNED_TERMS);
-    return (Dim){sum->number, table_intern(worker, table, hash, terms_match, sum, terms_build)};
+        nests[term - first] = &term->factors[0]->polynomials;
+    }
+    return (Dim){sum->number, job_intern(worker, INTERNED_TERMS, nests, sum->count, hash,
+                                         terms_match, sum, terms_build)};
 }
 
 Dim dim_of_term(Worker *worker, Term term)
@@ -172,10 +175,10 @@ Dim dim_sum(Worker *worker, const Dim *dims, uint32_t count)
 {
     Sum sum;
     sum_start(&sum, dim_of(0));
-    for (const Dim *dim = dims; dim < dims + count; dim++) {
-        sum.lost |= !dim_is_known(*dim);
-        for (uint32_t index = 0; index < dim_term_count(*dim); index++)
-            sum_add(&sum, dim_term(*dim, index));
+    for (uint32_t at = 0, repeats; at < count; at += repeats) {
+        for (repeats = 1; at + repeats < count && dim_equal(dims[at + repeats], dims[at]);)
+            repeats++;
+        sum_add_product(&sum, (Term){.coefficient = repeats}, dims[at]);
     }
     return sum_finish(worker, &sum);
 }

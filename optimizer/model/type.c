@@ -57,7 +57,7 @@ static const void *build(Worker *worker, const void *key)
         type->elements = lasting_copy(worker, type->elements, type->element_count, sizeof(Dim));
     else
         type->dims = lasting_copy(worker, type->dims, dim_count(type), sizeof(Dim));
-    type->hash = content_hash(type);
+    type->hash = (uint32_t)content_hash(type);
     type->has_unknown_dim = !all_known(type->dims, dim_count(type));
     type->is_symbolic = type->elements && all_known(type->elements, type->element_count);
     return type;
@@ -79,7 +79,12 @@ static const Type *intern(Worker *worker, const Type *key)
     hash = hash_stir(hash, (uintptr_t)key->item);
     for (size_t index = 0; index < item_count(key); index++)
         hash = hash_stir(hash, (uintptr_t)key->items[index]);
-    return table_intern(worker, job_table(worker, INTERNED_TYPES), hash, matches, key, build);
+    const Dim *dims = key->elements ? key->elements : key->dims;
+    size_t count = key->elements ? key->element_count : dim_count(key);
+    const Nest *nests[MAX_RANK + SMALL_ELEMENTS];
+    for (size_t index = 0; index < count; index++)
+        nests[index] = dim_nest(dims[index]);
+    return job_intern(worker, INTERNED_TYPES, nests, count, hash, matches, key, build);
 }
 
 const Type *type_tensor(Worker *worker, Dtype dtype, int32_t rank, const Dim *dims)

@@ -138,13 +138,13 @@ static void infer_einsum(const Inference *inference)
 }
 
 /* The loops of an evaluation: one for each label in use. */
-typedef struct Nest {
+typedef struct LoopNest {
     int64_t extents[LABEL_COUNT], index[LABEL_COUNT];
     uint8_t loop_of[LABEL_COUNT];
     uint32_t depth;
-} Nest;
+} LoopNest;
 
-static bool nest_build(Nest *nest, const Equation *equation)
+static bool nest_build(LoopNest *nest, const Equation *equation)
 {
     for (uint32_t label = 0; label < LABEL_COUNT; label++) {
         if (!equation->uses[label])
@@ -157,7 +157,7 @@ static bool nest_build(Nest *nest, const Equation *equation)
     return true;
 }
 
-static bool nest_covers(const Nest *nest, const Term *term, const Tensor *tensor)
+static bool nest_covers(const LoopNest *nest, const Term *term, const Tensor *tensor)
 {
     for (uint32_t axis = 0; axis < term->count; axis++)
         if (tensor->dims[axis] != 1 &&
@@ -166,7 +166,7 @@ static bool nest_covers(const Nest *nest, const Term *term, const Tensor *tensor
     return true;
 }
 
-static size_t nest_offset(const Nest *nest, const Term *term, const Tensor *tensor)
+static size_t nest_offset(const LoopNest *nest, const Term *term, const Tensor *tensor)
 {
     int64_t index[MAX_RANK];
     for (uint32_t axis = 0; axis < term->count; axis++)
@@ -191,7 +191,7 @@ static bool evaluate_einsum(Evaluation *evaluation)
     }
     const Equation *equation =
         equation_read(worker, evaluation->call, inference_for(evaluation).inputs, count);
-    Nest nest = {0};
+    LoopNest nest = {0};
     if (!equation || !nest_build(&nest, equation))
         return false;
     for (uint32_t position = 0; position < count; position++)
