@@ -64,6 +64,7 @@ void graph_free(Graph *graph)
     block_free((void *)graph->origins);
     block_free(graph->state->hashes);
     block_free(graph->state->operands);
+    block_free(graph->last_readers);
     block_free(graph->state->declared);
 }
 
@@ -137,6 +138,12 @@ const char *graph_describe(Worker *worker, const Graph *graph, const Node *node)
     if (node->kind != NODE_CALL)
         return "an unnamed value";
     return str_format(worker, "an unnamed %s", str_shown(worker, node->call->record.type)).at;
+}
+
+const Node *graph_last_reader(const Graph *graph, Value value)
+{
+    Value reader = value < graph->merged_count ? graph->last_readers[value] : 0;
+    return reader && graph->nodes[reader].uses > 0 ? &graph->nodes[reader] : NULL;
 }
 
 Readers readers_new(Worker *worker, const Graph *graph)

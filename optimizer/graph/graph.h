@@ -36,9 +36,8 @@ typedef struct Node {
     const Type *type;
     Value *operands;
     uint32_t operand_count;
-    uint32_t uses;        /* operands that are this value, results included; 0 if it is dead */
-    uint32_t origin : 31; /* index into `Graph.origins`; 0 for a node that a rule added */
-    uint32_t ends_arithmetic : 1; /* as of the last merge, it has a reader that is not symbolic */
+    uint32_t uses;   /* operands that are this value, results included; 0 if it is dead */
+    uint32_t origin; /* index into `Graph.origins`; 0 for a node that a rule added */
     uint32_t scope : 22;
     uint32_t kind : 3;
     uint32_t stale : 1;   /* its type must be inferred again */
@@ -96,6 +95,8 @@ typedef struct Graph {
     GraphOptions options;
     Node *nodes; /* dead ones stay until the next merge */
     uint32_t count;
+    uint32_t merged_count; /* nodes at the last merge */
+    Value *last_readers;   /* of those; see `graph_last_reader` */
     Scope *scopes;
     uint32_t scope_count;
     const Origin *origins;
@@ -159,6 +160,10 @@ static inline bool node_commutes(const Node *node)
 {
     return node->kind == NODE_CALL && node->call->commutative && node->operand_count == 2;
 }
+
+/* The last node that read the value at the last merge, if it is still alive; else NULL. A rule that
+ * deals with a whole chain at its end asks this, to leave the links alone. */
+const Node *graph_last_reader(const Graph *graph, Value value);
 
 /* Who reads each value: those of `v` are at[first[v]] up to at[first[v + 1]], in order, once for
  * each operand. The results of the main graph and of a function count as their own reader. */

@@ -127,6 +127,8 @@ static void count_uses(Graph *graph, const uint32_t *twins)
     for (Value value = graph->count; value-- > 0;) {
         Node *node = &nodes[value];
         fetch_to_write(nodes, sizeof(Node), (size_t)value - WRITE_AHEAD);
+        if (value >= FETCH_AHEAD)
+            __builtin_prefetch(node[-FETCH_AHEAD].type);
         node->touched |= node->mark != few_uses(node->uses);
         node->mark = 0;
         if (node->uses == 0 && !graph->options.literal)
@@ -147,8 +149,8 @@ static void count_uses(Graph *graph, const uint32_t *twins)
                 node->touched = true;
                 node->stale |= nodes[operand].type != nodes[twins[operand] - 1].type;
             }
-            nodes[node->operands[index]].uses++;
-            nodes[node->operands[index]].ends_arithmetic |= !node->type->is_symbolic;
+            if (nodes[node->operands[index]].uses++ == 0)
+                graph->last_readers[node->operands[index]] = value;
         }
     }
     graph->state->fingerprint = sum;
@@ -168,6 +170,9 @@ void graph_intern(Worker *worker, Graph *graph, size_t most, Placer place, void 
     for_each_region_fed(worker, most, PASS_REGION, run_placer, find_twins, &interning);
     table_free(interning.table);
     confirm_twins(graph, interning.twins);
+    block_free(graph->last_readers);
+    graph->last_readers = BLOCK(worker, Value, graph->count);
+    graph->merged_count = graph->count;
     count_uses(graph, interning.twins);
     block_free(interning.twins);
 }

@@ -359,7 +359,7 @@ static Value take_turn(const Merge *merge, const Value *order, uint32_t turn)
     if (order && turn + 2 * FETCH_AHEAD < merge->graph->scopes[0].results) {
         const Node *later = &merge->old[order[turn + 2 * FETCH_AHEAD]];
         __builtin_prefetch(later);
-        __builtin_prefetch(address_at(later, sizeof *later - 1));
+        __builtin_prefetch(&later->origin);
         __builtin_prefetch(&merge->placements[later - merge->old]);
         __builtin_prefetch(merge->old[order[turn + FETCH_AHEAD]].operands);
     } else if (turn + 2 * FETCH_AHEAD < merge->old_count) {

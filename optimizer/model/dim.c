@@ -188,9 +188,9 @@ Dim dim_exact_div(Worker *worker, Dim a, Dim b)
         Term term = rest.count > 0 ? rest.terms[0] : (Term){.coefficient = rest.number};
         if (step > MAX_TERMS || !term_divide(&term, &first))
             return DIM_UNKNOWN;
-        sum_add(&quotient, term);
+        sum_add(&quotient, &term);
         term.coefficient = -term.coefficient;
-        sum_add_product(&rest, term, b);
+        sum_add_product(&rest, &term, b);
         sum_settle(&rest);
     }
     return rest.lost ? DIM_UNKNOWN : sum_finish(worker, &quotient);

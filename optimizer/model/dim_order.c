@@ -10,22 +10,24 @@ enum {
 static bool is_not_negative(Sum *sum, unsigned steps);
 
 /* Whether `scale * rest + weight * operand + number >= 0`. */
-static bool holds_with(const Sum *rest, int64_t scale, Term weight, Dim operand, int64_t number,
-                       unsigned steps)
+static bool holds_with(const Sum *rest, int64_t scale, const Term *weight, Dim operand,
+                       int64_t number, unsigned steps)
 {
     Sum sum;
     sum_start(&sum, dim_of(number));
     for (uint32_t index = 0; index < rest->count; index++)
-        sum_add_product(&sum, rest->terms[index], dim_of(scale));
-    sum_add_product(&sum, (Term){.coefficient = rest->number}, dim_of(scale));
+        sum_add_product(&sum, &rest->terms[index], dim_of(scale));
+    sum_add_product(&sum, &(Term){.coefficient = rest->number}, dim_of(scale));
     sum_add_product(&sum, weight, operand);
+    sum_settle(&sum);
     return is_not_negative(&sum, steps);
 }
 
 /* Whether `rest + weight * atom >= 0`, judging by the atom's operands. */
-static bool is_not_negative_inside(const Sum *rest, Term weight, const Atom *atom, unsigned steps)
+static bool is_not_negative_inside(const Sum *rest, const Term *weight, const Atom *atom,
+                                   unsigned steps)
 {
-    Bounds bounds = term_bounds(&weight);
+    Bounds bounds = term_bounds(weight);
     bool rises = bounds.least >= 0;
     if (!rises && bounds.most > 0)
         return false;
@@ -45,10 +47,9 @@ static bool is_not_negative_inside(const Sum *rest, Term weight, const Atom *ato
     return holds_with(rest, 1, weight, atom->right, 0, steps);
 }
 
-/* It uses up `sum`. */
+/* It uses up `sum`, which is settled. */
 static bool is_not_negative(Sum *sum, unsigned steps)
 {
-    sum_settle(sum);
     if (sum->lost)
         return false;
     Bounds bounds = {0, 0};
@@ -69,7 +70,7 @@ static bool is_not_negative(Sum *sum, unsigned steps)
     Term weight = *whole;
     term_remove(&weight, heaviest);
     whole->coefficient = 0;
-    return is_not_negative_inside(sum, weight, heaviest, steps - 1);
+    return is_not_negative_inside(sum, &weight, heaviest, steps - 1);
 }
 
 int64_t dim_least(Dim dim)
@@ -85,6 +86,6 @@ bool dim_at_most(Dim a, Dim b)
         return dim_is_known(a) && a.number <= b.number;
     Sum difference;
     sum_start(&difference, b);
-    sum_add_product(&difference, (Term){.coefficient = -1}, a);
+    sum_add_product(&difference, &(Term){.coefficient = -1}, a);
     return is_not_negative(&difference, sum_settle(&difference) > PROOF_WEIGHT ? 0 : PROOF_STEPS);
 }

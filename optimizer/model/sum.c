@@ -23,7 +23,8 @@ static bool terms_match(const void *key, Entry entry)
     if (sum->count != dim.terms->count)
         return false;
     for (uint32_t at = 0; at < sum->count; at++) {
-        Term term = dim_term(dim, at);
+        Term term;
+        term_read(&term, dim.terms, at);
         if (sum->terms[at].coefficient != term.coefficient ||
             compare_factors(&sum->terms[at], &term) != 0)
             return false;
@@ -79,25 +80,34 @@ void sum_start(Sum *sum, Dim dim)
     sum->count = dim.terms ? dim.terms->count : 0;
     sum->lost = !dim_is_known(dim);
     for (uint32_t index = 0; index < sum->count; index++)
-        sum->terms[index] = dim_term(dim, index);
+        term_read(&sum->terms[index], dim.terms, index);
 }
 
-void sum_add(Sum *sum, Term term)
+/* Terms are written a word at a time, and to read one whole straight after would stall. */
+static void term_copy(Term *to, const Term *from)
 {
-    if (term.degree == 0) {
-        sum->lost |= __builtin_add_overflow(sum->number, term.coefficient, &sum->number);
+    to->coefficient = from->coefficient;
+    for (to->degree = 0; to->degree < from->degree; to->degree++)
+        to->factors[to->degree] = from->factors[to->degree];
+}
+
+void sum_add(Sum *sum, const Term *term)
+{
+    if (term->degree == 0) {
+        sum->lost |= __builtin_add_overflow(sum->number, term->coefficient, &sum->number);
         return;
     }
-    Term *place = sum->terms;
-    Term *end = place + sum->count;
-    while (place < end && compare_factors(place, &term) < 0)
+    Term *place = sum->terms, *end = place + sum->count;
+    int order = 1;
+    while (place < end && (order = compare_factors(place, term)) < 0)
         place++;
-    if (place < end && compare_factors(place, &term) == 0) {
+    if (order == 0) {
         sum->lost |=
-            __builtin_add_overflow(place->coefficient, term.coefficient, &place->coefficient);
+            __builtin_add_overflow(place->coefficient, term->coefficient, &place->coefficient);
     } else if (sum->count < COUNT_OF(sum->terms)) {
-        memmove(place + 1, place, (size_t)(end - place) * sizeof *place);
-        *place = term;
+        for (; end > place; end--)
+            term_copy(end, end - 1);
+        term_copy(place, term);
         sum->count++;
     } else {
         sum->lost = true;
@@ -119,13 +129,19 @@ static bool term_multiply(Term *product, const Term *other)
     return !__builtin_mul_overflow(product->coefficient, other->coefficient, &product->coefficient);
 }
 
-void sum_add_product(Sum *sum, Term factor, Dim dim)
+void sum_add_product(Sum *sum, const Term *factor, Dim dim)
 {
     sum->lost |= !dim_is_known(dim);
-    for (uint32_t index = 0; index < dim_term_count(dim) && !sum->lost; index++) {
-        Term product = dim_term(dim, index);
-        sum->lost |= !term_multiply(&product, &factor);
-        sum_add(sum, product);
+    Term product;
+    for (uint32_t index = 0, count = dim_term_count(dim); index < count && !sum->lost; index++) {
+        if (dim.terms && index < dim.terms->count) {
+            term_read(&product, dim.terms, index);
+        } else {
+            product.coefficient = dim.number;
+            product.degree = 0;
+        }
+        sum->lost |= !term_multiply(&product, factor);
+        sum_add(sum, &product);
     }
 }
 
@@ -138,7 +154,9 @@ uint32_t sum_settle(Sum *sum)
         sum->lost |= is_unbounded(term->coefficient);
         for (uint32_t at = 0; at < term->degree; at++)
             weight += term->factors[at]->summary.weight;
-        sum->terms[count++] = *term;
+        if (term != &sum->terms[count])
+            term_copy(&sum->terms[count], term);
+        count++;
     }
     sum->count = count;
     sum->lost |= count > MAX_TERMS || weight > MAX_DIM_WEIGHT;
@@ -167,7 +185,7 @@ Dim dim_of_term(Worker *worker, Term term)
 {
     Sum sum;
     sum_start(&sum, dim_of(0));
-    sum_add(&sum, term);
+    sum_add(&sum, &term);
     return sum_finish(worker, &sum);
 }
 
@@ -178,7 +196,7 @@ Dim dim_sum(Worker *worker, const Dim *dims, uint32_t count)
     for (uint32_t at = 0, repeats; at < count; at += repeats) {
         for (repeats = 1; at + repeats < count && dim_equal(dims[at + repeats], dims[at]);)
             repeats++;
-        sum_add_product(&sum, (Term){.coefficient = repeats}, dims[at]);
+        sum_add_product(&sum, &(Term){.coefficient = repeats}, dims[at]);
     }
     return sum_finish(worker, &sum);
 }
@@ -189,8 +207,10 @@ static Dim add_product(Worker *worker, Dim a, Dim b, Dim c)
     Sum sum;
     sum_start(&sum, a);
     sum.lost |= !dim_is_known(b) || !dim_is_known(c);
-    for (uint32_t index = 0; index < dim_term_count(b); index++)
-        sum_add_product(&sum, dim_term(b, index), c);
+    for (uint32_t index = 0; index < dim_term_count(b); index++) {
+        Term factor = dim_term(b, index);
+        sum_add_product(&sum, &factor, c);
+    }
     return sum_finish(worker, &sum);
 }
 
@@ -206,7 +226,7 @@ Dim dim_add(Worker *worker, Dim a, Dim b)
 Dim dim_sub(Worker *worker, Dim a, Dim b)
 {
     if (b.terms && a.terms != b.terms)
-        return add_product(worker, a, b, dim_of(-1));
+        return add_product(worker, a, dim_of(-1), b);
     Dim difference = {0, b.terms ? NULL : a.terms};
     bool lost = !dim_is_known(a) || __builtin_sub_overflow(a.number, b.number, &difference.number);
     return lost ? DIM_UNKNOWN : difference;

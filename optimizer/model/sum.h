@@ -13,10 +13,10 @@ typedef struct Sum {
 } Sum;
 
 void sum_start(Sum *sum, Dim dim);
-void sum_add(Sum *sum, Term term);
+void sum_add(Sum *sum, const Term *term);
 
 /* Adds `factor * dim`. */
-void sum_add_product(Sum *sum, Term factor, Dim dim);
+void sum_add_product(Sum *sum, const Term *factor, Dim dim);
 
 /* Drops the terms that have cancelled, and loses a sum that no dim can hold. Returns its weight. */
 uint32_t sum_settle(Sum *sum);

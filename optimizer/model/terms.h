@@ -73,14 +73,21 @@ static inline uint32_t dim_term_count(Dim dim)
     return (dim.terms ? dim.terms->count : 0) + (dim.number != 0);
 }
 
+static inline void term_read(Term *term, const Terms *terms, uint32_t index)
+{
+    const Cell *cells = terms->cells + (size_t)index * (terms->degree + 1);
+    uint32_t degree = 0;
+    for (; degree < terms->degree && cells[1 + degree].factor; degree++)
+        term->factors[degree] = cells[1 + degree].factor;
+    term->coefficient = cells[0].coefficient;
+    term->degree = degree;
+}
+
 static inline Term dim_term(Dim dim, uint32_t index)
 {
-    if (!dim.terms || index >= dim.terms->count)
-        return (Term){.coefficient = dim.number};
-    const Cell *cells = dim.terms->cells + (size_t)index * (dim.terms->degree + 1);
-    Term term = {cells[0].coefficient};
-    for (; term.degree < dim.terms->degree && cells[1 + term.degree].factor; term.degree++)
-        term.factors[term.degree] = cells[1 + term.degree].factor;
+    Term term = {.coefficient = dim.number};
+    if (dim.terms && index < dim.terms->count)
+        term_read(&term, dim.terms, index);
     return term;
 }
 

@@ -14,9 +14,13 @@ static size_t item_count(const Type *type)
     return type->length > 0 ? (size_t)type->length : 0;
 }
 
-static bool same_bytes(const void *a, const void *b, size_t size)
+/* Word for word, so unknown ones too. */
+static bool same_dims(const Dim *a, const Dim *b, size_t count)
 {
-    return size == 0 || memcmp(a, b, size) == 0;
+    for (size_t index = 0; index < count; index++)
+        if (a[index].number != b[index].number || a[index].terms != b[index].terms)
+            return false;
+    return true;
 }
 
 static bool matches(const void *key, Entry entry)
@@ -24,9 +28,9 @@ static bool matches(const void *key, Entry entry)
     const Type *a = key, *b = entry_pointer(entry);
     return a->kind == b->kind && a->dtype == b->dtype && a->rank == b->rank &&
            a->element_count == b->element_count && a->item == b->item && a->length == b->length &&
-           same_bytes(a->dims, b->dims, dim_count(a) * sizeof(Dim)) &&
-           same_bytes(a->elements, b->elements, a->element_count * sizeof(Dim)) &&
-           same_bytes(a->items, b->items, item_count(a) * sizeof(Type *));
+           same_dims(a->dims, b->dims, dim_count(a)) &&
+           same_dims(a->elements, b->elements, a->element_count) &&
+           (a->length <= 0 || memcmp(a->items, b->items, item_count(a) * sizeof(Type *)) == 0);
 }
 
 static bool all_known(const Dim *dims, size_t count)
@@ -251,7 +255,7 @@ Dim type_count(Worker *worker, const Type *type)
 bool type_same_shape(const Type *a, const Type *b)
 {
     return a->rank >= 0 && a->rank == b->rank && !a->has_unknown_dim &&
-           same_bytes(a->dims, b->dims, dim_count(a) * sizeof(Dim));
+           same_dims(a->dims, b->dims, dim_count(a));
 }
 
 static void keep_common(Dim *common, const Dim *a, const Dim *b, size_t count)

@@ -3,7 +3,7 @@
  * has equal signatures, although no two of its nodes are equal. */
 #include "optimizer/rewrite/likeness.h"
 
-enum { FADE = 8 };
+enum { FADE = 8, FETCH_AHEAD = 16 };
 
 typedef __uint128_t Signature;
 
@@ -46,6 +46,8 @@ static const Signature *sign_nodes(Worker *worker, const Graph *graph, Region re
              *readers = SCRATCH(worker, uint64_t, count);
     for (Value value = (Value)region.begin; value < region.end; value++) {
         const Node *node = &graph->nodes[value];
+        if (value + FETCH_AHEAD < region.end)
+            __builtin_prefetch(&node[FETCH_AHEAD].type->hash);
         if (node->uses == 0)
             continue;
         uint64_t label = labels[value - region.begin] = node_label(graph, region, value);

@@ -366,9 +366,9 @@ static Datum rebuilt(Builder *builder, const Argument *arguments)
         stock->count--;
     uint32_t first = builder->count;
     /* Arithmetic that is too deep to weigh is rebuilt where it ends, rather than link by link. */
-    Value value = cost < NO_WAY || arguments[0].node->ends_arithmetic
-                      ? build_cheaper(stock, type, cost)
-                      : REFUSED;
+    const Node *reader = graph_last_reader(builder->graph, arguments[0].value);
+    bool is_link = cost == NO_WAY && reader && reader->type->is_symbolic;
+    Value value = is_link ? REFUSED : build_cheaper(stock, type, cost);
     bool pays =
         value != REFUSED && drafted_nodes(builder, first) <= dying_nodes(stock, arguments[0].node);
     /* A part that was reused may cost more than the plan had for it. */

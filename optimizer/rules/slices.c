@@ -327,39 +327,64 @@ static uint32_t rejoin(Builder *builder, const Value *pieces, uint32_t count, in
     return taken;
 }
 
-/* (concat) */
+typedef struct Piece {
+    Value value;
+    struct Piece *next;
+} Piece;
+
+/* Puts the operands of `concat` in the place of `piece`. */
+static void spell_out(Worker *worker, Piece *piece, const Node *concat)
+{
+    Piece *more = SCRATCH(worker, Piece, concat->operand_count - 1), *after = piece->next;
+    piece->value = concat->operands[0];
+    for (uint32_t at = 1; at < concat->operand_count; at++) {
+        piece = piece->next = &more[at - 1];
+        *piece = (Piece){concat->operands[at], after};
+    }
+}
+
+/* The operands of a Concat in scratch memory, with inner ones spelled out, however deep. */
+static Value *flat_pieces(const Builder *builder, const Node *concat, uint32_t *count, bool *nested)
+{
+    Piece first = {0};
+    spell_out(builder->worker, &first, concat);
+    *count = 0;
+    for (Piece *piece = &first; piece; piece = piece->next, ++*count) {
+        while (is_inner_concat(builder, builder_node(builder, piece->value), concat)) {
+            spell_out(builder->worker, piece, builder_node(builder, piece->value));
+            *nested = true;
+        }
+    }
+    Value *values = SCRATCH(builder->worker, Value, *count), *next = values;
+    for (const Piece *piece = &first; piece; piece = piece->next)
+        *next++ = piece->value;
+    return values;
+}
+
+/* (concat): undefined for an inner one, since the outermost takes them all in at once. */
 static Datum simpler_concat(Builder *builder, const Argument *arguments)
 {
     const Node *concat = arguments[0].node;
-    if (!is_local_call(builder, concat))
+    const Node *reader = graph_last_reader(builder->graph, arguments[0].value);
+    if (!is_local_call(builder, concat) ||
+        (reader && reader->scope == concat->scope && node_is(reader, "Concat") &&
+         is_inner_concat(builder, concat, reader)))
         return UNDEFINED;
     int64_t axis = concat_axis(concat);
-    size_t room = concat->operand_count;
-    for (uint32_t at = 0; at < concat->operand_count; at++) {
-        const Node *piece = builder_node(builder, concat->operands[at]);
-        room += is_inner_concat(builder, piece, concat) ? piece->operand_count : 0;
+    uint32_t total, count = 0;
+    bool changed = false;
+    Value *pieces = flat_pieces(builder, concat, &total, &changed);
+    for (uint32_t at = 0, taken; at < total; at += taken) {
+        uint32_t left = total - at;
+        Value joined;
+        taken = 1;
+        if (dim_is(length_along(builder, pieces[at], axis), 0) && (count > 0 || left > 1))
+            continue;
+        taken = rejoin(builder, pieces + at, left < MOST_SPELLED_OUT ? left : MOST_SPELLED_OUT,
+                       axis, &joined);
+        pieces[count++] = joined;
     }
-    Value *pieces = SCRATCH(builder->worker, Value, room);
-    uint32_t count = 0;
-    bool changed = room > concat->operand_count;
-    for (uint32_t at = 0; at < concat->operand_count;) {
-        const Node *piece = builder_node(builder, concat->operands[at]);
-        uint32_t left = concat->operand_count - at, taken = 1;
-        if (is_inner_concat(builder, piece, concat)) {
-            memcpy(pieces + count, piece->operands, piece->operand_count * sizeof *pieces);
-            count += piece->operand_count;
-        } else if (dim_is(length_along(builder, concat->operands[at], axis), 0) &&
-                   (count > 0 || left > 1)) {
-            changed = true;
-        } else {
-            taken =
-                rejoin(builder, concat->operands + at,
-                       left < MOST_SPELLED_OUT ? left : MOST_SPELLED_OUT, axis, &pieces[count++]);
-        }
-        changed |= taken > 1;
-        at += taken;
-    }
-    if (!changed)
+    if (!changed && count == total)
         return UNDEFINED;
     return datum_value(count == 1 ? pieces[0] : build_call(builder, concat->call, pieces, count));
 }

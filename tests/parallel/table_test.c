@@ -54,6 +54,51 @@ Test(table, tells_apart_keys_with_one_hash)
     cr_assert_eq(job_once(NULL, collide, NULL, NULL), REGRAFT_OK);
 }
 
+typedef struct Nesting {
+    Nest nests[KEYS / 8];
+    const size_t *interned[ITEMS];
+} Nesting;
+
+static bool holds_key(const void *key, Entry entry)
+{
+    return *(const size_t *)entry_pointer(entry) == *(const size_t *)key;
+}
+
+static const void *copy_key(Worker *worker, const void *key)
+{
+    return lasting_copy(worker, key, 1, sizeof(size_t));
+}
+
+/* Eight keys share each nest, and the copies of a key go to two tables by turns. */
+static void intern_items(Worker *worker, void *context, Region region)
+{
+    Nesting *nesting = context;
+    for (size_t item = region.begin; item < region.end; item++) {
+        size_t key = item / COPIES;
+        const Nest *nests[] = {NULL, &nesting->nests[key / 8], &nesting->nests[key / 16]};
+        nesting->interned[item] = job_intern(worker, item % 2, nests, COUNT_OF(nests),
+                                             hash_stir(1, key / 2), holds_key, &key, copy_key);
+    }
+}
+
+static void overfill_nests(Worker *worker, void *context)
+{
+    (void)context;
+    Nesting *nesting = NEW(worker, Nesting, 1);
+    for_each_region(worker, ITEMS, 1, intern_items, nesting);
+    for (size_t item = 0; item < ITEMS; item++) {
+        const size_t *const *firsts = &nesting->interned[item - item % COPIES];
+        if (nesting->interned[item] != firsts[item % 2] || firsts[0] == firsts[1] ||
+            *nesting->interned[item] != item / COPIES)
+            cr_assert_fail("item %zu is not the one object of its key and table", item);
+    }
+}
+
+Test(table, interns_one_object_whether_a_nest_or_the_table_holds_it)
+{
+    cr_assert_eq(job_once(&many_threads, overfill_nests, NULL, NULL), REGRAFT_OK);
+}
+
 static void fail_from_ten_on(Worker *worker, void *context, Region region)
 {
     (void)context;

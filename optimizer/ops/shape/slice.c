@@ -244,7 +244,7 @@ static void infer_concat(const Inference *inference)
     Dim *lengths = SCRATCH(inference->worker, Dim, inference->input_count);
     for (uint32_t at = 0; valid && at < inference->input_count; at++) {
         const Type *piece = inference->inputs[at];
-        valid = concat_agree(&shape, piece, axis);
+        valid = (at > 0 && piece == inference->inputs[at - 1]) || concat_agree(&shape, piece, axis);
         lengths[at] = axis < piece->rank ? piece->dims[axis] : DIM_UNKNOWN;
     }
     if (valid)

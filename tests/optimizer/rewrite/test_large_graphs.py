@@ -87,3 +87,20 @@ def test_a_long_graph_may_list_its_nodes_in_any_order():
     jumbled.graph.node.add(op_type="Neg", input=["loop"], output=["loop"])
     with pytest.raises(AssertionError, match="the graph has a cycle: value 'loop'"):
         optimize(jumbled, "--threads", 5)
+
+
+def test_equal_tensor_attributes_keep_their_own_spelling_whichever_thread_reads_them():
+    model = parse("g (float[N] v0) => (float[N] v5000) { shape = Shape(v0) }")
+    for at in range(5000):
+        one = onnx.helper.make_tensor(f"one{at}", onnx.TensorProto.FLOAT, [1], [1])
+        model.graph.node.extend(
+            [
+                onnx.helper.make_node("NonZero", [f"v{at}"], [f"set{at}"]),
+                onnx.helper.make_node("Shape", [f"set{at}"], [f"count{at}"], start=1),
+                onnx.helper.make_node("ConstantOfShape", [f"count{at}"], [f"c{at}"], value=one),
+                onnx.helper.make_node("Softmax", [f"c{at}"], [f"v{at + 1}"]),
+            ]
+        )
+    after = optimize(model, "--threads", 5)
+    fills = [node for node in after.graph.node if node.op_type == "ConstantOfShape"]
+    assert [node.attribute[0].t.name for node in fills] == [f"one{at}" for at in range(5000)]

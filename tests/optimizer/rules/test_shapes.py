@@ -1,7 +1,10 @@
 """The rules of shapes.rules."""
 
+import json
+
 import pytest
 
+import harness
 import shape_cases
 
 CASES = """
@@ -34,3 +37,17 @@ float[N] x, float[M] z: y = Add(x, z); y1 = Shape(y); y2 = Shape(x) -> Add Shape
 @pytest.mark.parametrize(("case", "left", "opset"), shape_cases.table(CASES))
 def test_what_is_left(case, left, opset):
     shape_cases.assert_left(case, left, opset)
+
+
+@pytest.mark.parametrize(
+    ("step", "left"),
+    [("Add(s{}, s0)", {"Shape": 1, "Mul": 1}), ("Mod(s{}, m)", {"Shape": 2, "Mod": 100})],
+)
+def test_deep_arithmetic_is_rebuilt_at_its_end_if_it_can_be(tmp_path, step, left):
+    links = "; ".join(f"s{at + 1} = {step.format(at)}" for at in range(100))
+    case = f"float[N] x, float[M] z: s0 = Shape(x); m = Shape(z); {links}; y = Identity(s100)"
+    report = tmp_path / "report.json"
+    after = harness.optimize(shape_cases.build(case, 18), "--report", report)
+    assert harness.ops(after) == left
+    assert json.loads(report.read_text())["rules"].get("rebuild_shape", 0) < 20
+    shape_cases.optimized(case)

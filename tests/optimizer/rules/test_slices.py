@@ -2,6 +2,7 @@
 
 import pytest
 
+import harness
 import shape_cases
 
 CASES = """
@@ -50,3 +51,11 @@ float[N, 1] x, float[N, 3] z: a = Concat<axis = 1>(z, x); y = Gather<axis = 1>(a
 @pytest.mark.parametrize(("case", "left", "opset"), shape_cases.table(CASES))
 def test_what_is_left(case, left, opset):
     shape_cases.assert_left(case, left, opset)
+
+
+@pytest.mark.parametrize(("also_read", "left"), [("", 1), ("; y1 = Relu(c100)", 2)])
+def test_a_chain_of_concats_becomes_one_unless_a_link_is_read_elsewhere(also_read, left):
+    sides = "c{0}, z", "x, c{0}"
+    links = [f"c{at + 1} = Concat<axis = 1>({sides[at % 2].format(at)})" for at in range(200)]
+    case = f"float[N, 1] x, float[N, 2] z: c0 = Neg(x); {'; '.join(links)}; y = Relu(c200)"
+    assert harness.ops(shape_cases.optimized(case + also_read))["Concat"] == left
