@@ -9,10 +9,6 @@
 #include "optimizer/ops/infer.h"
 #include "optimizer/ops/recipe.h"
 
-/* Results up to this size are computed at once, so that equal ones merge and rules can read them.
- */
-enum { LARGEST_EAGER = 16 << 10 };
-
 /* One output of a fold, and the constant that stands for it. */
 typedef struct Folded {
     Fold fold;

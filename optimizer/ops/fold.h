@@ -4,6 +4,10 @@
 
 #include "optimizer/ops/call.h"
 
+/* Results up to this size are computed at once, so that equal ones merge and rules can read them.
+ */
+enum { LARGEST_EAGER = 16 << 10 };
+
 /* Fills `call->output_count` results, of at most `size_limit` bytes together, or returns false.
  * A reshaped constant shares its operand's bytes. Any other large result gets a recipe if the op
  * allows it, so the call is quick and reads no weight. Equal calls give the same constants. */

@@ -1,6 +1,7 @@
 sources += files(
   'cascade.c',
   'census.c',
+  'chain.c',
   'firing.c',
   'growth.c',
   'interface.c',

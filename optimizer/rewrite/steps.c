@@ -2,9 +2,7 @@
 
 #include "optimizer/ops/fold.h"
 #include "optimizer/ops/infer.h"
-
-/* A node with its names takes about this many bytes of a file, so a fold may add as many. */
-enum { NODE_BYTES = 256 };
+#include "optimizer/rewrite/chain.h"
 
 bool may_fold(const Driver *driver)
 {
@@ -61,9 +59,13 @@ static Value fold(Builder *builder, const Node *node, Rewrite *rewrite)
         room += operand->uses == 1 ? operand->constant->tensor.size : 0;
     }
     const Constant **results = SCRATCH(worker, const Constant *, node->call->output_count);
-    if ((result_size(node->type, &size) && size > room) ||
-        !fold_call(worker, node->call, inputs, node->operand_count, room, results))
+    Value *root = SCRATCH(worker, Value, 1);
+    *root = rewrite->roots[0];
+    results[0] = fold_chain(worker, builder->graph, root, room);
+    if (!results[0] && ((result_size(node->type, &size) && size > room) ||
+                        !fold_call(worker, node->call, inputs, node->operand_count, room, results)))
         return REFUSED;
+    rewrite->roots = root;
     rewrite->matched = dying;
     if (node->call->output_count == 1 && node->operand_count > 0 && results[0] == inputs[0])
         return node->operands[0]; /* it keeps its own name */

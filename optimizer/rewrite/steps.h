@@ -4,6 +4,9 @@
 
 #include "optimizer/rewrite/driver.h"
 
+/* A node with its names takes about this many bytes of a file, so a fold may add as many. */
+enum { NODE_BYTES = 256 };
+
 /* The replacement that a step has for `root`, or REFUSED. Sets `rewrite->rule` and the rest. */
 Value step_at(const Driver *driver, Builder *builder, Value root, Rewrite *rewrite);
 

@@ -200,3 +200,24 @@ def test_constants_that_are_not_folded_are_not_regrouped_for_ever(op):
     text = f"""{HEAD} <float a = {{2}}, float b = {{3}}, float c = {{5}}>
         {{ p = {op}(a, b)\n q = {op}(p, c)\n y = Pow(x, q) }}"""
     assert optimized_ops(text, "--skip", "fold")["Pow"] == 1
+
+
+@pytest.mark.parametrize(
+    ("odd", "left"),
+    [
+        ("Add(v{}, v0)", {"Add": 1}),
+        ("Div(v{}, zero)", {"Div": 1, "Add": 700}),
+        ("Add(v{}, x)", {"Add": 701}),
+    ],
+)
+def test_a_chain_of_constants_folds_as_far_as_it_can(tmp_path, odd, left):
+    links = [(odd if at == 300 else "Add(v{}, v0)").format(at) for at in range(1000)]
+    body = "\n".join(f"v{at + 1} = {link}" for at, link in enumerate(links))
+    model = parse(f"g (int64[2,50] x) => (int64[2,50] y) {{ {body}\n y = Add(x, v1000) }}")
+    for name, values in ("v0", np.arange(100)), ("zero", np.arange(100) % 2):
+        model.graph.initializer.append(numpy_helper.from_array(values.reshape(2, 50), name))
+    after = optimize(model, "--skip", "arithmetic", "--report", tmp_path / "report.json")
+    assert ops(after) == left
+    assert json.loads((tmp_path / "report.json").read_text())["rules"]["fold_constants"] < 10
+    if "Div" not in left:
+        assert_same_function(model, after)
