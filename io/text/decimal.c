@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "io/text/syntax.h"
+#include "optimizer/ops/convert.h"
 
 typedef struct Decimal {
     uint64_t digits;
@@ -109,14 +110,27 @@ void decimal_digits(Digits *digits, const char *begin, const char *end)
     *digits = (Digits){{begin, (size_t)(at - begin)}, whole, (size_t)(at - decimals)};
 }
 
+/* A byte for each of the number's eight digits, the first in the lowest. */
+static inline uint64_t eight_digits(uint32_t number)
+{
+    uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x0000007F0000007FU;
+    uint64_t twos = (fours - 100 * hundreds) << 16 | hundreds;
+    uint64_t tens = twos * 103 >> 10 & 0x000F000F000F000FU;
+    return (twos - 10 * tens) << 8 | tens;
+}
+
 char *decimal_write_integer(char *into, uint64_t number)
 {
-    char *end = into + 1;
-    for (uint64_t rest = number; rest >= 10; rest /= 10)
-        end++;
-    for (char *digit = end; digit > into; number /= 10)
-        *--digit = (char)('0' + number % 10);
-    return end;
+    if (number >= 100000000) {
+        char room[NUMBER_TEXT_SIZE];
+        Str digits = str_of_number(room, number);
+        return (char *)memcpy(into, digits.at, digits.size) + digits.size;
+    }
+    uint64_t digits = eight_digits((uint32_t)number);
+    int zeros = __builtin_ctzll(digits | (uint64_t)1 << 56) / 8;
+    digits = (digits >> 8 * zeros) + '0' * EACH_BYTE;
+    return (char *)memcpy(into, &digits, sizeof digits) + 8 - zeros;
 }
 
 /* `number`, whose first digit is worth ten to the `leading`, to `precision` digits. */
@@ -165,51 +179,60 @@ static void spell(Spelled *spelled, double number, bool wide)
     spelled->leading = decimal.exponent + spelled->count - 1;
 }
 
-/* A byte for each of the number's eight digits, the first in the lowest. */
-static uint64_t eight_digits(uint32_t number)
+/* Floats of ordinary size need no search. Each is scaled to nine digits, and rounded to as few as
+ * stay within half its step. A row goes through each stage together. */
+typedef struct Row {
+    double exact[FLOAT_ROW], reach[FLOAT_ROW];
+    uint32_t first[FLOAT_ROW]; /* digit; over 9 for a close call, or a float that is not ordinary */
+    uint64_t rest[FLOAT_ROW];  /* as `eight_digits` has them */
+    int leading[FLOAT_ROW];
+} Row;
+
+enum { NO_DIGITS = 1000000000 };
+
+static void scale_float(Row *row, size_t at, uint32_t bits)
 {
-    uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
-    uint64_t hundreds = fours * 10486 >> 20 & 0x0000007F0000007FU;
-    uint64_t twos = (fours - 100 * hundreds) << 16 | hundreds;
-    uint64_t tens = twos * 103 >> 10 & 0x000F000F000F000FU;
-    return (twos - 10 * tens) << 8 | tens;
+    int exponent = (int)(bits >> 23) - 127, leading = (exponent + 4096) * 1233 / 4096 - 1233;
+    if (leading < 8 - EXACT_POWER || leading > 7 || bits << 9 == 0) { /* steps differ at 2^n */
+        row->exact[at] = row->reach[at] = 0;
+        row->leading[at] = 0;
+        return;
+    }
+    float number, half_step;
+    memcpy(&number, &bits, sizeof bits);
+    bits = (bits & 0x7F800000) - (24 << 23);
+    memcpy(&half_step, &bits, sizeof bits);
+    leading += number * powers[8 - leading] >= 1e9;
+    row->exact[at] = number * powers[8 - leading];
+    row->reach[at] = half_step * powers[8 - leading];
+    row->leading[at] = leading;
 }
 
-/* The same as `spell` for a float of ordinary size, without a search. The float is scaled to nine
- * digits, and rounded to as few as stay within half its step. False if that is a close call. */
-static bool spell_float(Spelled *spelled, float number)
+/* There are no branches or early ends, so that it vectorizes. */
+__attribute__((always_inline)) static inline void round_row(Row *row)
 {
-    const double close = 1e-5;
-    uint32_t bits;
-    memcpy(&bits, &number, sizeof bits);
-    int exponent = (int)(bits >> 23) - 127, leading = (exponent + 4096) * 1233 / 4096 - 1233;
-    if (leading < 8 - EXACT_POWER || leading > 7 ||
-        bits << 9 == 0) /* steps differ at a power of 2 */
-        return false;
-    leading += number * powers[8 - leading] >= 1e9;
-    bits = (bits & 0x7F800000) - (24 << 23);
-    float half_step;
-    memcpy(&half_step, &bits, sizeof bits);
-    double exact = number * powers[8 - leading], reach = half_step * powers[8 - leading];
-    uint32_t nearest[4], within = 0;
-    bool is_close = false;
-    for (int dropped = 0; dropped < 4; dropped++) {
-        double unit = powers[dropped];
-        nearest[dropped] = (uint32_t)(exact * (1 / unit) + 0.5) * (uint32_t)unit;
-        double error = fabs(nearest[dropped] - exact);
-        is_close |= (fabs(error - reach) < close) | (error > unit / 2 - close);
-        within += error < reach;
+    const double close = 1e-5, integral = 0x1p52;
+    for (size_t at = 0; at < FLOAT_ROW; at++) {
+        double exact = row->exact[at], reach = row->reach[at];
+        int32_t best = NO_DIGITS, doubt = 0;
+#pragma GCC unroll 4
+        for (int dropped = 0; dropped < 4; dropped++) {
+            double unit = powers[dropped];
+            double nearest = (exact * (1 / unit) + integral - integral) * unit;
+            double error = fabs(nearest - exact);
+            int32_t within = -(error < reach);
+            doubt |= (fabs(error - reach) < close) | (error > unit / 2 - close);
+            best = ((int32_t)nearest & within) | (best & ~within);
+        }
+        uint32_t digits = (uint32_t)best;
+        row->first[at] = digits / 100000000 + 10 * (uint32_t)doubt;
+        row->rest[at] = eight_digits(digits % 100000000);
     }
-    uint32_t digits = nearest[within - 1];
-    if (is_close || digits >= 1000000000)
-        return false;
-    uint64_t rest = eight_digits(digits % 100000000);
-    spelled->count = rest ? 9 - __builtin_clzll(rest) / 8 : 1;
-    spelled->leading = leading;
-    spelled->digits[0] = (char)('0' + digits / 100000000);
-    rest += '0' * EACH_BYTE;
-    memcpy(spelled->digits + 1, &rest, sizeof rest);
-    return true;
+}
+
+WIDE_VECTORS static void round_row_wide(Row *row)
+{
+    round_row(row);
 }
 
 /* Writes the digits with a point after the first `whole` of them, which is -3 to 9. */
@@ -226,19 +249,62 @@ static char *write_positional(char *into, const Spelled *spelled, int whole)
     return into + (spelled->count > whole ? spelled->count + 1 : whole);
 }
 
-char *decimal_write_real(char *into, double number, bool wide)
+static char *write_spelled(char *into, const Spelled *spelled)
 {
-    Spelled spelled;
-    memset(spelled.digits, '0', sizeof spelled.digits);
-    if (wide || !spell_float(&spelled, (float)number))
-        spell(&spelled, number, wide);
-    int leading = spelled.leading;
+    int leading = spelled->leading;
     if (leading >= -4 && leading < FLT_DECIMAL_DIG)
-        return write_positional(into, &spelled, leading + 1);
-    into = write_positional(into, &spelled, 1);
+        return write_positional(into, spelled, leading + 1);
+    into = write_positional(into, spelled, 1);
     *into++ = 'e';
     *into++ = leading < 0 ? '-' : '+';
     if (abs(leading) < 10)
         *into++ = '0';
     return decimal_write_integer(into, (uint64_t)abs(leading));
+}
+
+char *decimal_write_real(char *into, double number, bool wide)
+{
+    Spelled spelled;
+    memset(spelled.digits, '0', sizeof spelled.digits);
+    spell(&spelled, number, wide);
+    return write_spelled(into, &spelled);
+}
+
+static char *write_nine_digits(char *into, char first, uint64_t rest, int leading)
+{
+    int count = rest ? 9 - __builtin_clzll(rest) / 8 : 1;
+    rest += '0' * EACH_BYTE;
+    if (leading >= -4 && leading < 0) { /* most weights: to read their digits back would stall */
+        memcpy(into, (char[]){'0', '.', '0', '0', '0', '0', '0', '0'}, 8);
+        into[1 - leading] = first;
+        memcpy(into + 2 - leading, &rest, sizeof rest);
+        return into + 1 - leading + count;
+    }
+    Spelled spelled = {.count = count, .leading = leading};
+    memset(spelled.digits, '0', sizeof spelled.digits);
+    spelled.digits[0] = first;
+    memcpy(spelled.digits + 1, &rest, sizeof rest);
+    return write_spelled(into, &spelled);
+}
+
+char *decimal_write_floats(char *into, const float *numbers, size_t count)
+{
+    Row row;
+    uint32_t bits[FLOAT_ROW] = {0};
+    memcpy(bits, numbers, count * sizeof *numbers);
+    for (size_t at = 0; at < FLOAT_ROW; at++)
+        scale_float(&row, at, bits[at] & INT32_MAX);
+    if (has_wide_vectors())
+        round_row_wide(&row);
+    else
+        round_row(&row);
+    for (size_t at = 0; at < count; at++) {
+        *into = '-'; /* without a branch, since the signs of weights cannot be foreseen */
+        into += bits[at] >> 31;
+        into = row.first[at] <= 9 ? write_nine_digits(into, (char)('0' + row.first[at]),
+                                                      row.rest[at], row.leading[at])
+                                  : decimal_write_real(into, fabsf(numbers[at]), false);
+        *into++ = ',';
+    }
+    return into - 1;
 }

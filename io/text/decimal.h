@@ -4,7 +4,7 @@
 
 #include "optimizer/model/str.h"
 
-enum { LONGEST_NUMBER = 32 };
+enum { LONGEST_NUMBER = 32, FLOAT_ROW = 16 };
 
 /* A run of digits that may hold one point. */
 typedef struct Digits {
@@ -25,5 +25,9 @@ char *decimal_write_integer(char *into, uint64_t number);
 /* The fewest digits that read back as `number`, a float or with `wide` a double. It is finite and
  * not negative. */
 char *decimal_write_real(char *into, double number, bool wide);
+
+/* The same, but much faster, for 1 to FLOAT_ROW finite floats of any sign, with commas between
+ * them. It writes at most LONGEST_NUMBER bytes for each. */
+char *decimal_write_floats(char *into, const float *numbers, size_t count);
 
 #endif

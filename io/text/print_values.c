@@ -1,6 +1,11 @@
 #include "io/text/print_values.h"
 
-enum { ENTRIES_PER_LINE = 16, ENTRIES_PER_RUN = 1 << 14 };
+#include <math.h>
+
+#include "io/text/decimal.h"
+#include "parallel/regions.h"
+
+enum { ENTRIES_PER_LINE = FLOAT_ROW, LINES_PER_RUN = 1024 };
 
 void print_properties(Printer *printer, const Extras *extras)
 {
@@ -151,23 +156,20 @@ typedef struct Spelling {
 static uint64_t load_entry(const unsigned char *data, size_t index, unsigned width)
 {
     size_t first = index * width;
-    uint32_t word;
-    if (width == 32)
-        return *(const uint32_t *)memcpy(&word, data + first / 8, sizeof word);
+    uint16_t half;
+    if (width == 8)
+        return data[index];
+    if (width == 16)
+        return *(const uint16_t *)memcpy(&half, data + first / 8, sizeof half);
     uint64_t bits = 0;
     for (size_t end = (first + width + 7) / 8; end > first / 8; end--)
         bits = bits << 8 | data[end - 1];
     return bits >> first % 8 & UINT64_MAX >> (64 - width);
 }
 
-static void print_entry(Printer *printer, const void *items, size_t index)
+static void print_entry(Printer *printer, const Spelling *spelling, size_t index)
 {
-    const Spelling *spelling = items;
     Entries entries = spelling->entries;
-    if (index > 0)
-        put(printer, ",");
-    if (index % ENTRIES_PER_LINE == 0 && entries.count > ENTRIES_PER_LINE)
-        put_line(printer);
     if (entries.dtype == DTYPE_STRING) {
         put_quoted(printer, ((const Str *)spelling->data)[index]);
         return;
@@ -182,6 +184,39 @@ static void print_entry(Printer *printer, const void *items, size_t index)
         put_unsigned(printer, bits);
 }
 
+/* False, with nothing printed, unless they are all finite floats. */
+static bool print_floats(Printer *printer, const Spelling *spelling, size_t first, size_t count)
+{
+    if (spelling->entries.dtype != DTYPE_FLOAT)
+        return false;
+    float numbers[ENTRIES_PER_LINE];
+    memcpy(numbers, (const char *)spelling->data + first * sizeof(float), count * sizeof(float));
+    int finite = 1;
+    for (size_t at = 0; at < count; at++)
+        finite &= isfinite(numbers[at]) != 0;
+    if (finite)
+        put_floats(printer, numbers, count);
+    return finite;
+}
+
+static void print_line(Printer *printer, const void *items, size_t line)
+{
+    const Spelling *spelling = items;
+    size_t first = line * ENTRIES_PER_LINE, count = spelling->entries.count - first;
+    count = count < ENTRIES_PER_LINE ? count : ENTRIES_PER_LINE;
+    if (line > 0)
+        put(printer, ",");
+    if (spelling->entries.count > ENTRIES_PER_LINE)
+        put_line(printer);
+    if (print_floats(printer, spelling, first, count))
+        return;
+    for (size_t at = 0; at < count; at++) {
+        if (at > 0)
+            put(printer, ",");
+        print_entry(printer, spelling, first + at);
+    }
+}
+
 static void print_entries(Printer *printer, const Tensor *tensor)
 {
     ScratchMark mark = scratch_mark(printer->worker);
@@ -190,7 +225,8 @@ static void print_entries(Printer *printer, const Tensor *tensor)
         spelling.data = tensor_loaded(printer->worker, tensor).data;
     put(printer, "{");
     printer->depth++;
-    put_many(printer, &spelling, spelling.entries.count, ENTRIES_PER_RUN, print_entry);
+    put_many(printer, &spelling, region_count(spelling.entries.count, ENTRIES_PER_LINE),
+             LINES_PER_RUN, print_line);
     printer->depth--;
     put(printer, "}");
     tensor_release(tensor);

@@ -57,7 +57,7 @@ static char *number_room(Printer *printer)
     return printer->next;
 }
 
-/* Without a branch, since the signs of weights cannot be foreseen. */
+/* Without a branch, since signs cannot be foreseen. */
 static void put_sign(Printer *printer, bool negative)
 {
     *number_room(printer) = '-';
@@ -75,6 +75,13 @@ void put_signed(Printer *printer, int64_t number)
     put_unsigned(printer, number < 0 ? -(uint64_t)number : (uint64_t)number);
 }
 
+void put_floats(Printer *printer, const float *numbers, size_t count)
+{
+    if ((size_t)(printer->end - printer->next) <= count * LONGEST_NUMBER)
+        printer_make_room(printer, count * LONGEST_NUMBER);
+    printer->next = decimal_write_floats(printer->next, numbers, count);
+}
+
 void put_real(Printer *printer, uint64_t bits, bool wide)
 {
     uint64_t sign = (uint64_t)1 << (wide ? 63 : 31);
@@ -90,6 +97,10 @@ void put_real(Printer *printer, uint64_t bits, bool wide)
         put(printer, NOTE_MARK "nan bits: ");
         put_unsigned(printer, bits);
         put_line(printer);
+    }
+    if (isfinite(number) && !wide) {
+        put_floats(printer, &(float){bits & sign ? -element.narrow : element.narrow}, 1);
+        return;
     }
     put_sign(printer, bits & sign);
     if (isfinite(number))
