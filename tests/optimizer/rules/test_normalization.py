@@ -42,6 +42,22 @@ def test_axes_and_broadcasts(change, expected):
     assert left(X, f"{CENTER} {DIVISIONS[0]} {AFFINE}", **CONSTANTS | change) == expected
 
 
+@pytest.mark.parametrize(
+    ("inputs", "axes", "fuses"),
+    [
+        ("float[N,3,T] x", [2], True),
+        ("float[N,3,H,4] x", [-1, 2], True),
+        ("float[N,3,H,W] x", [3], False),
+        ("float[N,C,T] x", [2], False),
+        ("double[N,3,T] x", [2], False),
+    ],
+)
+def test_instance_norm(inputs, axes, fuses):
+    body = f"{CENTER} {DIVISIONS[0]} y = Neg(n)"
+    found = left(inputs, body, **CONSTANTS | {"axes": axes})
+    assert (found == "InstanceNormalization Neg") == fuses
+
+
 def test_a_scale_and_bias_may_be_inputs():
     body = f"{CENTER} {DIVISIONS[0]} s = Mul(n, gain) y = Add(s, bias)"
     assert left(f"{X}, float[8] gain, float[8] bias", body, **CONSTANTS) == "LayerNormalization"
