@@ -120,6 +120,7 @@ static void count_uses(Graph *graph, const uint32_t *twins)
 {
     Node *nodes = graph->nodes;
     const Hash *hashes = graph->state->hashes;
+    bool linked = graph->state->linked;
     Hash sum = {0};
     graph->state->output_total = 0;
     for (uint32_t scope = 0; scope <= graph->model->function_count; scope++)
@@ -129,7 +130,7 @@ static void count_uses(Graph *graph, const uint32_t *twins)
         fetch_to_write(nodes, sizeof(Node), (size_t)value - WRITE_AHEAD);
         if (value >= FETCH_AHEAD)
             __builtin_prefetch(node[-FETCH_AHEAD].type);
-        node->touched |= node->mark != few_uses(node->uses);
+        node->touched = linked && (node->touched || node->mark != few_uses(node->uses));
         node->mark = 0;
         if (node->uses == 0 && !graph->options.literal)
             continue;

@@ -69,8 +69,9 @@ static uint64_t rewrite_regions(Worker *worker, Driver *driver, bool everywhere)
     size_t size = region_size(driver);
     size_t regions = region_count(graph->count, size);
     Readers readers = driver->pass.needs_readers ? readers_new(worker, graph) : (Readers){0};
-    uint8_t *distances = everywhere ? NULL : graph_take_changes(worker, graph);
-    Matching matching = {driver, readers.at ? &readers : NULL, distances,
+    /* The cascade wants this round's changes alone. A large graph has none after linking. */
+    uint8_t *distances = everywhere && is_large(graph) ? NULL : graph_take_changes(worker, graph);
+    Matching matching = {driver, readers.at ? &readers : NULL, everywhere ? NULL : distances,
                          BLOCK(worker, Patch *, regions)};
     for_each_region(worker, graph->count, size, match_region, &matching);
     readers_free(readers);
