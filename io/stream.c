@@ -119,9 +119,10 @@ static Items items_between(Items items, size_t begin, size_t end)
 
 static void encode_items(Stream *stream, Items items)
 {
+    bool fetches = items.fetch && (stream->mode == STREAM_FILLING || stream->measures_names);
     for (size_t index = 0; index < items.count; index++) {
         const void *record = (const char *)items.at + index * items.size;
-        if (items.fetch && stream->mode == STREAM_FILLING && index + FETCH_AHEAD < items.count)
+        if (fetches && index + FETCH_AHEAD < items.count)
             items.fetch((const char *)record + FETCH_AHEAD * items.size);
         if (items.frame)
             items.frame(stream, items.label, items.encode, record);
@@ -141,8 +142,8 @@ typedef struct Measuring {
 static void measure_run(Worker *worker, void *context, Region region)
 {
     const Measuring *measuring = context;
-    Stream stream = {worker, STREAM_MEASURING, .memos = measuring->stream->memos,
-                     .format = measuring->stream->format};
+    Stream stream = {worker, STREAM_MEASURING, .measures_names = measuring->stream->measures_names,
+                     .memos = measuring->stream->memos, .format = measuring->stream->format};
     Items items = items_between(measuring->items, region.begin, region.end);
     encode_items(&stream, items);
     bool spliced = !stream.needs_place && stream.used <= LARGEST_RUN;

@@ -55,9 +55,10 @@ struct Stream {
     size_t used, capacity;
     size_t spliced; /* the size of all splices */
     LIST(Splice) splices;
-    bool needs_place; /* the run that is being measured depends on its offset */
-    Memo **memos;     /* for each worker; see `stream_put_shared` */
-    void *format;     /* the encoder's own state */
+    bool needs_place;    /* the run that is being measured depends on its offset */
+    bool measures_names; /* the size of a name depends on its bytes */
+    Memo **memos;        /* for each worker; see `stream_put_shared` */
+    void *format;        /* the encoder's own state */
 };
 
 Stream *stream_new(Worker *worker, void *format);

@@ -190,6 +190,7 @@ static void pack_function(Stream *stream, const void *record)
 Stream *native_encode(Worker *worker, const Model *model)
 {
     Stream *stream = stream_new(worker, NULL);
+    stream->measures_names = true;
     OpenMap map = map_open_wide(stream);
     pack_key(map_key(&map, "format"), "regraft");
     msgpack_pack_int(PACKER(map_key(&map, "version")), NATIVE_VERSION);

@@ -6,10 +6,18 @@
 
 enum { LEAST_NODES = 1 << 16, SAMPLES = 64, FAR = 1024 };
 
+/* A node's first edge lies with it, so that a step along a chain takes one load. */
+typedef struct Start {
+    Value lead;    /* or 0 */
+    uint32_t more; /* where its other edges begin; 0 once it is seen */
+} Start;
+
 typedef struct Edges {
-    uint32_t *first; /* each node's first edge; 0 once it is seen */
-    Value *to;       /* each node's edges end with a 0 */
+    Start *starts;
+    Value *to; /* each node's edges end with a 0 */
 } Edges;
+
+enum { NO_MORE = 1 };
 
 static bool is_jumbled(const Node *nodes, uint32_t end)
 {
@@ -28,14 +36,19 @@ static bool is_jumbled(const Node *nodes, uint32_t end)
 
 static Edges edges_new(Worker *worker, const Node *nodes, uint32_t end, size_t total)
 {
-    Edges edges = {BLOCK(worker, uint32_t, end), BLOCK(worker, Value, total)};
-    uint32_t used = 1;
-    for (Value value = 1; value < end; value++, used++) {
+    Edges edges = {BLOCK(worker, Start, end), BLOCK(worker, Value, total)};
+    uint32_t used = NO_MORE + 1;
+    for (Value value = 1; value < end; value++) {
         const Node *node = &nodes[value];
-        edges.first[value] = used;
+        Start start = {0, used};
         for (uint32_t index = 0; index < node->operand_count; index++)
             if (node->operands[index] < end)
-                edges.to[used++] = node->operands[index];
+                *(start.lead ? &edges.to[used++] : &start.lead) = node->operands[index];
+        if (used == start.more)
+            start.more = NO_MORE;
+        else
+            used++;
+        edges.starts[value] = start;
     }
     return edges;
 }
@@ -48,7 +61,7 @@ typedef struct Step {
 Value *jumble_order(Worker *worker, const Graph *graph, const Node *nodes)
 {
     uint32_t end = graph->scopes[0].results;
-    size_t total = graph->state->operand_total + end + 1;
+    size_t total = graph->state->operand_total + end + NO_MORE + 1;
     if (end < LEAST_NODES || total > UINT32_MAX || !is_jumbled(nodes, end))
         return NULL;
     Edges edges = edges_new(worker, nodes, end, total);
@@ -57,16 +70,19 @@ Value *jumble_order(Worker *worker, const Graph *graph, const Node *nodes)
     for (Value first = 1; first < end; first++) {
         uint32_t depth = 0;
         for (Value value = first; value || depth > 0;) {
-            if (edges.first[value]) {
-                stack[depth++] = (Step){value, edges.first[value]};
-                edges.first[value] = 0;
+            Start start = edges.starts[value];
+            if (start.more) {
+                stack[depth++] = (Step){value, start.more};
+                edges.starts[value].more = 0;
+                value = start.lead;
+            } else {
+                value = depth > 0 ? edges.to[stack[depth - 1].edge++] : 0;
             }
-            value = depth > 0 ? edges.to[stack[depth - 1].edge++] : 0;
             if (!value && depth > 0)
                 *ordered++ = stack[--depth].value;
         }
     }
-    block_free(edges.first);
+    block_free(edges.starts);
     block_free(edges.to);
     block_free(stack);
     return order;

@@ -6,7 +6,8 @@
 static uint64_t hash_of_name(const OpRecord *op)
 {
     uint64_t hash = hash_bytes64(op->type.at, op->type.size, 0);
-    hash = hash_bytes64(op->overload.at, op->overload.size, hash);
+    if (op->overload.size > 0)
+        hash = hash_bytes64(op->overload.at, op->overload.size, hash);
     return domain_is_standard(op->domain) ? hash
                                           : hash_bytes64(op->domain.at, op->domain.size, hash);
 }

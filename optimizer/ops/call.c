@@ -20,18 +20,31 @@ static bool covers_attribute(const Op *op, const OpRecord *record, uint32_t inde
            !attribute_find(record->attributes, index, attribute->name);
 }
 
-/* `op`, the row of the record's name or NULL, if it holds in this opset, whatever the attributes.
- */
-static const Op *row_if_known(const Op *op, const OpRecord *record, int64_t opset)
+static bool names_row(const void *context, Entry entry)
 {
+    const OpRecord *record = context;
+    return op_is(entry_pointer(entry), record->domain, record->type);
+}
+
+/* `op_find`, which scans the op table, only once for each op. */
+static const Op *row_named(Worker *worker, const OpRecord *record)
+{
+    Table *table = job_table(worker, INTERNED_OPS);
+    uint64_t hash = op_name_hash(record->domain, record->type);
+    Entry known = table_find(table, hash, names_row, record);
+    const Op *op = known ? entry_pointer(known) : op_find(record->domain, record->type);
+    if (op && !known)
+        table_add(worker, table, hash, names_row, record, (Entry)op);
+    return op;
+}
+
+/* The row of the op itself, whatever its attributes are. */
+static const Op *row_of(Worker *worker, const OpRecord *record, int64_t opset)
+{
+    const Op *op = row_named(worker, record);
     bool known = op && opset > 0 && (opset <= NEWEST_OPSET || op->flags & OP_TIMELESS) &&
                  record->overload.size == 0;
     return known ? op : NULL;
-}
-
-static const Op *row_of(const OpRecord *record, int64_t opset)
-{
-    return row_if_known(op_find(record->domain, record->type), record, opset);
 }
 
 static bool covers(const Op *op, const OpRecord *record, int64_t opset, uint32_t output_count)
@@ -46,9 +59,9 @@ static bool covers(const Op *op, const OpRecord *record, int64_t opset, uint32_t
     return true;
 }
 
-const Op *op_covering(const OpRecord *record, int64_t opset, uint32_t output_count)
+const Op *op_covering(Worker *worker, const OpRecord *record, int64_t opset, uint32_t output_count)
 {
-    const Op *op = row_of(record, opset);
+    const Op *op = row_of(worker, record, opset);
     return op && covers(op, record, opset, output_count) ? op : NULL;
 }
 
@@ -160,9 +173,9 @@ static bool is_pure(const Op *row, const Dialect *dialect, const OpRecord *recor
     return (row && !(row->flags & OP_RANDOM)) || declared_facts(dialect, record).pure;
 }
 
-bool op_is_pure(const Dialect *dialect, const OpRecord *record)
+bool op_is_pure(Worker *worker, const Dialect *dialect, const OpRecord *record)
 {
-    return is_pure(row_of(record, opsets_version(dialect->opsets, record->domain)), dialect,
+    return is_pure(row_of(worker, record, opsets_version(dialect->opsets, record->domain)), dialect,
                    record);
 }
 
@@ -173,23 +186,6 @@ static uint32_t first_implied(const Op *op, int64_t opset)
         if (spec->operand && attribute_exists(spec, opset) && (!first || spec->operand < first))
             first = spec->operand;
     return first;
-}
-
-static bool names_row(const void *context, Entry entry)
-{
-    const OpRecord *record = context;
-    return op_is(entry_pointer(entry), record->domain, record->type);
-}
-
-/* `op_find`, which scans the op table, only once for each op. */
-static const Op *row_named(Worker *worker, const Key *key)
-{
-    Table *table = job_table(worker, INTERNED_OPS);
-    Entry known = table_find(table, key->name_hash, names_row, key->record);
-    const Op *op = known ? entry_pointer(known) : op_find(key->record->domain, key->record->type);
-    if (op && !known)
-        table_add(worker, table, key->name_hash, names_row, key->record, (Entry)op);
-    return op;
 }
 
 /* Bodies are operands, so that their owners share a call. */
@@ -225,7 +221,7 @@ static const void *build(Worker *worker, const void *context)
     call->name_hash = key->name_hash;
 
     call->function = key->function;
-    const Op *row = key->function ? NULL : row_if_known(row_named(worker, key), record, key->opset);
+    const Op *row = key->function ? NULL : row_of(worker, record, key->opset);
     call->op = row && covers(row, record, key->opset, key->output_count) ? row : NULL;
     call->first_implied = call->op ? first_implied(call->op, key->opset) : 0;
     call->pure = key->function ? key->function->pure : is_pure(row, key->dialect, record);

@@ -95,12 +95,13 @@ uint32_t form_input_count(const Call *call, const NodeRecord *node)
     return count_to_last(node->values, node->input_count, 0);
 }
 
-uint32_t form_output_count(const Dialect *dialect, const NodeRecord *node)
+uint32_t form_output_count(Worker *worker, const Dialect *dialect, const NodeRecord *node)
 {
     uint32_t count = count_to_last(node_outputs(node), node->output_count, 1);
     if (count == node->output_count)
         return count;
-    const Op *op = op_covering(node->op, opsets_version(dialect->opsets, node->op->domain), count);
+    const Op *op =
+        op_covering(worker, node->op, opsets_version(dialect->opsets, node->op->domain), count);
     return op && op->most_outputs != ANY_COUNT ? count : node->output_count;
 }
 

@@ -6,7 +6,7 @@
 #include "parallel/regions.h"
 #include "parallel/table.h"
 
-enum { CENSUS_REGION = 32768, CACHED_OPS = 256 };
+enum { CENSUS_REGION = 32768, FUNCTION_REGION = 4096, CACHED_OPS = 256 };
 
 typedef struct Tally {
     Str domain, type;
@@ -44,7 +44,7 @@ typedef struct Ledger {
 
 typedef struct Counting {
     Census *census;
-    const NodeRecord *nodes;
+    const Model *model;
 } Counting;
 
 Census *census_new(Worker *worker)
@@ -102,10 +102,12 @@ static void book(Worker *worker, Ledger *ledger, const Unbooked *seen)
     }
 }
 
-static void count_tensors(Ledger *ledger, const GraphRecord *graph)
+static uint64_t tensor_bytes(const GraphRecord *graph)
 {
+    uint64_t bytes = 0;
     for (uint32_t index = 0; index < graph->tensor_count; index++)
-        ledger->bytes += graph->tensors[index].tensor.size;
+        bytes += graph->tensors[index].tensor.size;
+    return bytes;
 }
 
 static void count_nodes(Worker *worker, Ledger *ledger, const NodeRecord *nodes, size_t count)
@@ -126,7 +128,7 @@ static void count_nodes(Worker *worker, Ledger *ledger, const NodeRecord *nodes,
             for (uint32_t item = 0; attribute_holds_graphs(attribute) && item < attribute->count;
                  item++) {
                 const GraphRecord *body = &attribute->graphs[item];
-                count_tensors(ledger, body);
+                ledger->bytes += tensor_bytes(body);
                 count_nodes(worker, ledger, body->nodes, body->node_count);
             }
         }
@@ -146,23 +148,29 @@ static void count_region(Worker *worker, void *context, Region region)
 {
     const Counting *counting = context;
     Ledger ledger = {counting->census};
-    count_nodes(worker, &ledger, counting->nodes + region.begin, region.end - region.begin);
+    count_nodes(worker, &ledger, counting->model->graph.nodes + region.begin,
+                region.end - region.begin);
+    close_ledger(worker, &ledger);
+}
+
+static void count_functions(Worker *worker, void *context, Region region)
+{
+    const Counting *counting = context;
+    Ledger ledger = {counting->census};
+    for (size_t index = region.begin; index < region.end; index++) {
+        const GraphRecord *body = &counting->model->functions[index].body;
+        count_nodes(worker, &ledger, body->nodes, body->node_count);
+    }
     close_ledger(worker, &ledger);
 }
 
 uint64_t census_take(Worker *worker, Census *census, const Model *model, bool after)
 {
     census->after = after;
-    census->bytes = 0;
-    for_each_region(worker, model->graph.node_count, CENSUS_REGION, count_region,
-                    &(Counting){census, model->graph.nodes});
-    Ledger ledger = {census};
-    count_tensors(&ledger, &model->graph);
-    for (uint32_t index = 0; index < model->function_count; index++) {
-        const GraphRecord *body = &model->functions[index].body;
-        count_nodes(worker, &ledger, body->nodes, body->node_count);
-    }
-    close_ledger(worker, &ledger);
+    census->bytes = tensor_bytes(&model->graph);
+    Counting counting = {census, model};
+    for_each_region(worker, model->graph.node_count, CENSUS_REGION, count_region, &counting);
+    for_each_region(worker, model->function_count, FUNCTION_REGION, count_functions, &counting);
     return census->bytes;
 }
 
