@@ -95,6 +95,14 @@ def constant_chain(graph: Graph, size: int) -> None:
     graph.node("Mul", ["v0", f"c{size}"], "y")
 
 
+def tensor_chain(graph: Graph, size: int) -> None:
+    """The same with constants of 1 KiB, which are too large for inference to fold."""
+    graph.tensors.add(value("c0", [64, 4]) | {"data": struct.pack("<256f", *range(256))})
+    for i in range(size):
+        graph.node("Add", [f"c{i}", "c0"], f"c{i + 1}")
+    graph.node("Concat", ["v0", f"c{size}"], "y", axis=0)
+
+
 def identity_chain(graph: Graph, size: int) -> None:
     for i in range(size):
         graph.node("Identity", [f"v{i}"], f"v{i + 1}")
@@ -131,7 +139,7 @@ def nested_concats(graph: Graph, size: int) -> None:
 
 
 def constant_concats(graph: Graph, size: int) -> None:
-    """Each patch reads a node that the one before it has killed."""
+    """The same on constants, whose folds grow with each link."""
     graph.tensors.add(value("c0", [1, 4]) | {"data": struct.pack("<4f", 1, 2, 3, 4)})
     for i in range(size):
         graph.node("Concat", [f"c{i}", "c0"], f"c{i + 1}", axis=0)
@@ -208,7 +216,7 @@ def growing_shapes(graph: Graph, size: int) -> None:
 
 
 def summed_shapes(graph: Graph, size: int) -> None:
-    """Each shape is a multiple that no other has, and each is rebuilt in turn."""
+    """Each shape is a multiple that no other has, and each could be rebuilt in turn."""
     graph.node("Shape", ["v0"], "s0")
     for i in range(size):
         graph.node("Add", [f"s{i}", "s0"], f"s{i + 1}")
@@ -234,6 +242,7 @@ SHAPES: dict[str, Callable[[Graph, int], None]] = {
     for shape in (
         chain,
         constant_chain,
+        tensor_chain,
         identity_chain,
         cancelling_chain,
         many_readers,

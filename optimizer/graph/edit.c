@@ -19,14 +19,17 @@ Patch *patch_new(const Builder *builder, const Rewrite *rewrite, Arena *arena)
         matched[index] = rewrite->matched[index];
         uses[index] = builder->graph->nodes[matched[index]].uses;
     }
+    uint64_t bytes = 0;
     Node *drafts = arena_unzeroed(worker, arena, builder->count, sizeof *drafts);
     for (uint32_t index = 0; index < builder->count; index++) {
         Node *draft = &drafts[index];
         *draft = *builder->drafts[index];
         draft->operands =
             arena_copy(worker, arena, draft->operands, draft->operand_count, sizeof(Value));
+        const Tensor *tensor = draft->kind == NODE_CONSTANT ? &draft->constant->tensor : NULL;
+        bytes += tensor && !tensor->recipe && !tensor->file ? tensor->size : 0;
     }
-    *patch = (Patch){NULL, *rewrite, uses, drafts, builder->count};
+    *patch = (Patch){NULL, *rewrite, uses, drafts, builder->count, bytes};
     patch->rewrite.roots = roots;
     patch->rewrite.replacements = replacements;
     patch->rewrite.matched = matched;

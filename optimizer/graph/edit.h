@@ -15,6 +15,7 @@ typedef struct Patch {
     const uint32_t *matched_uses; /* as the rule saw them */
     const Node *drafts;
     uint32_t draft_count;
+    uint64_t constant_bytes; /* that its drafts hold in memory */
 } Patch;
 
 /* Any thread may call this. */

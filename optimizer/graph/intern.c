@@ -130,6 +130,7 @@ static void count_uses(Graph *graph, const uint32_t *twins)
         fetch_to_write(nodes, sizeof(Node), (size_t)value - WRITE_AHEAD);
         if (value >= FETCH_AHEAD)
             __builtin_prefetch(node[-FETCH_AHEAD].type);
+        bool is_unique = node_is_unique(node); /* to read its bits after a write would stall */
         node->touched = linked && (node->touched || node->mark != few_uses(node->uses));
         node->mark = 0;
         if (node->uses == 0 && !graph->options.literal)
@@ -137,7 +138,7 @@ static void count_uses(Graph *graph, const uint32_t *twins)
         if (node->type->kind == TYPE_TUPLE)
             graph->state->output_total += (size_t)node->type->length;
         /* The hash of a unique node is its identity, blind to what it reads. */
-        if (node_is_unique(node) && !graph->options.literal)
+        if (is_unique && !graph->options.literal)
             sum = hash_sum(sum, hash_join(hashes[value], node_hash(node, hashes)));
         else
             sum = hash_sum(sum, hashes[value]);

@@ -431,7 +431,7 @@ Graph *graph_link(Worker *worker, const Model *model, const GraphOptions *option
     link.next_implied = (unsigned)layout->origin_count;
 
     job_table_expect(worker, INTERNED_CONSTANTS,
-                     (size_t)model->graph.tensor_count * 3); /* folds too */
+                     (size_t)model->graph.tensor_count * 2); /* folds too */
     index_pinned(worker, &link);
     for (uint32_t scope = 0; scope < graph->scope_count; scope++)
         fill_leaves(worker, &link, scope);

@@ -107,10 +107,7 @@ bool carry_out(Worker *worker, Driver *driver, const Patch *patch)
     driver->fired++;
     /* Unless the user sets the limit, a rewrite that builds much counts as several. */
     driver->rewrites_left -= 1 + (driver->options->max_rewrites ? 0 : patch->draft_count / 8);
-    for (const Node *draft = patch->drafts; draft < patch->drafts + patch->draft_count; draft++)
-        if (draft->kind == NODE_CONSTANT && !draft->constant->tensor.recipe &&
-            !draft->constant->tensor.file)
-            driver->folded_bytes += draft->constant->tensor.size;
+    driver->folded_bytes += patch->constant_bytes;
     graph_apply(worker, driver->graph, patch);
     return true;
 }
