@@ -83,25 +83,40 @@ void floats_store(Dtype dtype, const UnalignedFloat *numbers, size_t count, void
             ((Unaligned16 *)data)[index] = bfloat_from_float(numbers[index]);
 }
 
+enum { FLOATS_AT_ONCE = 512 };
+
 void doubles_load(Dtype dtype, const void *data, size_t count, double *numbers)
 {
-    const Tensor run = {.dtype = dtype, .data = data};
-    if (dtype == DTYPE_FLOAT)
-        for (size_t index = 0; index < count; index++)
-            numbers[index] = ((const UnalignedFloat *)data)[index];
-    else
+    if (!dtype_computes_in_float(dtype)) {
+        const Tensor run = {.dtype = dtype, .data = data};
         for (size_t index = 0; index < count; index++)
             numbers[index] = tensor_double_at(&run, index);
+        return;
+    }
+    float buffer[FLOATS_AT_ONCE];
+    for (size_t done = 0; done < count; done += FLOATS_AT_ONCE) {
+        size_t length = count - done < FLOATS_AT_ONCE ? count - done : FLOATS_AT_ONCE;
+        const UnalignedFloat *floats =
+            floats_load(dtype, (const char *)data + done * dtype_size(dtype), length, buffer);
+        for (size_t index = 0; index < length; index++)
+            numbers[done + index] = floats[index];
+    }
 }
 
 void doubles_store(Dtype dtype, const double *numbers, size_t count, void *data)
 {
-    if (dtype == DTYPE_FLOAT)
-        for (size_t index = 0; index < count; index++)
-            ((UnalignedFloat *)data)[index] = (float)numbers[index];
-    else
+    if (!dtype_computes_in_float(dtype)) {
         for (size_t index = 0; index < count; index++)
             element_set_double(dtype, data, index, numbers[index]);
+        return;
+    }
+    float buffer[FLOATS_AT_ONCE];
+    for (size_t done = 0; done < count; done += FLOATS_AT_ONCE) {
+        size_t length = count - done < FLOATS_AT_ONCE ? count - done : FLOATS_AT_ONCE;
+        for (size_t index = 0; index < length; index++)
+            buffer[index] = (float)numbers[done + index];
+        floats_store(dtype, buffer, length, (char *)data + done * dtype_size(dtype));
+    }
 }
 
 void ints_load(Dtype dtype, const void *data, size_t count, int64_t *numbers)

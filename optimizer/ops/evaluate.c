@@ -100,7 +100,8 @@ bool evaluate_inferred(Worker *worker, const Call *call, const Tensor *const *in
     const Tensor **operands = SCRATCH(worker, const Tensor *, count);
     for (uint32_t position = 0; position < count; position++) {
         if (inputs[position]) {
-            bool in_place = !inputs[position]->recipe && reads_unaligned(call);
+            bool in_place = (!inputs[position]->recipe && reads_unaligned(call)) ||
+                            (position == 0 && call_has(call, OP_FLOWS));
             loaded[position] =
                 in_place ? *inputs[position] : tensor_loaded(worker, inputs[position]);
             operands[position] = &loaded[position];

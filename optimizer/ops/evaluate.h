@@ -9,7 +9,7 @@
 struct Evaluation {
     Worker *worker;
     const Call *call;
-    const Tensor *const *inputs; /* NULL where omitted; aligned, unless the op has OP_MOVES */
+    const Tensor *const *inputs; /* NULL where omitted; aligned, but for OP_MOVES and OP_FLOWS */
     uint32_t input_count;
     const Type *const *types; /* what inference made of each output */
     Tensor *outputs;          /* set by `evaluation_output` */

@@ -34,6 +34,7 @@ typedef enum OpFlag {
     /* IEEE 754 fixes each bit of its result, as it does under OP_MOVES and OP_RESHAPES. */
     OP_EXACT = 1 << 11,
     OP_TIMELESS = 1 << 12, /* can mean nothing else in an opset past NEWEST_OPSET */
+    OP_FLOWS = 1 << 13,    /* evaluation reads the first operand in order, however it is held */
 } OpFlag;
 
 typedef struct AttributeSpec {
@@ -100,6 +101,10 @@ typedef struct Op {
 
     /* For an elementwise op: computes a run of its result. False refuses. */
     bool (*compute_batch)(const Batch *batch);
+
+    /* Whether evaluation is sure not to refuse these operands, judging by dtypes and dims. Such a
+     * fold can wait, as under OP_NEVER_REFUSES. */
+    bool (*is_sure)(const Call *call, const Tensor *const *inputs);
 } Op;
 
 /* One file's rows. */

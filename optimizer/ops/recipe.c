@@ -133,7 +133,9 @@ static void compute_elementwise(Worker *worker, const Recipe *recipe, size_t off
     Operands operands = operands_new(worker, fold->input_count);
     for (uint32_t position = 0; position < fold->input_count; position++) {
         const Tensor *input = fold->inputs[position];
-        if (input && tensor_count(input) == tensor_count(&deferred->result)) {
+        if (position > 0 && input == fold->inputs[position - 1]) { /* as in a square */
+            operands.inputs[position] = operands.inputs[position - 1];
+        } else if (input && tensor_count(input) == tensor_count(&deferred->result)) {
             size_t step = dtype_size(input->dtype);
             operand_take(worker, operands, position, input, first * step, length * step);
         } else if (input) {
@@ -215,10 +217,11 @@ static void compute_whole(Worker *worker, const Recipe *recipe, size_t offset, s
     const Deferred *deferred = (const Deferred *)recipe;
     const Fold *fold = &deferred->fold;
     Operands operands = operands_new(worker, fold->input_count);
-    for (uint32_t position = 0; position < fold->input_count; position++)
-        if (fold->inputs[position])
-            operand_load(worker, operands, position, fold->inputs[position], 0,
-                         fold->inputs[position]->size);
+    for (uint32_t position = 0; position < fold->input_count; position++) {
+        const Tensor *input = operands.inputs[position] = fold->inputs[position];
+        if (input && !(position == 0 && call_has(fold->call, OP_FLOWS)))
+            operand_load(worker, operands, position, input, 0, input->size);
+    }
     Tensor *outputs = SCRATCH(worker, Tensor, fold->call->output_count);
     if (!evaluate_inferred(worker, fold->call, operands.inputs, fold->input_count, fold->types,
                            SIZE_MAX, outputs))
@@ -364,6 +367,8 @@ static bool dtype_never_refused(const Call *call, Dtype dtype)
 static bool never_refuses(const Fold *fold, const Tensor *result)
 {
     const Call *call = fold->call;
+    if (call->op->is_sure)
+        return call->op->is_sure(call, fold->inputs);
     if (call->op->compute_batch)
         return dtype_is_float(result->dtype) &&
                batches_accept(fold->inputs, fold->input_count, result);

@@ -7,18 +7,21 @@
 #include "optimizer/ops/fold.h"
 #include "optimizer/ops/infer.h"
 #include "optimizer/rewrite/steps.h"
+#include "parallel/regions.h"
 
 enum {
     DEFAULT_BUDGET = 1 << 20,
     CREDIT_BUDGETS = 2,      /* bytes saved elsewhere add at most this many budgets */
     LARGEST_STEP = 16 << 20, /* a result on the way may be this large, or as large as operands */
     SIZE_CLASSES = 33,
+    WORTH_A_THREAD = 256 << 10, /* bytes of results */
 };
 
 typedef struct Member {
     Value group; /* towards the member that stands for its group, plus one; 0 if none */
     uint32_t inner_uses;
-    int64_t growth; /* of the group, in the member that stands for it */
+    Value first, next; /* plus one: the group's first call that is chosen, and the one after this */
+    int64_t growth;    /* of the group, in the member that stands for it */
     const Constant **results;
 } Member;
 
@@ -156,9 +159,9 @@ static const Constant *const *results_of(const Growth *growth, Value value)
     return node->kind == NODE_CONSTANT ? &node->constant : growth->members[value].results;
 }
 
-static void evaluate(Growth *growth, Value value)
+/* Returns the bytes that it has put in memory. */
+static size_t evaluate(Worker *worker, const Growth *growth, Value value)
 {
-    Worker *worker = growth->worker;
     const Node *node = &growth->graph->nodes[value];
     const Constant **inputs = SCRATCH(worker, const Constant *, node->operand_count);
     for (uint32_t index = 0; index < node->operand_count; index++) {
@@ -166,7 +169,7 @@ static void evaluate(Growth *growth, Value value)
             continue;
         const Constant *const *results = results_of(growth, node->operands[index]);
         if (!results)
-            return;
+            return 0;
         inputs[index] = results[node->kind == NODE_OUTPUT ? node->position : 0];
     }
     uint32_t count = node->kind == NODE_OUTPUT ? 1 : node->call->output_count;
@@ -175,15 +178,79 @@ static void evaluate(Growth *growth, Value value)
         results[0] = inputs[0];
     else if (!fold_call(worker, node->call, inputs, node->operand_count, size_limit(growth, node),
                         results))
-        return;
-    growth->driver->folded_bytes += results[0]->tensor.recipe ? 0 : size_of(node);
+        return 0;
     growth->members[value].results = results;
+    return results[0]->tensor.recipe ? 0 : size_of(node);
 }
 
 static bool is_chosen(const Growth *growth, Value value, int64_t cut)
 {
     return growth->graph->nodes[value].kind != NODE_CONSTANT &&
            growth->members[group_of(growth, value)].growth <= cut;
+}
+
+/* Groups that are evaluated at once. All their results fit in the room that folds have left, unless
+ * there is just one group, so timing never decides what is folded. */
+typedef struct Wave {
+    const Growth *growth;
+    LIST(Value) firsts;
+    uint64_t room;
+    _Atomic(uint64_t) bytes;
+} Wave;
+
+static void evaluate_groups(Worker *worker, void *context, Region region)
+{
+    Wave *wave = context;
+    const Member *members = wave->growth->members;
+    ScratchMark mark = scratch_mark(worker);
+    uint64_t bytes = 0;
+    for (size_t group = region.begin; group < region.end; group++) {
+        for (Value next = wave->firsts.at[group]; next && bytes < wave->room;
+             next = members[next - 1].next) {
+            bytes += evaluate(worker, wave->growth, next - 1);
+            scratch_reset(worker, mark);
+        }
+    }
+    wave->bytes += bytes;
+}
+
+static void evaluate_wave(Wave *wave, uint64_t size)
+{
+    Driver *driver = wave->growth->driver;
+    size_t count = wave->firsts.count;
+    for_each_region(wave->growth->worker, count, 1 + count * WORTH_A_THREAD / (size + 1),
+                    evaluate_groups, wave);
+    driver->folded_bytes += atomic_exchange(&wave->bytes, 0);
+    wave->room = room_to_fold(driver);
+    wave->firsts.count = 0;
+}
+
+static void evaluate_chosen(const Growth *growth, int64_t cut)
+{
+    Member *members = growth->members;
+    for (uint32_t index = growth->values.count; index-- > 0;) {
+        Value value = growth->values.at[index];
+        if (is_chosen(growth, value, cut)) {
+            members[value].next = members[group_of(growth, value)].first;
+            members[group_of(growth, value)].first = value + 1;
+        }
+    }
+    Wave wave = {growth, .room = room_to_fold(growth->driver)};
+    uint64_t total = 0;
+    for (uint32_t index = 0; index < growth->values.count; index++) {
+        Value first = members[growth->values.at[index]].first;
+        uint64_t size = 0;
+        for (Value next = first; next; next = members[next - 1].next)
+            size += size_of(&growth->graph->nodes[next - 1]);
+        if (first && total + size > wave.room) {
+            evaluate_wave(&wave, total);
+            total = 0;
+        }
+        if (first)
+            LIST_PUSH(growth->worker, wave.firsts, first);
+        total += size;
+    }
+    evaluate_wave(&wave, total);
 }
 
 static bool replace(const Growth *growth, Value value)
@@ -224,14 +291,9 @@ bool fold_growing(Worker *worker, Driver *driver)
     /* An evaluation may refuse, so the groups are measured again by what came of them. */
     ScratchMark mark = scratch_mark(worker);
     measure(&growth, false);
-    int64_t cut = choose_cut(&growth);
-    for (uint32_t index = 0; index < growth.values.count && may_fold(driver); index++) {
-        if (is_chosen(&growth, growth.values.at[index], cut))
-            evaluate(&growth, growth.values.at[index]);
-        scratch_reset(worker, mark);
-    }
+    evaluate_chosen(&growth, choose_cut(&growth));
     measure(&growth, true);
-    cut = choose_cut(&growth);
+    int64_t cut = choose_cut(&growth);
     bool changed = false;
     for (uint32_t index = 0; index < growth.values.count; index++) {
         changed |= is_chosen(&growth, growth.values.at[index], cut) &&

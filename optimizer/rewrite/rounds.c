@@ -185,7 +185,7 @@ static void rewrite_to_fixpoint(Worker *worker, Driver *driver)
         uint64_t fired = rewrite_regions(worker, driver, rounds == 0 || !is_large(graph));
         if (fired == 0)
             fired = join_siblings(worker, driver);
-        if (fired == 0 && !(may_fold(driver) && fold_growing(worker, driver)))
+        if (fired == 0 && !(room_to_fold(driver) > 0 && fold_growing(worker, driver)))
             return;
         if (fired * BUSY_SHARE <= graph->count || rounds >= MOST_BUSY_ROUNDS)
             cascade(worker, driver);

@@ -4,11 +4,11 @@
 #include "optimizer/ops/infer.h"
 #include "optimizer/rewrite/chain.h"
 
-bool may_fold(const Driver *driver)
+uint64_t room_to_fold(const Driver *driver)
 {
-    const uint64_t allowance = 256 << 20;
-    return driver->rules[STEP_FOLD].enabled &&
-           driver->folded_bytes < allowance + 2 * driver->input_bytes;
+    uint64_t allowance = (256 << 20) + 2 * driver->input_bytes;
+    bool may = driver->rules[STEP_FOLD].enabled && driver->folded_bytes < allowance;
+    return may ? allowance - driver->folded_bytes : 0;
 }
 
 bool result_size(const Type *type, size_t *size)
@@ -106,7 +106,7 @@ Value step_at(const Driver *driver, Builder *builder, Value root, Rewrite *rewri
         rewrite->rule = STEP_CONSTANT_IF;
         return driver->rules[STEP_CONSTANT_IF].enabled ? open_body(graph, node, rewrite) : REFUSED;
     }
-    if (!has_constant_operands(graph, node) || !may_fold(driver) ||
+    if (!has_constant_operands(graph, node) || room_to_fold(driver) == 0 ||
         !call_folds(node->call, node->type))
         return REFUSED;
     return fold(builder, node, rewrite);

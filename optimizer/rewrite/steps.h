@@ -10,8 +10,8 @@ enum { NODE_BYTES = 256 };
 /* The replacement that a step has for `root`, or REFUSED. Sets `rewrite->rule` and the rest. */
 Value step_at(const Driver *driver, Builder *builder, Value root, Rewrite *rewrite);
 
-/* Whether folds may still put results in memory. */
-bool may_fold(const Driver *driver);
+/* The bytes that folds may still put in memory; 0 if there is to be no folding. */
+uint64_t room_to_fold(const Driver *driver);
 
 /* The bytes of a tensor, or of all tensors of a tuple. False unless that is known. */
 bool result_size(const Type *type, size_t *size);

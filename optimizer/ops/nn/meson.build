@@ -1,7 +1,9 @@
 sources += files(
   'attention.c',
+  'channels.c',
   'conv.c',
   'einsum.c',
+  'flow.c',
   'image.c',
   'lane.c',
   'loss.c',

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "optimizer/ops/broadcast.h"
+#include "optimizer/ops/convert.h"
 #include "optimizer/ops/infer.h"
 
 /* A double holds every integer up to this, with a bit to spare. */
@@ -42,6 +43,62 @@ double *numbers_new(Evaluation *evaluation, Ints dims)
     return SCRATCH(evaluation->worker, double, count_from(dims, 0));
 }
 
+/* A sum in eight parts, which vectorizes and has the same bits on every machine. */
+static inline __attribute__((always_inline)) double sum_of(const double *numbers, size_t count,
+                                                           double center, double (*term)(double))
+{
+    enum { PARTS = 8 };
+    double parts[PARTS] = {0}, sum = 0;
+    size_t at = 0;
+    for (; at + PARTS <= count; at += PARTS)
+        for (size_t part = 0; part < PARTS; part++)
+            parts[part] += term(numbers[at + part] - center);
+    for (size_t part = 0; part < PARTS; part++)
+        sum += parts[part];
+    for (; at < count; at++)
+        sum += term(numbers[at] - center);
+    return sum;
+}
+
+static double itself(double number)
+{
+    return number;
+}
+
+static double square(double number)
+{
+    return number * number;
+}
+
+double numbers_sum(const double *numbers, size_t count)
+{
+    return sum_of(numbers, count, 0, itself);
+}
+
+double numbers_magnitude(const double *numbers, size_t count)
+{
+    return sum_of(numbers, count, 0, fabs);
+}
+
+double numbers_squares(const double *numbers, size_t count, double center)
+{
+    return sum_of(numbers, count, center, square);
+}
+
+Moments numbers_moments(const double *numbers, size_t count, bool centered, double epsilon)
+{
+    double mean = centered ? numbers_sum(numbers, count) / (double)count : 0;
+    return (Moments){mean,
+                     1 / sqrt(numbers_squares(numbers, count, mean) / (double)count + epsilon)};
+}
+
+bool numbers_admit(const Evaluation *evaluation, Dtype dtype, double magnitude)
+{
+    if (dtype_is_float(dtype))
+        return !isnan(magnitude);
+    return (call_has(evaluation->call, OP_CONTRACTS) ? square(magnitude) : magnitude) < exact_limit;
+}
+
 double *numbers_in(Evaluation *evaluation, uint32_t position)
 {
     const Tensor *tensor = evaluation_input(evaluation, position);
@@ -50,16 +107,10 @@ double *numbers_in(Evaluation *evaluation, uint32_t position)
     double *numbers = numbers_new(evaluation, tensor_dims(tensor));
     if (!numbers)
         return NULL;
-    double magnitude = 0;
-    for (size_t index = 0, count = tensor_count(tensor); index < count; index++) {
-        numbers[index] = tensor_double_at(tensor, index);
-        magnitude += fabs(numbers[index]);
-    }
-    if (dtype_is_float(tensor->dtype))
-        return isnan(magnitude) ? NULL : numbers;
-    if (call_has(evaluation->call, OP_CONTRACTS))
-        magnitude *= magnitude;
-    return magnitude < exact_limit ? numbers : NULL;
+    size_t count = tensor_count(tensor);
+    doubles_load(tensor->dtype, tensor->data, count, numbers);
+    return numbers_admit(evaluation, tensor->dtype, numbers_magnitude(numbers, count)) ? numbers
+                                                                                       : NULL;
 }
 
 const double *numbers_spread(Evaluation *evaluation, uint32_t position, Ints dims, double absent)
@@ -91,25 +142,26 @@ double *numbers_out(Evaluation *evaluation, uint32_t position)
     return numbers_new(evaluation, tensor_dims(&evaluation->outputs[position]));
 }
 
-static bool dtype_holds(Dtype dtype, double number)
+static bool dtype_holds(Dtype dtype, const double *numbers, size_t count)
 {
     const DtypeFacts *facts = dtype_facts(dtype);
     if (facts->class_ == CLASS_FLOAT)
-        return !isnan(number);
+        return !isnan(numbers_magnitude(numbers, count));
     bool is_signed = facts->class_ == CLASS_SIGNED;
     int bits = facts->class_ == CLASS_BOOL ? 1 : facts->bits - is_signed;
-    double limit = fmin(ldexp(1, bits), exact_limit);
-    return number == floor(number) && number < limit && number >= (is_signed ? -limit : 0);
+    double limit = fmin(ldexp(1, bits), exact_limit), least = is_signed ? -limit : 0;
+    for (const double *number = numbers; number < numbers + count; number++)
+        if (!(*number == floor(*number) && *number < limit && *number >= least))
+            return false;
+    return true;
 }
 
 bool numbers_store(Evaluation *evaluation, uint32_t position, const double *numbers)
 {
     const Tensor *output = &evaluation->outputs[position];
-    for (size_t index = 0, count = tensor_count(output); index < count; index++) {
-        if (!dtype_holds(output->dtype, numbers[index]))
-            return false;
-        element_set_double(output->dtype, (void *)output->data, index, numbers[index]);
-    }
+    if (!dtype_holds(output->dtype, numbers, tensor_count(output)))
+        return false;
+    doubles_store(output->dtype, numbers, tensor_count(output), (void *)output->data);
     return true;
 }
 

@@ -16,6 +16,21 @@ Inference inference_for(const Evaluation *evaluation);
 /* Zeros for a tensor with these dims, in scratch memory. NULL if that is too much work. */
 double *numbers_new(Evaluation *evaluation, Ints dims);
 
+/* Sums: of the numbers, of their absolute values, and of the squares of their distances. */
+double numbers_sum(const double *numbers, size_t count);
+double numbers_magnitude(const double *numbers, size_t count);
+double numbers_squares(const double *numbers, size_t count, double center);
+
+typedef struct Moments {
+    double mean, inverse_deviation;
+} Moments;
+
+/* What gives the numbers a mean square of 1, after a mean of 0 if they are to be `centered`. */
+Moments numbers_moments(const double *numbers, size_t count, bool centered, double epsilon);
+
+/* Whether an operand may come in whose absolute values add up to `magnitude`. */
+bool numbers_admit(const Evaluation *evaluation, Dtype dtype, double magnitude);
+
 /* The elements of an operand, in scratch memory. NULL if it is omitted or refused. */
 double *numbers_in(Evaluation *evaluation, uint32_t position);
 

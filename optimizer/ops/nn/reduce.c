@@ -4,14 +4,18 @@
 
 #include <math.h>
 
+#include "optimizer/ops/nn/flow.h"
 #include "optimizer/ops/nn/numbers.h"
 #include "optimizer/ops/nn/rows.h"
 
+enum { RUN = 1024 };
+
 typedef struct Reduction {
     double start;
-    double (*add)(double total, double x);
+    double (*add)(double total, double x);        /* NULL for a sum, which is quicker */
     double (*finish)(double total, double count); /* may be NULL */
     Dim (*add_dims)(Worker *worker, Dim total, Dim x);
+    enum { TERM_PLAIN, TERM_MAGNITUDE, TERM_SQUARE } term;
 } Reduction;
 
 bool reduced_axes(Worker *worker, const Call *call, const Type *listed, int32_t rank, Axes *axes)
@@ -79,41 +83,80 @@ static bool kept_dims(const Evaluation *evaluation, int64_t *kept)
     return reduced || reduction->add_dims || !call_int(evaluation->call, "noop_with_empty_axes");
 }
 
+/* Adds a run to one total, or each of its numbers to a total of its own. It spoils `x`. */
+static void add_run(const Reduction *reduction, double *x, size_t count, double *totals,
+                    bool to_one)
+{
+    for (size_t at = 0; reduction->term == TERM_MAGNITUDE && at < count; at++)
+        x[at] = fabs(x[at]);
+    for (size_t at = 0; reduction->term == TERM_SQUARE && at < count; at++)
+        x[at] *= x[at];
+    if (reduction->add)
+        for (size_t at = 0; at < count; at++, totals += !to_one)
+            *totals = reduction->add(*totals, x[at]);
+    else if (to_one)
+        *totals += numbers_sum(x, count);
+    else
+        for (size_t at = 0; at < count; at++)
+            totals[at] += x[at];
+}
+
+/* A row is the last axes, as far as they are all reduced or all kept. A NaN reaches its total,
+ * which is then refused. */
+static bool add_rows(const Evaluation *evaluation, const int64_t *kept, double *totals)
+{
+    const Tensor *x = evaluation->inputs[0];
+    Ints outer = tensor_dims(x);
+    size_t length = 1, results = 1;
+    for (; outer.count > 0; outer.count--) {
+        size_t longer = length * (size_t)x->dims[outer.count - 1];
+        size_t more = results * (size_t)kept[outer.count - 1];
+        if (more != 1 && more != longer)
+            break;
+        length = longer;
+        results = more;
+    }
+    Flow flow = flow_start(evaluation->worker, x);
+    double run[RUN], magnitude = 0;
+    int64_t index[MAX_RANK] = {0};
+    do {
+        double *row = totals + results * broadcast_offset(index, (Ints){kept, outer.count});
+        for (size_t done = 0; done < length; done += RUN) {
+            size_t count = length - done < RUN ? length - done : RUN;
+            flow_take(&flow, count, run);
+            magnitude += dtype_is_float(x->dtype) ? 0 : numbers_magnitude(run, count);
+            add_run(evaluation->call->op->detail, run, count, row + (results > 1 ? done : 0),
+                    results == 1);
+        }
+    } while (index_next(outer, index));
+    return numbers_admit(evaluation, x->dtype, magnitude);
+}
+
 static bool evaluate_reduce(Evaluation *evaluation)
 {
     const Reduction *reduction = evaluation->call->op->detail;
-    Ints dims = tensor_dims(evaluation->inputs[0]);
-    int64_t kept[MAX_RANK], index[MAX_RANK] = {0};
+    int64_t kept[MAX_RANK];
     double *totals = kept_dims(evaluation, kept) ? numbers_out(evaluation, 0) : NULL;
-    const double *x = totals ? numbers_in(evaluation, 0) : NULL;
-    if (!x)
+    if (!totals)
         return false;
     size_t count = tensor_count(evaluation->inputs[0]), results = tensor_count(evaluation->outputs);
     for (size_t at = 0; at < results; at++)
         totals[at] = reduction->start;
-    for (size_t at = 0; at < count; at++) {
-        double *total = &totals[broadcast_offset(index, (Ints){kept, dims.count})];
-        *total = reduction->add(*total, x[at]);
-        index_next(dims, index);
-    }
+    if (count > 0 && !add_rows(evaluation, kept, totals))
+        return false;
     for (size_t at = 0; at < results && reduction->finish; at++)
         totals[at] = reduction->finish(totals[at], (double)count / (double)results);
     return numbers_store(evaluation, 0, totals);
 }
 
-static double add(double total, double x)
+static double greater(double total, double x)
 {
-    return total + x;
+    return x > total || isnan(x) ? x : total;
 }
 
-static double add_magnitude(double total, double x)
+static double lesser(double total, double x)
 {
-    return total + fabs(x);
-}
-
-static double add_square(double total, double x)
-{
-    return total + x * x;
+    return x < total || isnan(x) ? x : total;
 }
 
 static double multiply(double total, double x)
@@ -151,7 +194,7 @@ static double finish_log(double total, double count)
 /* `opset` is where the axes became an operand. A Reduction follows. */
 #define REDUCE(name, opset, ...)                                                                   \
     {                                                                                              \
-        name, NULL, 1, 1, 2, 1, OP_REDUCES, REDUCE_ATTRIBUTES(opset), infer_reduce,                \
+        name, NULL, 1, 1, 2, 1, OP_REDUCES | OP_FLOWS, REDUCE_ATTRIBUTES(opset), infer_reduce,     \
             evaluate_reduce, .detail = &(const Reduction)                                          \
         {                                                                                          \
             __VA_ARGS__                                                                            \
@@ -159,15 +202,15 @@ static double finish_log(double total, double count)
     }
 
 static const Op ops[] = {
-    REDUCE("ReduceSum", 13, 0, add, NULL, dim_add),
+    REDUCE("ReduceSum", 13, 0, NULL, NULL, dim_add),
     REDUCE("ReduceProd", 18, 1, multiply, NULL, dim_mul),
-    REDUCE("ReduceMax", 18, -INFINITY, fmax, NULL, dim_max),
-    REDUCE("ReduceMin", 18, INFINITY, fmin, NULL, dim_min),
-    REDUCE("ReduceMean", 18, 0, add, finish_mean),
-    REDUCE("ReduceL1", 18, 0, add_magnitude),
-    REDUCE("ReduceL2", 18, 0, add_square, finish_root),
-    REDUCE("ReduceSumSquare", 18, 0, add_square),
-    REDUCE("ReduceLogSum", 18, 0, add, finish_log),
+    REDUCE("ReduceMax", 18, -INFINITY, greater, NULL, dim_max),
+    REDUCE("ReduceMin", 18, INFINITY, lesser, NULL, dim_min),
+    REDUCE("ReduceMean", 18, 0, NULL, finish_mean),
+    REDUCE("ReduceL1", 18, 0, .term = TERM_MAGNITUDE),
+    REDUCE("ReduceL2", 18, 0, NULL, finish_root, .term = TERM_SQUARE),
+    REDUCE("ReduceSumSquare", 18, 0, .term = TERM_SQUARE),
+    REDUCE("ReduceLogSum", 18, 0, NULL, finish_log),
     REDUCE("ReduceLogSumExp", 18, -INFINITY, add_exponential),
 };
 
