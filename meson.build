@@ -7,6 +7,8 @@ cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DREGRAFT_VERSION="@0@"'.format(meson.project_version()),
                       '-ffp-contract=off', '-Wshadow', '-Wvla', '-Wstrict-prototypes',
                       '-Wmissing-prototypes', '-Wno-missing-field-initializers', language: 'c')
+# Nothing reads errno or the exception flags after arithmetic. Saying so lets more loops vectorize.
+add_project_arguments('-fno-math-errno', '-fno-trapping-math', language: 'c')
 # A prefetch for writing takes the line from other cores. x86-64 processors that lack it ignore it.
 add_project_arguments(cc.get_supported_arguments('-mprfchw'), language: 'c')
 if get_option('b_sanitize').contains('address')

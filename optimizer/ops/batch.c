@@ -95,8 +95,8 @@ bool batch_store_truncated(const Batch *batch, const double *numbers)
     bool is_signed = facts->class_ == CLASS_SIGNED;
     double end = ldexp(1, facts->bits - is_signed);
     double least = is_signed ? -end : 0;
-    for (size_t index = 0; index < batch->count; index++)
-        if (!(trunc(numbers[index]) >= least && numbers[index] < end))
+    for (const double *number = numbers; number < numbers + batch->count; number++)
+        if (!((*number >= least || *number > least - 1) && *number < end)) /* -2^63 - 1 rounds */
             return false;
     doubles_store(batch->dtype, numbers, batch->count, batch->into);
     return true;

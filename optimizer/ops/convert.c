@@ -83,63 +83,113 @@ void floats_store(Dtype dtype, const UnalignedFloat *numbers, size_t count, void
             ((Unaligned16 *)data)[index] = bfloat_from_float(numbers[index]);
 }
 
-enum { FLOATS_AT_ONCE = 512 };
-
-void doubles_load(Dtype dtype, const void *data, size_t count, double *numbers)
+/* A constant size lets these loops vectorize. */
+static inline __attribute__((always_inline)) void
+widen_ints(size_t size, uint64_t sign, const char *data, size_t count, int64_t *numbers)
 {
-    if (!dtype_computes_in_float(dtype)) {
-        const Tensor run = {.dtype = dtype, .data = data};
-        for (size_t index = 0; index < count; index++)
-            numbers[index] = tensor_double_at(&run, index);
-        return;
-    }
-    float buffer[FLOATS_AT_ONCE];
-    for (size_t done = 0; done < count; done += FLOATS_AT_ONCE) {
-        size_t length = count - done < FLOATS_AT_ONCE ? count - done : FLOATS_AT_ONCE;
-        const UnalignedFloat *floats =
-            floats_load(dtype, (const char *)data + done * dtype_size(dtype), length, buffer);
-        for (size_t index = 0; index < length; index++)
-            numbers[done + index] = floats[index];
+    for (size_t index = 0; index < count; index++) {
+        uint64_t bits = 0;
+        memcpy(&bits, data + index * size, size);
+        numbers[index] = (int64_t)((bits ^ sign) - sign);
     }
 }
 
-void doubles_store(Dtype dtype, const double *numbers, size_t count, void *data)
+static inline __attribute__((always_inline)) void narrow_ints(size_t size, const int64_t *numbers,
+                                                              size_t count, char *data)
 {
-    if (!dtype_computes_in_float(dtype)) {
-        for (size_t index = 0; index < count; index++)
-            element_set_double(dtype, data, index, numbers[index]);
-        return;
-    }
-    float buffer[FLOATS_AT_ONCE];
-    for (size_t done = 0; done < count; done += FLOATS_AT_ONCE) {
-        size_t length = count - done < FLOATS_AT_ONCE ? count - done : FLOATS_AT_ONCE;
-        for (size_t index = 0; index < length; index++)
-            buffer[index] = (float)numbers[done + index];
-        floats_store(dtype, buffer, length, (char *)data + done * dtype_size(dtype));
-    }
+    for (size_t index = 0; index < count; index++)
+        memcpy(data + index * size, &numbers[index], size);
 }
 
 void ints_load(Dtype dtype, const void *data, size_t count, int64_t *numbers)
 {
-    const Tensor run = {.dtype = dtype, .data = data};
-    if (dtype == DTYPE_INT64 && count > 0)
-        memcpy(numbers, data, count * sizeof *numbers);
-    else if (dtype == DTYPE_BOOL)
+    const DtypeFacts *facts = dtype_facts(dtype);
+    uint64_t sign = facts->class_ == CLASS_SIGNED ? (uint64_t)1 << (facts->bits - 1) : 0;
+    if (dtype == DTYPE_BOOL)
         for (size_t index = 0; index < count; index++)
             numbers[index] = ((const uint8_t *)data)[index] != 0;
+    else if (facts->bits == 8)
+        widen_ints(1, sign, data, count, numbers);
+    else if (facts->bits == 16)
+        widen_ints(2, sign, data, count, numbers);
+    else if (facts->bits == 32)
+        widen_ints(4, sign, data, count, numbers);
     else
-        for (size_t index = 0; index < count; index++)
-            numbers[index] = tensor_int_at(&run, index);
+        widen_ints(8, 0, data, count, numbers);
 }
 
 void ints_store(Dtype dtype, const int64_t *numbers, size_t count, void *data)
 {
-    if (dtype == DTYPE_INT64 && count > 0)
-        memcpy(data, numbers, count * sizeof *numbers);
-    else if (dtype == DTYPE_BOOL)
+    size_t size = dtype_size(dtype);
+    if (dtype == DTYPE_BOOL)
         for (size_t index = 0; index < count; index++)
             ((uint8_t *)data)[index] = numbers[index] != 0;
-    else
+    else if (dtype == DTYPE_FLOAT)
+        for (size_t index = 0; index < count; index++)
+            ((UnalignedFloat *)data)[index] = (float)numbers[index];
+    else if (dtype_is_float(dtype))
         for (size_t index = 0; index < count; index++)
             element_set_int(dtype, data, index, numbers[index]);
+    else if (size == 1)
+        narrow_ints(1, numbers, count, data);
+    else if (size == 2)
+        narrow_ints(2, numbers, count, data);
+    else if (size == 4)
+        narrow_ints(4, numbers, count, data);
+    else
+        narrow_ints(8, numbers, count, data);
+}
+
+enum { STEP = 512 }; /* elements that pass through another type at once */
+
+static void load_step(Dtype dtype, const void *data, size_t count, double *numbers)
+{
+    if (dtype == DTYPE_DOUBLE) {
+        memcpy(numbers, data, count * sizeof *numbers);
+    } else if (dtype_is_float(dtype)) {
+        float buffer[STEP];
+        const UnalignedFloat *floats = floats_load(dtype, data, count, buffer);
+        for (size_t index = 0; index < count; index++)
+            numbers[index] = floats[index];
+    } else {
+        int64_t ints[STEP];
+        ints_load(dtype, data, count, ints);
+        for (size_t index = 0; index < count; index++)
+            numbers[index] =
+                dtype == DTYPE_UINT64 ? (double)(uint64_t)ints[index] : (double)ints[index];
+    }
+}
+
+static void store_step(Dtype dtype, const double *numbers, size_t count, void *data)
+{
+    if (dtype == DTYPE_DOUBLE) {
+        memcpy(data, numbers, count * sizeof *numbers);
+    } else if (dtype_is_float(dtype)) {
+        float floats[STEP];
+        for (size_t index = 0; index < count; index++)
+            floats[index] = (float)numbers[index];
+        floats_store(dtype, floats, count, data);
+    } else if (dtype == DTYPE_BOOL || dtype == DTYPE_UINT64) {
+        for (size_t index = 0; index < count; index++)
+            element_set_double(dtype, data, index, numbers[index]);
+    } else {
+        int64_t ints[STEP];
+        for (size_t index = 0; index < count; index++)
+            ints[index] = (int64_t)numbers[index];
+        ints_store(dtype, ints, count, data);
+    }
+}
+
+void doubles_load(Dtype dtype, const void *data, size_t count, double *numbers)
+{
+    for (size_t done = 0; done < count; done += STEP)
+        load_step(dtype, (const char *)data + done * dtype_size(dtype),
+                  count - done < STEP ? count - done : STEP, numbers + done);
+}
+
+void doubles_store(Dtype dtype, const double *numbers, size_t count, void *data)
+{
+    for (size_t done = 0; done < count; done += STEP)
+        store_step(dtype, numbers + done, count - done < STEP ? count - done : STEP,
+                   (char *)data + done * dtype_size(dtype));
 }

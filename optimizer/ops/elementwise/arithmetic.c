@@ -129,7 +129,7 @@ static void compute_reals(const Batch *batch, Operation operation)
     doubles_store(batch->dtype, results, batch->count, batch->into);
 }
 
-/* The ops that scale and shift weights, in loops that vectorize. */
+/* The ops that scale, shift and bound weights, in loops that vectorize. */
 static inline __attribute__((always_inline)) void
 combine_floats(Operation operation, const UnalignedFloat *a, const UnalignedFloat *b, size_t count,
                float *restrict results)
@@ -143,9 +143,15 @@ combine_floats(Operation operation, const UnalignedFloat *a, const UnalignedFloa
     else if (operation == MUL)
         for (size_t index = 0; index < count; index++)
             results[index] = a[index] * b[index];
-    else
+    else if (operation == DIV)
         for (size_t index = 0; index < count; index++)
             results[index] = a[index] / b[index];
+    else if (operation == MIN)
+        for (size_t index = 0; index < count; index++)
+            results[index] = (b[index] < a[index]) | (isnan(b[index]) != 0) ? b[index] : a[index];
+    else
+        for (size_t index = 0; index < count; index++)
+            results[index] = (b[index] > a[index]) | (isnan(b[index]) != 0) ? b[index] : a[index];
 }
 
 WIDE_VECTORS static void combine_floats_wide(Operation operation, const UnalignedFloat *a,
@@ -174,7 +180,7 @@ static bool compute_arithmetic(const Batch *batch)
     Operation operation = operation_of(batch->call);
     if (!dtype_is_float(batch->dtype))
         return dtype_is_integer(batch->dtype) && compute_ints(batch, operation);
-    if (operation <= DIV && batch->input_count == 2 && dtype_computes_in_float(batch->dtype))
+    if (operation <= MAX && batch->input_count == 2 && dtype_computes_in_float(batch->dtype))
         compute_floats(batch, operation);
     else
         compute_reals(batch, operation);
@@ -254,7 +260,8 @@ static bool compute_pow(const Batch *batch)
     batch_doubles(batch, 1, exponents);
     bool exact = true;
     for (size_t index = 0; index < batch->count; index++) {
-        powers[index] = pow(powers[index], exponents[index]);
+        powers[index] = exponents[index] == 2 ? powers[index] * powers[index]
+                                              : pow(powers[index], exponents[index]);
         exact &= exponents[index] >= 0 && exponents[index] < 0x1p53 && fabs(powers[index]) < 0x1p53;
     }
     if (!dtype_is_float(batch->dtype))

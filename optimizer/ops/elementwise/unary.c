@@ -5,7 +5,7 @@
 #include "optimizer/ops/elementwise/infer.h"
 
 typedef struct Unary {
-    double (*real)(double x);
+    void (*reals)(double *numbers, size_t count);
     int64_t (*integer)(int64_t x, bool is_signed); /* NULL leaves integers unfolded */
     ElementRule symbolic;
 } Unary;
@@ -22,8 +22,7 @@ static bool compute_unary(const Batch *batch)
     if (dtype_is_float(batch->dtype)) {
         double reals[BATCH];
         batch_doubles(batch, 0, reals);
-        for (size_t index = 0; index < batch->count; index++)
-            reals[index] = unary->real(reals[index]);
+        unary->reals(reals, batch->count);
         doubles_store(batch->dtype, reals, batch->count, batch->into);
         return true;
     }
@@ -66,7 +65,7 @@ static Dim symbolic_abs(const Inference *inference, const Dim *x)
 
 static double real_sign(double x)
 {
-    return isnan(x) ? x : (x > 0) - (x < 0);
+    return isnan(x) ? x : (x > 0 ? 1.0 : 0.0) - (x < 0 ? 1.0 : 0.0);
 }
 
 static int64_t integer_sign(int64_t x, bool is_signed)
@@ -97,43 +96,59 @@ static double real_reciprocal(double x)
 /* Ties go to even, whatever rounding mode the caller has set. */
 static double real_round(double x)
 {
-    return fabs(x - trunc(x)) == 0.5 ? 2 * round(x / 2) : round(x);
+    if (!(fabs(x) < 0x1p52))
+        return x;
+    int64_t whole = (int64_t)fabs(x);
+    double rest = fabs(x) - (double)whole;
+    return copysign((double)(whole + ((rest > 0.5) | ((rest == 0.5) & whole))), x);
 }
 
 /* clang-format off */
+/* A loop for each function, into which it can be inlined and vectorized. */
+#define EACH(function) \
+    static void each_##function(double *numbers, size_t count) \
+    { \
+        for (size_t index = 0; index < count; index++) \
+            numbers[index] = function(numbers[index]); \
+    }
+EACH(fabs) EACH(acos) EACH(acosh) EACH(asin) EACH(asinh) EACH(atan) EACH(atanh) EACH(ceil) EACH(cos)
+EACH(cosh) EACH(erf) EACH(exp) EACH(expm1) EACH(floor) EACH(log) EACH(log1p) EACH(real_neg)
+EACH(real_reciprocal) EACH(real_relu) EACH(real_round) EACH(real_sign) EACH(sin) EACH(sinh)
+EACH(sqrt) EACH(tan) EACH(tanh)
+
 #define UNARY(name, since, traits, ...) \
     {name, NULL, since, 1, 1, .flags = OP_UNARY | (traits), .infer = infer_unary, \
      .evaluate = evaluate_batches, .compute_batch = compute_unary, \
      .detail = &(const Unary){__VA_ARGS__}}
-/* clang-format on */
+    /* clang-format on */
 
-static const Op ops[] = {
-    UNARY("Abs", 6, OP_EXACT, fabs, integer_abs, symbolic_abs),
-    UNARY("Acos", 7, 0, acos),
-    UNARY("Acosh", 9, 0, acosh),
-    UNARY("Asin", 7, 0, asin),
-    UNARY("Asinh", 9, 0, asinh),
-    UNARY("Atan", 7, 0, atan),
-    UNARY("Atanh", 9, 0, atanh),
-    UNARY("Ceil", 6, OP_EXACT, ceil),
-    UNARY("Cos", 7, 0, cos),
-    UNARY("Cosh", 9, 0, cosh),
-    UNARY("Erf", 9, 0, erf),
-    UNARY("Exp", 6, 0, exp),
-    UNARY("Expm1", 29, 0, expm1),
-    UNARY("Floor", 6, OP_EXACT, floor),
-    UNARY("Log", 6, 0, log),
-    UNARY("Log1p", 29, 0, log1p),
-    UNARY("Neg", 6, OP_EXACT, real_neg, integer_neg, symbolic_neg),
-    UNARY("Reciprocal", 6, OP_EXACT, real_reciprocal),
-    UNARY("Relu", 6, OP_EXACT, real_relu, integer_relu, symbolic_relu),
-    UNARY("Round", 11, OP_EXACT, real_round),
-    UNARY("Sign", 9, OP_EXACT, real_sign, integer_sign),
-    UNARY("Sin", 7, 0, sin),
-    UNARY("Sinh", 9, 0, sinh),
-    UNARY("Sqrt", 6, OP_EXACT, sqrt),
-    UNARY("Tan", 7, 0, tan),
-    UNARY("Tanh", 6, 0, tanh),
+    static const Op ops[] = {
+        UNARY("Abs", 6, OP_EXACT, each_fabs, integer_abs, symbolic_abs),
+        UNARY("Acos", 7, 0, each_acos),
+        UNARY("Acosh", 9, 0, each_acosh),
+        UNARY("Asin", 7, 0, each_asin),
+        UNARY("Asinh", 9, 0, each_asinh),
+        UNARY("Atan", 7, 0, each_atan),
+        UNARY("Atanh", 9, 0, each_atanh),
+        UNARY("Ceil", 6, OP_EXACT, each_ceil),
+        UNARY("Cos", 7, 0, each_cos),
+        UNARY("Cosh", 9, 0, each_cosh),
+        UNARY("Erf", 9, 0, each_erf),
+        UNARY("Exp", 6, 0, each_exp),
+        UNARY("Expm1", 29, 0, each_expm1),
+        UNARY("Floor", 6, OP_EXACT, each_floor),
+        UNARY("Log", 6, 0, each_log),
+        UNARY("Log1p", 29, 0, each_log1p),
+        UNARY("Neg", 6, OP_EXACT, each_real_neg, integer_neg, symbolic_neg),
+        UNARY("Reciprocal", 6, OP_EXACT, each_real_reciprocal),
+        UNARY("Relu", 6, OP_EXACT, each_real_relu, integer_relu, symbolic_relu),
+        UNARY("Round", 11, OP_EXACT, each_real_round),
+        UNARY("Sign", 9, OP_EXACT, each_real_sign, integer_sign),
+        UNARY("Sin", 7, 0, each_sin),
+        UNARY("Sinh", 9, 0, each_sinh),
+        UNARY("Sqrt", 6, OP_EXACT, each_sqrt),
+        UNARY("Tan", 7, 0, each_tan),
+        UNARY("Tanh", 6, 0, each_tanh),
 };
 
 const OpFamily unary_ops = {ops, COUNT_OF(ops)};

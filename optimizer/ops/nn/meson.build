@@ -11,6 +11,7 @@ sources += files(
   'norm.c',
   'numbers.c',
   'pool.c',
+  'product.c',
   'quantize.c',
   'recurrent.c',
   'reduce.c',

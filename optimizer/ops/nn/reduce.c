@@ -12,10 +12,10 @@ enum { RUN = 1024 };
 
 typedef struct Reduction {
     double start;
-    double (*add)(double total, double x);        /* NULL for a sum, which is quicker */
+    void (*add)(double *restrict totals, const double *restrict x, size_t count);
     double (*finish)(double total, double count); /* may be NULL */
     Dim (*add_dims)(Worker *worker, Dim total, Dim x);
-    enum { TERM_PLAIN, TERM_MAGNITUDE, TERM_SQUARE } term;
+    enum { TERM_PLAIN, TERM_MAGNITUDE, TERM_SQUARE, TERM_FINITE } term;
 } Reduction;
 
 bool reduced_axes(Worker *worker, const Call *call, const Type *listed, int32_t rank, Axes *axes)
@@ -83,7 +83,8 @@ static bool kept_dims(const Evaluation *evaluation, int64_t *kept)
     return reduced || reduction->add_dims || !call_int(evaluation->call, "noop_with_empty_axes");
 }
 
-/* Adds a run to one total, or each of its numbers to a total of its own. It spoils `x`. */
+/* Adds each of a run's numbers to a total of its own; or all to one, half to half. It spoils `x`.
+ */
 static void add_run(const Reduction *reduction, double *x, size_t count, double *totals,
                     bool to_one)
 {
@@ -91,14 +92,13 @@ static void add_run(const Reduction *reduction, double *x, size_t count, double 
         x[at] = fabs(x[at]);
     for (size_t at = 0; reduction->term == TERM_SQUARE && at < count; at++)
         x[at] *= x[at];
-    if (reduction->add)
-        for (size_t at = 0; at < count; at++, totals += !to_one)
-            *totals = reduction->add(*totals, x[at]);
-    else if (to_one)
-        *totals += numbers_sum(x, count);
-    else
-        for (size_t at = 0; at < count; at++)
-            totals[at] += x[at];
+    for (size_t at = 0; reduction->term == TERM_FINITE && at < count; at++)
+        x[at] = isinf(x[at]) ? NAN : x[at];
+    for (size_t half; to_one && count > 1; count -= half) {
+        half = count / 2;
+        reduction->add(x, x + count - half, half);
+    }
+    reduction->add(totals, x, count);
 }
 
 /* A row is the last axes, as far as they are all reduced or all kept. A NaN reaches its total,
@@ -149,14 +149,19 @@ static bool evaluate_reduce(Evaluation *evaluation)
     return numbers_store(evaluation, 0, totals);
 }
 
+static double sum(double total, double x)
+{
+    return total + x;
+}
+
 static double greater(double total, double x)
 {
-    return x > total || isnan(x) ? x : total;
+    return (x > total) | (isnan(x) != 0) ? x : total;
 }
 
 static double lesser(double total, double x)
 {
-    return x < total || isnan(x) ? x : total;
+    return (x < total) | (isnan(x) != 0) ? x : total;
 }
 
 static double multiply(double total, double x)
@@ -164,13 +169,24 @@ static double multiply(double total, double x)
     return total * x;
 }
 
-/* log(exp(total) + exp(x)), without overflow. Runtimes disagree on an infinite operand. */
+/* log(exp(total) + exp(x)), without overflow. Runtimes disagree on an infinite operand, so
+ * TERM_FINITE refuses it. */
 static double add_exponential(double total, double x)
 {
-    return isinf(x) ? NAN : fmax(total, x) + log1p(exp(-fabs(total - x)));
+    return fmax(total, x) + log1p(exp(-fabs(total - x)));
 }
 
-static double finish_mean(double total, double count)
+/* clang-format off */
+#define EACH(add) \
+    static void each_##add(double *restrict totals, const double *restrict x, size_t count) \
+    { \
+        for (size_t at = 0; at < count; at++) \
+            totals[at] = add(totals[at], x[at]); \
+    }
+EACH(sum) EACH(greater) EACH(lesser) EACH(multiply) EACH(add_exponential)
+    /* clang-format on */
+
+    static double finish_mean(double total, double count)
 {
     return total / count;
 }
@@ -202,16 +218,16 @@ static double finish_log(double total, double count)
     }
 
 static const Op ops[] = {
-    REDUCE("ReduceSum", 13, 0, NULL, NULL, dim_add),
-    REDUCE("ReduceProd", 18, 1, multiply, NULL, dim_mul),
-    REDUCE("ReduceMax", 18, -INFINITY, greater, NULL, dim_max),
-    REDUCE("ReduceMin", 18, INFINITY, lesser, NULL, dim_min),
-    REDUCE("ReduceMean", 18, 0, NULL, finish_mean),
-    REDUCE("ReduceL1", 18, 0, .term = TERM_MAGNITUDE),
-    REDUCE("ReduceL2", 18, 0, NULL, finish_root, .term = TERM_SQUARE),
-    REDUCE("ReduceSumSquare", 18, 0, .term = TERM_SQUARE),
-    REDUCE("ReduceLogSum", 18, 0, NULL, finish_log),
-    REDUCE("ReduceLogSumExp", 18, -INFINITY, add_exponential),
+    REDUCE("ReduceSum", 13, 0, each_sum, NULL, dim_add),
+    REDUCE("ReduceProd", 18, 1, each_multiply, NULL, dim_mul),
+    REDUCE("ReduceMax", 18, -INFINITY, each_greater, NULL, dim_max),
+    REDUCE("ReduceMin", 18, INFINITY, each_lesser, NULL, dim_min),
+    REDUCE("ReduceMean", 18, 0, each_sum, finish_mean),
+    REDUCE("ReduceL1", 18, 0, each_sum, .term = TERM_MAGNITUDE),
+    REDUCE("ReduceL2", 18, 0, each_sum, finish_root, .term = TERM_SQUARE),
+    REDUCE("ReduceSumSquare", 18, 0, each_sum, .term = TERM_SQUARE),
+    REDUCE("ReduceLogSum", 18, 0, each_sum, finish_log),
+    REDUCE("ReduceLogSumExp", 18, -INFINITY, each_add_exponential, .term = TERM_FINITE),
 };
 
 const OpFamily reduce_ops = {ops, COUNT_OF(ops)};

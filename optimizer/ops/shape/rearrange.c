@@ -95,10 +95,14 @@ static bool evaluate_trilu(Evaluation *evaluation)
     bool upper = call_int(evaluation->call, "upper");
     size_t rows = (size_t)data->dims[data->rank - 2];
     size_t columns = (size_t)data->dims[data->rank - 1];
-    for (size_t at = 0; at * size < data->size; at++) {
-        int64_t diagonal = (int64_t)(at % columns) - (int64_t)(at / columns % rows);
-        if (upper ? diagonal >= shift : diagonal <= shift)
-            memcpy(to + at * size, (const char *)data->data + at * size, size);
+    shift = shift < -(int64_t)rows ? -(int64_t)rows : shift;
+    shift = shift > (int64_t)columns ? (int64_t)columns : shift;
+    for (size_t row = 0; row * columns * size < data->size; row++) {
+        int64_t edge = (int64_t)(row % rows) + shift + !upper;
+        size_t cut = edge < 0 ? 0 : edge > (int64_t)columns ? columns : (size_t)edge;
+        size_t offset = (row * columns + (upper ? cut : 0)) * size;
+        memcpy(to + offset, (const char *)data->data + offset,
+               (upper ? columns - cut : cut) * size);
     }
     return true;
 }

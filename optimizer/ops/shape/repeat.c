@@ -111,7 +111,7 @@ static void infer_pad(const Inference *inference)
 
 typedef enum PadMode { PAD_CONSTANT, PAD_EDGE, PAD_REFLECT, PAD_WRAP, PAD_MODES } PadMode;
 
-/* The index that position `at` takes its element from, on an axis of `length`; -1 for the fill. */
+/* The index that position `at` takes its element from, on an axis of `length`. */
 static int64_t pad_source(PadMode mode, int64_t at, int64_t length)
 {
     if (at >= 0 && at < length)
@@ -121,11 +121,32 @@ static int64_t pad_source(PadMode mode, int64_t at, int64_t length)
         return at < 0 ? 0 : length - 1;
     case PAD_REFLECT:
         return at < 0 ? -at : 2 * (length - 1) - at;
-    case PAD_WRAP:
-        return (at % length + length) % length;
     default:
-        return -1;
+        return (at % length + length) % length;
     }
+}
+
+/* `to` is zeroed. */
+static void pad_with_constant(const Tensor *data, const int64_t *before, const void *fill,
+                              Ints dims, char *to)
+{
+    size_t size = element_size(data->dtype);
+    int64_t from_strides[MAX_RANK] = {0}, to_strides[MAX_RANK], kept[MAX_RANK];
+    if (fill)
+        strided_copy(size, dims, to, NULL, fill, from_strides);
+    strides_dense(tensor_dims(data), from_strides);
+    strides_dense(dims, to_strides);
+    int64_t skipped = 0, added = 0;
+    for (uint32_t axis = 0; axis < dims.count; axis++) {
+        int64_t begin = before[axis] > 0 ? before[axis] : 0, end = before[axis] + data->dims[axis];
+        kept[axis] = (end < dims.at[axis] ? end : dims.at[axis]) - begin;
+        if (kept[axis] <= 0)
+            return;
+        skipped += (begin - before[axis]) * from_strides[axis];
+        added += begin * to_strides[axis];
+    }
+    strided_copy(size, (Ints){kept, dims.count}, to + (size_t)added * size, to_strides,
+                 (const char *)data->data + (size_t)skipped * size, from_strides);
 }
 
 /* Makes the output, in which the operand starts at `before`. A NULL `fill` is zero. */
@@ -148,17 +169,19 @@ static bool pad_copy(Evaluation *evaluation, PadMode mode, const int64_t *before
         if (mode >= PAD_REFLECT && (before[axis] >= length || after >= length))
             return false;
     }
+    if (mode == PAD_CONSTANT) {
+        pad_with_constant(data, before, fill, dims, to);
+        return true;
+    }
     int64_t strides[MAX_RANK];
     int64_t index[MAX_RANK] = {0};
     strides_dense(tensor_dims(data), strides);
     do {
         int64_t offset = 0;
-        for (uint32_t axis = 0; axis < data->rank && offset >= 0; axis++) {
-            int64_t source = pad_source(mode, index[axis] - before[axis], data->dims[axis]);
-            offset = source < 0 ? -1 : offset + source * strides[axis];
-        }
-        if (offset >= 0 || fill)
-            memcpy(to, offset >= 0 ? (const char *)data->data + (size_t)offset * size : fill, size);
+        for (uint32_t axis = 0; axis < data->rank; axis++)
+            offset +=
+                pad_source(mode, index[axis] - before[axis], data->dims[axis]) * strides[axis];
+        memcpy(to, (const char *)data->data + (size_t)offset * size, size);
         to += size;
     } while (index_next(dims, index));
     return true;

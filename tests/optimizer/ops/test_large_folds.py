@@ -112,3 +112,73 @@ def test_pieces_of_a_recipe(count):
     nodes = nodes_of(f"""t = Transpose(w) {", ".join(names)} = Split<num_outputs = {count}>(t)
                          y = Concat<axis = 1>({", ".join(reversed(names))})""")
     assert_folds_to(np.hstack(np.split(w.T, count)[::-1]), nodes, w=w)
+
+
+def whole_numbers(shape, dtype=np.float32, seed=0):
+    """Their sums are exact in any order."""
+    return np.random.default_rng(seed).integers(-9, 10, shape).astype(dtype)
+
+
+@pytest.mark.parametrize("operand", ["w", "Neg(w)", "Transpose<perm = [0, 1, 3, 2]>(w)"])
+@pytest.mark.parametrize("axes", [(3,), (0,), (0, 1), (1, 2, 3), (0, 2), (0, 1, 2, 3)])
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_reductions_of_weights_and_recipes(operand, axes, dtype):
+    w = whole_numbers((5, 1, 67, 1031), dtype)
+    x = {"w": w, "N": -w, "T": w.transpose(0, 1, 3, 2)}[operand[0]]
+    text = f"""x = {operand if "(" in operand else "Identity(w)"} a = ReduceSum(x, axes)
+        b = ReduceMax(x, axes) c = ReduceMin(x, axes) d = ReduceL1(x, axes)
+        y = Concat<axis = 1>(a, b, c, d)"""
+    parts = [reduce(x, axes, keepdims=True) for reduce in (np.sum, np.max, np.min)]
+    expected = np.concatenate([*parts, np.sum(abs(x), axes, keepdims=True)], 1).astype(dtype)
+    assert_folds_to(expected, nodes_of(text), "--max-growth", "8M", w=w, axes=np.array(axes))
+
+
+@pytest.mark.parametrize("op", ["ReduceMax", "ReduceMin", "ReduceSum", "ReduceLogSumExp"])
+@pytest.mark.parametrize("place", [0, 1500, 2999])
+def test_a_reduction_of_nan_stays(op, place):
+    model = harness.parse(f"g () => (float[1] y) {{ y = {op}(w) }}")
+    w = np.where(np.arange(3000) == place, np.nan, weights(3000))
+    model.graph.initializer.append(numpy_helper.from_array(w, "w"))
+    assert harness.ops(harness.optimize(model)) == {op: 1}
+
+
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 700, 9), (131, 257, 203), (70, 1, 1)])
+def test_products(rows, depth, columns):
+    a, b = whole_numbers((rows, depth)), whole_numbers((depth, columns), seed=1)
+    assert_folds_to(a @ b, nodes_of("y = MatMul(a, b)"), a=a, b=b)
+    assert_folds_to(a @ b, nodes_of("y = Gemm<transA = 1, transB = 1>(a, b)"), a=a.T, b=b.T)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint32, np.int64, np.uint64])
+def test_quantizing_by_hand(dtype):
+    w = np.arange(-5000, 5000, dtype=np.float32) / 40 + (0 if np.iinfo(dtype).min else 125)
+    code = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    text = f"r = Round(w) q = Cast<to = {code}>(r) y = Concat<axis = 0>(q, q)"
+    rounded = np.round(w).astype(dtype)
+    assert_folds_to(np.tile(rounded, 2), nodes_of(text), w=w)
+    assert_folds_to(rounded.astype(np.float32), nodes_of("y = Cast<to = 1>(q)"), q=rounded)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.parametrize(
+    "norm",
+    [
+        "n = InstanceNormalization(t, s, b)",
+        "n = GroupNormalization<num_groups = 3>(t, s, b)",
+        "n = BatchNormalization(t, s, b, mean, variance)",
+        "n, m, v = BatchNormalization<training_mode = 1>(t, s, b, mean, variance)",
+    ],
+)
+def test_norms_of_a_recipe(norm, dtype):
+    name = "float" if dtype == np.float32 else "float16"
+    body = f"t = Neg(w) {norm} y = Add(x, n)"
+    before = harness.parse(f"g ({name}[1] x) => ({name}[2,33,1301] y) {{ {body} }}", 21)
+    stored = {"w": (2, 33, 1301), "s": 33, "b": 33, "mean": 33, "variance": 33}
+    before.graph.initializer.extend(
+        numpy_helper.from_array(weights(shape, dtype, seed) / 50, key)
+        for seed, (key, shape) in enumerate(stored.items())
+    )
+    after = harness.optimize(before)
+    assert harness.ops(after) == {"Add": 1}
+    tolerance = 1e-4 if dtype == np.float32 else 2e-2
+    harness.assert_same_function(before, after, rtol=tolerance, atol=tolerance)

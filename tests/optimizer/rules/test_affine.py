@@ -174,3 +174,10 @@ def test_standardized_weights_fold():
               n, p, q = BatchNormalization<training_mode = 1>(flat, s, o, m, v)
               k = Reshape(n, kernel) y = Conv(x, k)"""
     assert left(IMAGE, body, **WEIGHTS, rows=[1, 4, -1], kernel=[4, 4, 3, 3]) == "Conv"
+
+
+@pytest.mark.parametrize(("batch", "expected"), [(1, "InstanceNormalization"), (2, "Batch")])
+def test_weights_standardized_as_a_batch_of_one_need_no_statistics(batch, expected):
+    body = "y, p, q = BatchNormalization<training_mode = 1>(w, x, o, m, v)"
+    constants = {"w": (batch, 4, 9), "o": (4,), "m": (4,), "v": (4,)}
+    assert left("float[4] x", body, special=False, **constants).startswith(expected)
