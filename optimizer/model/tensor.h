@@ -29,6 +29,8 @@ struct Recipe {
     /* If set, one thread should compute all bands, from the recipe that this gives. That one has
      * read into scratch memory what each band takes a little of. */
     const Recipe *(*load)(Worker *worker, const Recipe *recipe);
+
+    bool is_of_weights; /* it reads stored floats that vary, so its own are taken to vary too */
 };
 
 typedef struct Tensor {

@@ -106,19 +106,28 @@ static bool can_wait(Worker *worker, const Fold *fold, size_t size_limit)
     return true;
 }
 
+static bool is_of_weights(const Constant *constant)
+{
+    const Recipe *recipe = constant->tensor.recipe;
+    return recipe ? recipe->is_of_weights : constant->varies;
+}
+
 static bool fold_in_scratch(Worker *worker, const Call *call, const Constant *const *inputs,
                             uint32_t count, size_t size_limit, const Constant **results)
 {
     const Type **operands = SCRATCH(worker, const Type *, count);
     const Tensor **tensors = SCRATCH(worker, const Tensor *, count);
+    bool reads_weights = false;
     for (uint32_t position = 0; position < count; position++) {
+        reads_weights |= inputs[position] && is_of_weights(inputs[position]);
         operands[position] = inputs[position] ? inputs[position]->type : NULL;
         tensors[position] = inputs[position] ? &inputs[position]->tensor : NULL;
     }
     if (!call_accepts(call, operands, count))
         return false;
     const Type *type = infer_call(worker, call, operands, count);
-    Fold fold = {call, tensors, count, type->kind == TYPE_TUPLE ? type->items : &type};
+    Fold fold = {call, tensors, count, type->kind == TYPE_TUPLE ? type->items : &type,
+                 reads_weights};
     if (shares_bytes(&fold, size_limit)) {
         results[0] = fold_reshaped(worker, &fold, inputs);
         return true;

@@ -296,7 +296,8 @@ static size_t concat_band(const Fold *fold, const Tensor *result)
 
 static Recipe recipe_for(const Fold *fold, const Tensor *result)
 {
-    Recipe recipe = {result->size, compute_whole, deferred_release};
+    Recipe recipe = {result->size, compute_whole, deferred_release,
+                     .is_of_weights = fold->reads_weights};
     if (fold->call->op->compute_batch) {
         recipe.compute = compute_elementwise;
         recipe.band = elementwise_band(fold, result);

@@ -10,6 +10,7 @@ typedef struct Fold {
     const Tensor *const *inputs; /* those of the constants; NULL where omitted */
     uint32_t input_count;
     const Type *const *types;
+    bool reads_weights; /* see `Recipe.is_of_weights` */
 } Fold;
 
 /* A lasting recipe for output `position`, which `result` describes. Its dims must last too. */

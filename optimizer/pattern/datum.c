@@ -53,6 +53,7 @@ static bool repeats(const char *bytes, size_t size, const void *element, size_t 
 
 Datum datum_uniform(Worker *worker, const Tensor *tensor)
 {
+    enum { LARGEST_GLIMPSE = 64 << 10 }; /* bytes worth computing just to see that weights differ */
     if (tensor->size == 0 || dtype_facts(tensor->dtype)->class_ == CLASS_OTHER)
         return UNDEFINED;
     size_t width = dtype_size(tensor->dtype);
@@ -60,6 +61,8 @@ Datum datum_uniform(Worker *worker, const Tensor *tensor)
     if (!recipe)
         return repeats(tensor->data, tensor->size, tensor->data, width) ? datum_element(tensor, 0)
                                                                         : UNDEFINED;
+    if (recipe->is_of_weights && recipe->band > LARGEST_GLIMPSE)
+        return UNDEFINED;
     uint64_t first = 0;
     bool uniform = true;
     for (size_t offset = 0; uniform && offset < tensor->size; offset += recipe->band) {

@@ -31,7 +31,9 @@ static bool evaluate_window(Evaluation *evaluation)
     double period = (double)size - !call_int(evaluation->call, "periodic");
     for (size_t at = 0; at < size; at++) {
         double angle = 2 * M_PI * (double)at / period;
-        window[at] = terms[0] - terms[1] * cos(angle) + terms[2] * cos(2 * angle);
+        double sum = terms[0] - terms[1] * cos(angle) + terms[2] * cos(2 * angle);
+        window[at] =
+            sum < 0 ? 0 : sum; /* only rounding takes it below, and roots are taken of it */
     }
     return numbers_store(evaluation, 0, window);
 }

@@ -164,3 +164,9 @@ def test_values_and_shapes(make, opset):
         assert all(a in (None, b) for a, b in zip(dims, result.shape, strict=False)), call[::2]
         known += tuple(dims) == result.shape
     assert known > CALLS / 2
+
+
+def test_a_window_has_a_root_at_its_ends():
+    text = "g () => (float[9] y) <int64 n = {9}> { w = BlackmanWindow(n) y = Sqrt(w) }"
+    (constant,) = harness.optimize(harness.parse(text)).graph.node
+    assert onnx.numpy_helper.to_array(constant.attribute[0].t)[0] < 1e-6
