@@ -80,6 +80,14 @@ static bool shares_bytes(const Fold *fold, size_t size_limit)
            size == fold->inputs[0]->size && size <= size_limit;
 }
 
+static const Constant *fold_shared(Worker *worker, const Fold *fold, size_t first)
+{
+    Tensor result = lasting_result(worker, fold->types[0]);
+    result.data = (const char *)fold->inputs[0]->data + first * dtype_size(result.dtype);
+    result.file = fold->inputs[0]->file;
+    return constant_borrow(worker, &result);
+}
+
 static const Constant *fold_reshaped(Worker *worker, const Fold *fold,
                                      const Constant *const *inputs)
 {
@@ -87,10 +95,18 @@ static const Constant *fold_reshaped(Worker *worker, const Fold *fold,
         return inputs[0];
     if (fold->inputs[0]->recipe)
         return fold_later(worker, fold, inputs, 0);
-    Tensor result = lasting_result(worker, fold->types[0]);
-    result.data = fold->inputs[0]->data;
-    result.file = fold->inputs[0]->file;
-    return constant_borrow(worker, &result);
+    return fold_shared(worker, fold, 0);
+}
+
+/* The element from which a large result has the bytes of its first operand; or -1. */
+static int64_t shared_run(Worker *worker, const Fold *fold, const Type *const *operands,
+                          size_t size_limit)
+{
+    size_t size;
+    const Op *op = fold->call->op;
+    bool may = op->run_start && !fold->inputs[0]->recipe && type_size(fold->types[0], &size) &&
+               size > LARGEST_EAGER && size <= size_limit && dtype_size(fold->inputs[0]->dtype) > 0;
+    return may ? op->run_start(worker, operands, fold->input_count) : -1;
 }
 
 static bool can_wait(Worker *worker, const Fold *fold, size_t size_limit)
@@ -130,6 +146,11 @@ static bool fold_in_scratch(Worker *worker, const Call *call, const Constant *co
                  reads_weights};
     if (shares_bytes(&fold, size_limit)) {
         results[0] = fold_reshaped(worker, &fold, inputs);
+        return true;
+    }
+    int64_t first = shared_run(worker, &fold, operands, size_limit);
+    if (first >= 0) {
+        results[0] = fold_shared(worker, &fold, (size_t)first);
         return true;
     }
     if (!can_wait(worker, &fold, size_limit))

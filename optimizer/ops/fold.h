@@ -9,8 +9,9 @@
 enum { LARGEST_EAGER = 16 << 10 };
 
 /* Fills `call->output_count` results, of at most `size_limit` bytes together, or returns false.
- * A reshaped constant shares its operand's bytes. Any other large result gets a recipe if the op
- * allows it, so the call is quick and reads no weight. Equal calls give the same constants. */
+ * A reshaped constant, or a run of one, shares its bytes. Any other large result gets a recipe if
+ * the op allows it, so the call is quick and reads no weight. Equal calls give the same constants.
+ */
 bool fold_call(Worker *worker, const Call *call, const Constant *const *inputs, uint32_t count,
                size_t size_limit, const Constant **results);
 

@@ -93,14 +93,10 @@ static double real_reciprocal(double x)
     return 1 / x;
 }
 
-/* Ties go to even, whatever rounding mode the caller has set. */
+/* Ties go to even, as they do in the sum. */
 static double real_round(double x)
 {
-    if (!(fabs(x) < 0x1p52))
-        return x;
-    int64_t whole = (int64_t)fabs(x);
-    double rest = fabs(x) - (double)whole;
-    return copysign((double)(whole + ((rest > 0.5) | ((rest == 0.5) & whole))), x);
+    return fabs(x) < 0x1p52 ? copysign(fabs(x) + 0x1p52 - 0x1p52, x) : x;
 }
 
 /* clang-format off */

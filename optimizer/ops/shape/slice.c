@@ -143,6 +143,24 @@ static bool evaluate_slice(Evaluation *evaluation)
     return true;
 }
 
+static int64_t slice_run_start(Worker *worker, const Type *const *operands, uint32_t count)
+{
+    SliceWindow windows[MAX_RANK];
+    Axes named;
+    if (!slice_windows(worker, operands, count, windows, &named))
+        return -1;
+    int64_t start = 0;
+    bool is_long = false; /* along an earlier axis */
+    for (int32_t axis = 0; axis < operands[0]->rank; axis++) {
+        int64_t whole = operands[0]->dims[axis].number, length = windows[axis].length.number;
+        if ((is_long && length != whole) || (length > 1 && windows[axis].step != 1))
+            return -1;
+        is_long |= length > 1;
+        start = start * whole + windows[axis].start.number;
+    }
+    return start;
+}
+
 /* The lengths of a Split's outputs along its axis. They stay unknown if it would fail. */
 static void split_lengths(const Inference *inference, Dim whole, Dim *lengths)
 {
@@ -287,7 +305,8 @@ static const AttributeSpec concat_attributes[] = {{"axis", ATTRIBUTE_INT}, {0}};
 enum { MOVES = OP_MOVES | OP_NEVER_REFUSES };
 
 static const Op ops[] = {
-    {"Slice", NULL, 1, 3, 5, 1, MOVES, slice_attributes, infer_slice, evaluate_slice},
+    {"Slice", NULL, 1, 3, 5, 1, MOVES, slice_attributes, infer_slice, evaluate_slice,
+     .run_start = slice_run_start},
     {"Split", NULL, 2, 1, 2, ANY_COUNT, MOVES, split_attributes, infer_split, evaluate_split},
     {"Concat", NULL, 4, 1, ANY_COUNT, 1, MOVES, concat_attributes, infer_concat, evaluate_concat},
 };

@@ -182,3 +182,22 @@ def test_norms_of_a_recipe(norm, dtype):
     assert harness.ops(after) == {"Add": 1}
     tolerance = 1e-4 if dtype == np.float32 else 2e-2
     harness.assert_same_function(before, after, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        np.s_[1:3, 0:90, 0:200],
+        np.s_[2:3, 10:70, 0:200],
+        np.s_[2:1:-1, 10:70, 0:200],
+        np.s_[1:3, 10:70, 0:200],
+        np.s_[1:2, 0:90, 0:199],
+        np.s_[0:4:2, 0:90, 0:200],
+        np.s_[1:2, 89:-99:-1, 0:200],
+    ],
+)
+def test_slices_that_are_one_run_of_a_weight_or_nearly(cut):
+    w = weights((4, 90, 200))
+    starts, ends, steps = np.array([(s.start, s.stop, s.step or 1) for s in cut]).T
+    bounds = {"starts": starts, "ends": ends, "axes": np.arange(3), "steps": steps}
+    assert_folds_to(w[cut], nodes_of("y = Slice(w, starts, ends, axes, steps)"), w=w, **bounds)

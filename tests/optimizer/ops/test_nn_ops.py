@@ -13,7 +13,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from harness import assert_close, ops, optimize, session
+from harness import assert_close, ops, optimize, parse, session
 
 CALLS = 60
 
@@ -168,5 +168,5 @@ def test_values_and_shapes(make, opset):
 
 def test_a_window_has_a_root_at_its_ends():
     text = "g () => (float[9] y) <int64 n = {9}> { w = BlackmanWindow(n) y = Sqrt(w) }"
-    (constant,) = harness.optimize(harness.parse(text)).graph.node
-    assert onnx.numpy_helper.to_array(constant.attribute[0].t)[0] < 1e-6
+    (constant,) = optimize(parse(text)).graph.node
+    assert numpy_helper.to_array(constant.attribute[0].t)[0] < 1e-6
