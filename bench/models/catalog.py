@@ -23,10 +23,11 @@ MAKERS = {
     "corpus": [*TRANSFORMERS, *both_exporters("resnet50", "efficientnet_b0")],
     "published": ["minilm", "minilm_quantized", "piper_ljspeech"],
     "varied": [
-        *both_exporters("qwen_cache", "convnext", "whisper"),
+        *both_exporters("qwen_cache", "convnext", "whisper", "bit"),
         "distilbert_fp16.dynamo",
         "mobilenet_qdq.script",
         "control_flow.dynamo",
+        "lstm.script",
         "unet.script",
         "wav2vec2.script",
         "yolos.script",

@@ -155,6 +155,23 @@ class Calibration(quantization.CalibrationDataReader):
         return next(self.feeds, None)
 
 
+class Recurrent(nn.Module):
+    """Exporters reorder the gates of every weight."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.embed = nn.Embedding(2000, 256)
+        self.layers = nn.LSTM(256, 512, 2, batch_first=True, bidirectional=True)
+
+    def forward(self, tokens: Tensor) -> Any:
+        return self.layers(self.embed(tokens))[0]
+
+
+def lstm() -> Spec:
+    inputs = {"tokens": torch.randint(100, (2, 6))}
+    return Spec(Recurrent(), inputs, {"tokens": {0: "batch", 1: "sequence"}})
+
+
 ARCHITECTURES: dict[str, Callable[[], Spec]] = {
     "qwen_cache": qwen_cache,
     "distilbert_fp16": distilbert_fp16,
@@ -162,6 +179,8 @@ ARCHITECTURES: dict[str, Callable[[], Spec]] = {
     "whisper": whisper,
     "mobilenet_qdq": lambda: vision(timm.create_model("mobilenetv3_small_100")),
     "control_flow": control_flow,
+    "bit": lambda: vision(timm.create_model("resnetv2_50x1_bit")),
+    "lstm": lstm,
     "unet": unet,
     "wav2vec2": wav2vec2,
     "yolos": yolos,

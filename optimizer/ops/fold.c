@@ -80,10 +80,11 @@ static bool shares_bytes(const Fold *fold, size_t size_limit)
            size == fold->inputs[0]->size && size <= size_limit;
 }
 
-static const Constant *fold_shared(Worker *worker, const Fold *fold, size_t first)
+static const Constant *fold_shared(Worker *worker, const Fold *fold, uint32_t position,
+                                   size_t offset)
 {
-    Tensor result = lasting_result(worker, fold->types[0]);
-    result.data = (const char *)fold->inputs[0]->data + first * dtype_size(result.dtype);
+    Tensor result = lasting_result(worker, fold->types[position]);
+    result.data = (const char *)fold->inputs[0]->data + offset;
     result.file = fold->inputs[0]->file;
     return constant_borrow(worker, &result);
 }
@@ -95,18 +96,29 @@ static const Constant *fold_reshaped(Worker *worker, const Fold *fold,
         return inputs[0];
     if (fold->inputs[0]->recipe)
         return fold_later(worker, fold, inputs, 0);
-    return fold_shared(worker, fold, 0);
+    return fold_shared(worker, fold, 0, 0);
 }
 
-/* The element from which a large result has the bytes of its first operand; or -1. */
-static int64_t shared_run(Worker *worker, const Fold *fold, const Type *const *operands,
-                          size_t size_limit)
+/* Folds large results that are runs of the first operand's bytes, if that is what they are. */
+static bool fold_runs(Worker *worker, const Fold *fold, const Type *const *operands,
+                      size_t size_limit, const Constant **results)
 {
-    size_t size;
-    const Op *op = fold->call->op;
-    bool may = op->run_start && !fold->inputs[0]->recipe && type_size(fold->types[0], &size) &&
-               size > LARGEST_EAGER && size <= size_limit && dtype_size(fold->inputs[0]->dtype) > 0;
-    return may ? op->run_start(worker, operands, fold->input_count) : -1;
+    const Call *call = fold->call;
+    if (!call->op->run_start || fold->inputs[0]->recipe || !dtype_size(fold->inputs[0]->dtype))
+        return false;
+    size_t total = 0, size;
+    for (uint32_t position = 0; position < call->output_count; position++)
+        if (!type_size(fold->types[position], &size) || __builtin_add_overflow(total, size, &total))
+            return false;
+    if (total <= LARGEST_EAGER || total > size_limit || total > fold->inputs[0]->size)
+        return false;
+    int64_t first = call->op->run_start(&(Inference){worker, call, operands, fold->input_count});
+    size_t offset = (size_t)first * dtype_size(fold->inputs[0]->dtype);
+    for (uint32_t position = 0; first >= 0 && position < call->output_count; position++) {
+        results[position] = fold_shared(worker, fold, position, offset);
+        offset += results[position]->tensor.size;
+    }
+    return first >= 0;
 }
 
 static bool can_wait(Worker *worker, const Fold *fold, size_t size_limit)
@@ -148,11 +160,8 @@ static bool fold_in_scratch(Worker *worker, const Call *call, const Constant *co
         results[0] = fold_reshaped(worker, &fold, inputs);
         return true;
     }
-    int64_t first = shared_run(worker, &fold, operands, size_limit);
-    if (first >= 0) {
-        results[0] = fold_shared(worker, &fold, (size_t)first);
+    if (fold_runs(worker, &fold, operands, size_limit, results))
         return true;
-    }
     if (!can_wait(worker, &fold, size_limit))
         return fold_now(worker, &fold, size_limit, results);
     for (uint32_t position = 0; position < call->output_count; position++)

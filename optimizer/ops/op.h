@@ -102,9 +102,9 @@ typedef struct Op {
     /* For an elementwise op: computes a run of its result. False refuses. */
     bool (*compute_batch)(const Batch *batch);
 
-    /* For operands of static types: the element of the first at which the result starts, if that is
-     * one run of them; else -1. */
-    int64_t (*run_start)(Worker *worker, const Type *const *operands, uint32_t count);
+    /* If its results, which are static, are runs of the first operand that follow each other: the
+     * element at which they start. Else -1. */
+    int64_t (*run_start)(const Inference *inference);
 
     /* Whether evaluation is sure not to refuse these operands, judging by dtypes and dims. Such a
      * fold can wait, as under OP_NEVER_REFUSES. */

@@ -143,11 +143,12 @@ static bool evaluate_slice(Evaluation *evaluation)
     return true;
 }
 
-static int64_t slice_run_start(Worker *worker, const Type *const *operands, uint32_t count)
+static int64_t slice_run_start(const Inference *inference)
 {
+    const Type *const *operands = inference->inputs;
     SliceWindow windows[MAX_RANK];
     Axes named;
-    if (!slice_windows(worker, operands, count, windows, &named))
+    if (!slice_windows(inference->worker, operands, inference->input_count, windows, &named))
         return -1;
     int64_t start = 0;
     bool is_long = false; /* along an earlier axis */
@@ -226,6 +227,16 @@ static bool evaluate_split(Evaluation *evaluation)
         offset += piece->dims[axis] * strides[axis] * (int64_t)size;
     }
     return true;
+}
+
+static int64_t split_run_start(const Inference *inference)
+{
+    const Type *data = inference->inputs[0];
+    int64_t axis = call_int(inference->call, "axis");
+    bool leads = axis_normalize(&axis, data->rank);
+    for (int64_t before = 0; leads && before < axis; before++)
+        leads = dim_is(data->dims[before], 1);
+    return leads ? 0 : -1;
 }
 
 /* Takes in what one more operand says of the axes that are not joined. False if it does not fit. */
@@ -307,7 +318,8 @@ enum { MOVES = OP_MOVES | OP_NEVER_REFUSES };
 static const Op ops[] = {
     {"Slice", NULL, 1, 3, 5, 1, MOVES, slice_attributes, infer_slice, evaluate_slice,
      .run_start = slice_run_start},
-    {"Split", NULL, 2, 1, 2, ANY_COUNT, MOVES, split_attributes, infer_split, evaluate_split},
+    {"Split", NULL, 2, 1, 2, ANY_COUNT, MOVES, split_attributes, infer_split, evaluate_split,
+     .run_start = split_run_start},
     {"Concat", NULL, 4, 1, ANY_COUNT, 1, MOVES, concat_attributes, infer_concat, evaluate_concat},
 };
 

@@ -201,3 +201,12 @@ def test_slices_that_are_one_run_of_a_weight_or_nearly(cut):
     starts, ends, steps = np.array([(s.start, s.stop, s.step or 1) for s in cut]).T
     bounds = {"starts": starts, "ends": ends, "axes": np.arange(3), "steps": steps}
     assert_folds_to(w[cut], nodes_of("y = Slice(w, starts, ends, axes, steps)"), w=w, **bounds)
+
+
+@pytest.mark.parametrize("shape", [(1, 90, 200), (2, 90, 200)])
+def test_splits_into_runs_of_a_weight_or_not(shape):
+    w = weights(shape)
+    nodes = nodes_of("""a, b, c, d = Split<axis = -2>(w, sizes) n = Neg(b)
+                        y = Concat<axis = 1>(d, n, c, a)""")
+    expected = np.concatenate([w[:, 31:], -w[:, 30:31], w[:, :30]], 1)
+    assert_folds_to(expected, nodes, w=w, sizes=np.array([30, 1, 0, 59]))
