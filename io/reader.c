@@ -175,6 +175,12 @@ size_t reader_tensor_size(Reader *reader, const TensorRecord *record)
     return size;
 }
 
+const MappedFile *reader_file_of(const Reader *reader, const void *at)
+{
+    const MappedFile *mapped = reader->input->source.mapped;
+    return mapped && (uintptr_t)at - (uintptr_t)mapped->at < mapped->size ? mapped : NULL;
+}
+
 void reader_finish_tensor(Reader *reader, TensorRecord *record)
 {
     Tensor *tensor = &record->tensor;
@@ -188,10 +194,8 @@ void reader_finish_tensor(Reader *reader, TensorRecord *record)
     record->embedded = !record->external;
     if (!tensor->data && !tensor->recipe)
         tensor->data = NEW(reader->worker, char, 0);
-
-    const MappedFile *mapped = reader->input->source.mapped;
-    if (mapped && (uintptr_t)tensor->data - (uintptr_t)mapped->at < mapped->size)
-        tensor->file = mapped;
+    if (!tensor->file)
+        tensor->file = reader_file_of(reader, tensor->data);
 }
 
 void reader_check_attribute(Reader *reader, const Attribute *attribute)

@@ -79,6 +79,9 @@ void reader_check_rank(Reader *reader, size_t rank);
 /* The bytes that the tensor's dtype and dims call for. Fails if they make no sense. */
 size_t reader_tensor_size(Reader *reader, const TensorRecord *record);
 
+/* The mapped file that the bytes at `at` lie in, or NULL. */
+const MappedFile *reader_file_of(const Reader *reader, const void *at);
+
 /* Checks the tensor's size against its dims, and notes the file that its data lies in. */
 void reader_finish_tensor(Reader *reader, TensorRecord *record);
 

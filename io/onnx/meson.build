@@ -5,6 +5,7 @@ sources += files(
   'read.c',
   'read_tensor.c',
   'save.c',
+  'varints.c',
   'wire.c',
   'write.c',
   'write_tensor.c',

@@ -100,6 +100,35 @@ static const char *skip_field(const char *at, const char *end, uint32_t tag)
     return at && number <= (size_t)(end - at) ? at + number : NULL;
 }
 
+/* Takes the next field if it is a well-formed number with this tag, and the tag is one byte. The
+ * lists of attributes are not packed, and those of a forest have millions of items. */
+static inline bool take_number(Reader *cursor, uint32_t tag, uint64_t *number)
+{
+    if (cursor->end - cursor->at <= 4 || (unsigned char)*cursor->at != tag || tag >= 0x80)
+        return false;
+    const char *next = NULL;
+    if ((tag & 7) == WIRE_VARINT) {
+        next = parse_varint(cursor->at + 1, cursor->end, number);
+    } else if ((tag & 7) == WIRE_FIXED32) {
+        *number = 0;
+        memcpy(number, cursor->at + 1, 4);
+        next = cursor->at + 5;
+    }
+    cursor->at = next ? next : cursor->at;
+    return next;
+}
+
+static void pass_numbers(const Message *message, Slot *slot, Reader *cursor, uint32_t tag)
+{
+    Reader ahead = *cursor;
+    Slot passed = *slot;
+    uint64_t number;
+    for (const char *at = ahead.at; take_number(&ahead, tag, &number); at = ahead.at)
+        passed = (Slot){passed.first, (uint32_t)(at - message->reader.at), passed.count + 1};
+    *slot = passed;
+    cursor->at = ahead.at;
+}
+
 /* Passes the rest of a long list, and notes its runs. */
 static void pass_long_list(Message *message, Reader *cursor, uint32_t tag)
 {
@@ -135,9 +164,12 @@ void message_open(Message *message, const Reader *reader)
             *slot = (Slot){offset};
         message->present |= slot_bit(tag);
         slot->last = offset;
-        if (++slot->count % SHORT_LIST == 0 && (tag & 7) == WIRE_BYTES &&
-            slot_of(tag) != STRAY_SLOT)
+        if (++slot->count % SHORT_LIST != 0 || slot_of(tag) == STRAY_SLOT)
+            continue;
+        if ((tag & 7) == WIRE_BYTES)
             pass_long_list(message, &cursor, tag);
+        else
+            pass_numbers(message, slot, &cursor, tag);
     }
 }
 
@@ -284,11 +316,16 @@ typedef struct Numbers {
     bool exact;
 } Numbers;
 
-static void add_varint(Numbers *numbers, uint64_t number)
+static void add_number(Numbers *numbers, uint64_t number)
 {
     if (numbers->at) {
-        memcpy(numbers->at + numbers->size, &number, numbers->field.width);
-        numbers->exact &= number_widened(&number, numbers->field) == number;
+        size_t width = numbers->field.width;
+        if (width == sizeof number) {
+            memcpy(numbers->at + numbers->size, &number, sizeof number);
+        } else {
+            memcpy(numbers->at + numbers->size, &number, width);
+            numbers->exact &= number_widened(&number, numbers->field) == number;
+        }
     }
     numbers->size += numbers->field.width;
 }
@@ -296,10 +333,10 @@ static void add_varint(Numbers *numbers, uint64_t number)
 static void add_field(Numbers *numbers, const Reader *reader, Field field)
 {
     if ((field.tag & 7) == WIRE_VARINT) {
-        add_varint(numbers, field.number);
+        add_number(numbers, field.number);
     } else if (numbers->field.wire_type == WIRE_VARINT) {
         for (Reader packed = reader_within(reader, field.bytes); packed.at < packed.end;)
-            add_varint(numbers, take_varint(&packed));
+            add_number(numbers, take_varint(&packed));
     } else {
         if (field.bytes.size % numbers->field.width != 0)
             fail_at(reader, field.bytes.at, false);
@@ -313,6 +350,12 @@ static void add_fields(Numbers *numbers, Reader cursor, size_t count)
 {
     uint32_t number = numbers->field.number;
     while (count > 0) {
+        uint64_t bits;
+        if (take_number(&cursor, TAG(number, numbers->field.wire_type), &bits)) {
+            add_number(numbers, bits);
+            count--;
+            continue;
+        }
         Field field = field_next(&cursor);
         if (field.tag == TAG(number, WIRE_BYTES) ||
             field.tag == TAG(number, numbers->field.wire_type)) {
@@ -320,6 +363,15 @@ static void add_fields(Numbers *numbers, Reader cursor, size_t count)
             count--;
         }
     }
+}
+
+Str message_packed(Message *message, uint32_t number)
+{
+    if (!message_has(message, number, WIRE_BYTES) || message_has(message, number, WIRE_VARINT))
+        return (Str){0};
+    Slot slot = message->slots[slot_of(TAG(number, WIRE_BYTES))];
+    Reader cursor = reader_from(message, slot.first);
+    return slot.count == 1 ? field_next(&cursor).bytes : (Str){0};
 }
 
 Str message_numbers(Message *message, NumberField field, bool *exact)
@@ -330,8 +382,9 @@ Str message_numbers(Message *message, NumberField field, bool *exact)
     if (count == 0)
         return (Str){0};
     Reader cursor = reader_from(message, packed.first < single.first ? packed.first : single.first);
-    Numbers numbers = {field};
-    add_fields(&numbers, cursor, count);
+    Numbers numbers = {field, .size = packed.count ? 0 : count * field.width};
+    if (packed.count)
+        add_fields(&numbers, cursor, count);
     if (count == 1 && field.wire_type != WIRE_VARINT)
         return field_next(&cursor).bytes;
     numbers = (Numbers){field, NEW(cursor.worker, char, numbers.size), 0, true};

@@ -71,6 +71,9 @@ bool message_record(Message *message, uint32_t number, Decode decode, void *reco
 void *message_list(Message *message, uint32_t number, Decode decode, size_t size, uint32_t *count);
 const Str *message_strings(Message *message, uint32_t number, uint32_t *count);
 
+/* The bytes of a repeated varint, if it is packed in one piece. The field is not taken. */
+Str message_packed(Message *message, uint32_t number);
+
 /* A repeated number, packed or not. `exact`, if not NULL, is cleared if one does not fit the width.
  * Fixed-width numbers that lie in one piece stay in place, at any alignment. */
 Str message_numbers(Message *message, NumberField field, bool *exact);

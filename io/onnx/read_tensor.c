@@ -1,10 +1,29 @@
 /* TensorProto to TensorRecord. Whichever field holds the data, it ends up laid out as raw_data. */
 #include "io/onnx/read.h"
+#include "io/onnx/varints.h"
 
 enum {
+    LONG_PACKED = 4096, /* bytes */
     TYPED_FIELDS = 1 << TENSOR_FLOATS | 1 << TENSOR_INT32S | 1 << TENSOR_STRINGS |
                    1 << TENSOR_INT64S | 1 << TENSOR_DOUBLES | 1 << TENSOR_UINT64S
 };
+
+/* `message_numbers`, with a short cut for weights that are packed as protobuf writes them. */
+static Str take_numbers(Message *message, TensorRecord *record, bool *exact)
+{
+    Worker *worker = message->reader.worker;
+    NumberField field = typed_field(record->tensor.dtype);
+    Str bytes = field.width <= 2 ? message_packed(message, field.number) : (Str){0};
+    Tensor packed = {
+        .data = bytes.at, .size = bytes.size, .file = reader_file_of(&message->reader, bytes.at)};
+    Str numbers = bytes.size >= LONG_PACKED ? varints_unpack(worker, &packed, field) : (Str){0};
+    if (!numbers.at)
+        return message_numbers(message, field, exact);
+    message_drop(message, field.number, WIRE_BYTES);
+    Tensor decoded = {record->tensor.dtype, .data = numbers.at, .size = numbers.size};
+    record->packed = lasting_copy(worker, &(Packed){packed, decoded}, 1, sizeof(Packed));
+    return numbers;
+}
 
 static Str take_typed_data(Message *message, TensorRecord *record)
 {
@@ -17,7 +36,7 @@ static Str take_typed_data(Message *message, TensorRecord *record)
     record->opaque |= dtype_facts(dtype)->bits == 6; /* typed data is not packed as raw data is */
     if (!record->opaque) {
         bool exact = true;
-        Str numbers = message_numbers(message, typed_field(dtype), &exact);
+        Str numbers = take_numbers(message, record, &exact);
         if (exact)
             return numbers;
         record->opaque = true; /* it holds numbers that its dtype cannot */

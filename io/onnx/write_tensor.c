@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "io/onnx/write.h"
+#include "optimizer/ops/convert.h"
 
 /* A runtime can map a tensor that starts on a page. For a small one the padding would not pay. */
 enum { PAGE = 4096, WORTH_A_PAGE = 64 << 10 };
@@ -53,14 +54,27 @@ static void put_data(Stream *stream, uint32_t field, const Tensor *tensor)
 
 static void encode_varints(Stream *stream, const void *record)
 {
+    enum { AT_ONCE = 256, LONGEST = 10 };
     const Tensor *tensor = record;
     NumberField field = typed_field(tensor->dtype);
-    for (size_t offset = 0; offset < tensor->size; offset += field.width) {
-        uint64_t number = number_widened((const char *)tensor->data + offset, field);
-        char *into = stream_extend(stream, varint_size(number));
-        if (into)
-            varint_store(into, number);
+    Dtype integer = field.width == 1   ? (field.is_signed ? DTYPE_INT8 : DTYPE_UINT8)
+                    : field.width == 2 ? (field.is_signed ? DTYPE_INT16 : DTYPE_UINT16)
+                                       : tensor->dtype;
+    for (size_t done = 0, total = tensor->size / field.width; done < total; done += AT_ONCE) {
+        size_t count = total - done < AT_ONCE ? total - done : AT_ONCE;
+        int64_t numbers[AT_ONCE];
+        ints_load(integer, (const char *)tensor->data + done * field.width, count, numbers);
+        char bytes[AT_ONCE * LONGEST], *next = bytes;
+        for (size_t index = 0; index < count; index++)
+            next = varint_store(next, (uint64_t)numbers[index]);
+        stream_put(stream, (Str){bytes, (size_t)(next - bytes)});
     }
+}
+
+static bool is_as_decoded(const TensorRecord *record)
+{
+    const Tensor *now = &record->tensor, *then = record->packed ? &record->packed->decoded : NULL;
+    return then && then->data == now->data && then->size == now->size && then->dtype == now->dtype;
 }
 
 static void put_typed(Stream *stream, const TensorRecord *record)
@@ -75,6 +89,8 @@ static void put_typed(Stream *stream, const TensorRecord *record)
         stream_put_tensor(stream, tensor, 0, tensor->size);
     else if (field.wire_type != WIRE_VARINT)
         put_data(stream, field.number, tensor);
+    else if (is_as_decoded(record))
+        put_data(stream, field.number, &record->packed->bytes);
     else if (!tensor->recipe)
         put_message(stream, field.number, encode_varints, tensor);
     else

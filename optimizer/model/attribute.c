@@ -2,14 +2,6 @@
 
 #include "optimizer/model/constant.h"
 
-/* The kind of one item: ATTRIBUTE_INT for ATTRIBUTE_INTS. */
-static AttributeKind item_kind(AttributeKind kind)
-{
-    if (kind >= ATTRIBUTE_FLOATS && kind <= ATTRIBUTE_GRAPHS)
-        return kind - (ATTRIBUTE_FLOATS - ATTRIBUTE_FLOAT);
-    return kind == ATTRIBUTE_SPARSES || kind == ATTRIBUTE_TYPES ? kind - 1 : kind;
-}
-
 bool type_record_equal(const TypeRecord *a, const TypeRecord *b)
 {
     if (!a || !b)
@@ -62,7 +54,7 @@ static uint32_t float_bits(float number)
 
 static bool item_equal(const Attribute *a, const Attribute *b, uint32_t index)
 {
-    switch (item_kind(a->kind)) {
+    switch (attribute_item_kind(a->kind)) {
     case ATTRIBUTE_FLOAT:
         return float_bits(a->floats[index]) == float_bits(b->floats[index]);
     case ATTRIBUTE_INT:
@@ -98,7 +90,7 @@ bool attribute_equal(const Attribute *a, const Attribute *b)
 
 static Hash item_hash(Worker *worker, const Attribute *attribute, uint32_t index)
 {
-    switch (item_kind(attribute->kind)) {
+    switch (attribute_item_kind(attribute->kind)) {
     case ATTRIBUTE_FLOAT:
         return (Hash){float_bits(attribute->floats[index]), 0};
     case ATTRIBUTE_INT:
@@ -130,7 +122,7 @@ Attribute attribute_copy(Worker *worker, const Attribute *attribute)
 {
     Attribute copy = *attribute;
     copy.name = str_copy(worker, copy.name);
-    AttributeKind kind = item_kind(copy.kind);
+    AttributeKind kind = attribute_item_kind(copy.kind);
     if (kind == ATTRIBUTE_FLOAT) {
         copy.floats = lasting_copy(worker, copy.floats, copy.count, sizeof(float));
     } else if (kind == ATTRIBUTE_INT) {

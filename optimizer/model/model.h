@@ -25,6 +25,11 @@ typedef struct Extras {
     Str unknown;      /* fields that have no place here, in protobuf's encoding */
 } Extras;
 
+/* The varints that a large tensor was decoded from. A writer copies them if it is unchanged. */
+typedef struct Packed {
+    Tensor bytes, decoded;
+} Packed;
+
 typedef struct TensorRecord {
     Str name;
     Tensor tensor;
@@ -36,6 +41,7 @@ typedef struct TensorRecord {
     /* Never read the bytes as values, nor trust their size: they are a segment, or of an unknown
      * dtype. If it is also `typed`, numbers stay as the typed fields in protobuf's encoding. */
     bool opaque;
+    const Packed *packed; /* may be NULL */
     const Extras *extras;
 } TensorRecord;
 

@@ -232,6 +232,16 @@ static const void *build(Worker *worker, const void *context)
     return call;
 }
 
+/* For the table. The stable hash goes item by item, which is slow on long lists. */
+static uint64_t value_hash(Worker *worker, const Attribute *attribute)
+{
+    AttributeKind kind = attribute_item_kind(attribute->kind);
+    if ((kind != ATTRIBUTE_INT && kind != ATTRIBUTE_FLOAT) || attribute->count == 0)
+        return attribute_hash(worker, attribute).low;
+    return hash_bytes64(attribute->items, attribute->count * attribute_item_size(kind),
+                        hash_bytes64(attribute->name.at, attribute->name.size, 0));
+}
+
 static const Call *intern(Worker *worker, const Dialect *dialect, const OpRecord *record,
                           uint32_t output_count, bool temporary)
 {
@@ -246,8 +256,7 @@ static const Call *intern(Worker *worker, const Dialect *dialect, const OpRecord
     hash = hash_bytes64(record->overload.at, record->overload.size, hash);
     for (uint32_t index = 0; index < record->attribute_count; index++) {
         const Attribute *attribute = &record->attributes[index];
-        hash = hash_stir(hash_stir(hash, attribute_hash(worker, attribute).low),
-                         spelling_of(attribute));
+        hash = hash_stir(hash_stir(hash, value_hash(worker, attribute)), spelling_of(attribute));
     }
     return table_intern(worker, job_table(worker, INTERNED_CALLS), hash, matches, &key, build);
 }

@@ -132,3 +132,55 @@ def test_values_that_unread_parts_name_survive_optimizing(refer):
         refer(model)
     outputs = [name for node in optimize(model).graph.node for name in node.output]
     assert ("kept" in outputs) == bool(refer)
+
+
+def varint(number, padding=0):
+    number %= 2**64
+    groups = [number >> shift & 0x7F for shift in range(0, max(number.bit_length(), 1), 7)]
+    groups += [0] * padding
+    return bytes([*(group | 0x80 for group in groups[:-1]), groups[-1]])
+
+
+def with_packed_tensor(dtype, count, packed):
+    number = 11 if dtype == np.uint64 else 5
+    code = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    head = onnx.TensorProto(name="w", data_type=code, dims=[count]).SerializeToString()
+    tensor = head + varint(number << 3 | 2) + varint(len(packed)) + packed
+    graph = varint(5 << 3 | 2) + varint(len(tensor)) + tensor
+    model = parse("g (float x) => (float y) { y = Neg(x) }").SerializeToString()
+    return model + varint(7 << 3 | 2) + varint(len(graph)) + graph
+
+
+@pytest.mark.parametrize("odd", ["none", "padded", "large", "low"])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint64])
+def test_long_lists_of_varints(tmp_path, dtype, odd):
+    rng, limits = np.random.default_rng(0), np.iinfo(dtype)
+    numbers = rng.integers(limits.min, limits.max, 60_001, dtype, endpoint=True)
+    numbers >>= rng.integers(0, limits.bits, numbers.size).astype(dtype)
+    parts = [varint(number) for number in numbers.tolist()]
+    if odd != "none":
+        parts[40_000] = {"padded": varint(5, 1), "large": varint(2**17), "low": varint(-(2**30))}[
+            odd
+        ]
+    assert_survives(with_packed_tensor(dtype, len(parts), b"".join(parts)), tmp_path)
+    if odd == "none":
+        regraft("convert", tmp_path / "in.onnx", tmp_path / "a.onnxtxt")
+        (stored,) = parse((tmp_path / "a.onnxtxt").read_text()).graph.initializer
+        np.testing.assert_array_equal(onnx.numpy_helper.to_array(stored), numbers)
+
+
+@pytest.mark.parametrize("before", [5000, 65_530])
+@pytest.mark.parametrize(
+    "bad", [b"\xff" * 10 + b"\x01\x01", b"\xff" * 70_000 + b"\x01", b"\x80"], ids=len
+)
+def test_a_bad_varint_in_a_long_list_is_refused(tmp_path, before, bad):
+    (tmp_path / "in.onnx").write_bytes(with_packed_tensor(np.int8, before + 2, bytes(before) + bad))
+    message = regraft("info", tmp_path / "in.onnx", status=2).stderr
+    assert "bad protobuf" in message or "cut off" in message
+
+
+def test_long_lists_in_attributes(tmp_path):
+    model = parse("g (float x) => (float y) { y = com.acme.Forest(x) }")
+    lists = {"ints": [(-7) ** (at % 22) for at in range(5000)], "floats": [*np.arange(5000.0)]}
+    model.graph.node[0].attribute.extend(helper.make_attribute(*item) for item in lists.items())
+    assert_survives(model.SerializeToString(), tmp_path)
