@@ -148,10 +148,10 @@ combine_floats(Operation operation, const UnalignedFloat *a, const UnalignedFloa
             results[index] = a[index] / b[index];
     else if (operation == MIN)
         for (size_t index = 0; index < count; index++)
-            results[index] = (b[index] < a[index]) | (isnan(b[index]) != 0) ? b[index] : a[index];
+            results[index] = b[index] < a[index] || isnan(b[index]) ? b[index] : a[index];
     else
         for (size_t index = 0; index < count; index++)
-            results[index] = (b[index] > a[index]) | (isnan(b[index]) != 0) ? b[index] : a[index];
+            results[index] = b[index] > a[index] || isnan(b[index]) ? b[index] : a[index];
 }
 
 WIDE_VECTORS static void combine_floats_wide(Operation operation, const UnalignedFloat *a,

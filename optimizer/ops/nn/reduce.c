@@ -156,12 +156,12 @@ static double sum(double total, double x)
 
 static double greater(double total, double x)
 {
-    return (x > total) | (isnan(x) != 0) ? x : total;
+    return x > total || isnan(x) ? x : total;
 }
 
 static double lesser(double total, double x)
 {
-    return (x < total) | (isnan(x) != 0) ? x : total;
+    return x < total || isnan(x) ? x : total;
 }
 
 static double multiply(double total, double x)
