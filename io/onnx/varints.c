@@ -4,7 +4,7 @@
 
 #include "parallel/regions.h"
 
-enum { STRETCH = 64 << 10, GROUP = 64, LONGEST = 10, MORE = 0x80 };
+enum { STRETCH = 64 << 10, GROUP = 64, MORE = 0x80 };
 
 #define EACH_BYTE 0x0101010101010101U
 
@@ -59,7 +59,7 @@ static inline __attribute__((always_inline)) char *unpack(const unsigned char *b
                                                           size_t width, bool is_signed, char *next)
 {
     const unsigned char *first = bytes;
-    while (first[-1] >= MORE && bytes - first < LONGEST)
+    while (first[-1] >= MORE && bytes - first < LONGEST_VARINT)
         first--;
     uint32_t half = is_signed ? 1U << (8 * width - 1) : 0;
     uint32_t reached = 0; /* the bits of all numbers, once the least that fits is 0 */
@@ -72,7 +72,7 @@ static inline __attribute__((always_inline)) char *unpack(const unsigned char *b
             word &= stops ^ (stops - 1);
             uint32_t number = (word & 0x7F) | (word >> 1 & 0x3F80) | (word >> 2 & 0x1FC000);
             bool is_negative = is_signed && (word_at(first + 2) | 0x7F) == 0x01FFFFFFFFFFFFFFU;
-            is_negative &= leading == LONGEST - 1;
+            is_negative &= leading == LONGEST_VARINT - 1;
             odd |= !is_negative & (leading > 2 * (size_t)(*last != 0));
             number |= -(uint32_t)is_negative << 21;
             memcpy(next, &number, sizeof number);

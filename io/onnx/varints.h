@@ -4,6 +4,8 @@
 
 #include "io/onnx/schema.h"
 
+enum { LONGEST_VARINT = 10 };
+
 /* Decodes the bytes of `packed` on all threads, for a field of one or two bytes. The result is laid
  * out as raw_data. It is absent unless each number fits and is in its shortest form. */
 Str varints_unpack(Worker *worker, const Tensor *packed, NumberField field);

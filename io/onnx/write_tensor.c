@@ -1,6 +1,7 @@
 /* TensorRecord to TensorProto: the data goes where the input had it, or into the weights file. */
 #include <stdio.h>
 
+#include "io/onnx/varints.h"
 #include "io/onnx/write.h"
 #include "optimizer/ops/convert.h"
 
@@ -70,7 +71,7 @@ static char *varint_store_padded(char *into, uint64_t number)
 
 static void encode_varints(Stream *stream, const void *record)
 {
-    enum { AT_ONCE = 256, LONGEST = 10 };
+    enum { AT_ONCE = 256 };
     const Tensor *tensor = record;
     NumberField field = typed_field(tensor->dtype);
     Dtype integer = field.width == 1   ? (field.is_signed ? DTYPE_INT8 : DTYPE_UINT8)
@@ -80,7 +81,7 @@ static void encode_varints(Stream *stream, const void *record)
         size_t count = total - done < AT_ONCE ? total - done : AT_ONCE;
         int64_t numbers[AT_ONCE];
         ints_load(integer, (const char *)tensor->data + done * field.width, count, numbers);
-        char bytes[AT_ONCE * LONGEST], *next = bytes;
+        char bytes[AT_ONCE * LONGEST_VARINT], *next = bytes;
         for (size_t index = 0; index < count; index++)
             next = varint_store_padded(next, (uint64_t)numbers[index]);
         stream_put(stream, (Str){bytes, (size_t)(next - bytes)});

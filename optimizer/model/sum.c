@@ -24,7 +24,7 @@ static bool terms_match(const void *key, Entry entry)
         return false;
     for (uint32_t at = 0; at < sum->count; at++) {
         Term term;
-        term_read(&term, dim.terms, at);
+        term_read(&term, dim, at);
         if (sum->terms[at].coefficient != term.coefficient ||
             compare_factors(&sum->terms[at], &term) != 0)
             return false;
@@ -80,7 +80,7 @@ void sum_start(Sum *sum, Dim dim)
     sum->count = dim.terms ? dim.terms->count : 0;
     sum->lost = !dim_is_known(dim);
     for (uint32_t index = 0; index < sum->count; index++)
-        term_read(&sum->terms[index], dim.terms, index);
+        term_read(&sum->terms[index], dim, index);
 }
 
 /* Terms are written a word at a time, and to read one whole straight after would stall. */
@@ -134,12 +134,7 @@ void sum_add_product(Sum *sum, const Term *factor, Dim dim)
     sum->lost |= !dim_is_known(dim);
     Term product;
     for (uint32_t index = 0, count = dim_term_count(dim); index < count && !sum->lost; index++) {
-        if (dim.terms && index < dim.terms->count) {
-            term_read(&product, dim.terms, index);
-        } else {
-            product.coefficient = dim.number;
-            product.degree = 0;
-        }
+        term_read(&product, dim, index);
         sum->lost |= !term_multiply(&product, factor);
         sum_add(sum, &product);
     }

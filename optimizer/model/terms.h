@@ -73,8 +73,14 @@ static inline uint32_t dim_term_count(Dim dim)
     return (dim.terms ? dim.terms->count : 0) + (dim.number != 0);
 }
 
-static inline void term_read(Term *term, const Terms *terms, uint32_t index)
+static inline void term_read(Term *term, Dim dim, uint32_t index)
 {
+    const Terms *terms = dim.terms;
+    if (!terms || index >= terms->count) {
+        term->coefficient = dim.number;
+        term->degree = 0;
+        return;
+    }
     const Cell *cells = terms->cells + (size_t)index * (terms->degree + 1);
     uint32_t degree = 0;
     for (; degree < terms->degree && cells[1 + degree].factor; degree++)
@@ -85,9 +91,8 @@ static inline void term_read(Term *term, const Terms *terms, uint32_t index)
 
 static inline Term dim_term(Dim dim, uint32_t index)
 {
-    Term term = {.coefficient = dim.number};
-    if (dim.terms && index < dim.terms->count)
-        term_read(&term, dim.terms, index);
+    Term term = {0};
+    term_read(&term, dim, index);
     return term;
 }
 

@@ -118,7 +118,7 @@ static inline const Node *node_maker(const Builder *builder, const Node *node)
 Datum datum_element(const Tensor *tensor, size_t index);
 
 /* The number that every element is, or undefined. It stops reading at the first that differs, and
- * does not start on a fold of weights that would have to be computed whole. */
+ * does not start on a fold of weights whose smallest band is over 64 KiB. */
 Datum datum_uniform(Worker *worker, const Tensor *tensor);
 
 /* The elements of a small value as a flat list, or undefined. */

@@ -1,8 +1,9 @@
 /* The evaluators of this folder compute in double, whatever the dtype, and round once at the end.
  *
  * Three refusals keep that right. Runtimes disagree on NaN in maxima, sorts and softmaxes, so none
- * may come in or go out. Integers come in only while every sum of them, or of products of two, is
- * exact. And an integer goes out only if it is whole and fits its dtype. */
+ * may come in or go out, except through the norms of channels.c. Integers come in only while every
+ * sum of them, or of products of two, is exact. And an integer goes out only if it is whole and
+ * fits its dtype. */
 #ifndef REGRAFT_OPS_NN_NUMBERS_H
 #define REGRAFT_OPS_NN_NUMBERS_H
 

@@ -184,9 +184,9 @@ static double add_exponential(double total, double x)
             totals[at] = add(totals[at], x[at]); \
     }
 EACH(sum) EACH(greater) EACH(lesser) EACH(multiply) EACH(add_exponential)
-    /* clang-format on */
+/* clang-format on */
 
-    static double finish_mean(double total, double count)
+static double finish_mean(double total, double count)
 {
     return total / count;
 }
