@@ -59,12 +59,13 @@ def ops(model):
     return Counter(node.op_type for node in nodes if node.op_type != "Constant")
 
 
-def session(model):
-    """A session with ONNX Runtime's own optimizations off, for a ModelProto or a path."""
+def session(model, optimizing=False):
+    """A session for a ModelProto or a path. ONNX Runtime's own optimizations are off by default."""
     options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimizing:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.add_session_config_entry("session.disable_prepacking", "1")
     options.intra_op_num_threads = 1
-    options.add_session_config_entry("session.disable_prepacking", "1")
     options.log_severity_level = 4
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
     return ort.InferenceSession(source, options)
@@ -102,12 +103,21 @@ def assert_close(actual, expected, rtol=1e-4, atol=1e-5):
 
 
 def assert_same_function(before, after, feeds=None, **tolerance):
-    """Checks `after` and compares both models, on `feeds` or at two sizes of the dynamic dims."""
+    """Checks `after` and compares both models, on `feeds` or at two sizes of the dynamic dims.
+
+    With ONNX Runtime's optimizations on, `after` must be right wherever `before` is.
+    """
     onnx.checker.check_model(after, full_check=True)
     assert list(after.graph.output) == list(before.graph.output)
     original, optimized = session(before), session(after)
     for inputs in [feeds] if feeds is not None else [random_feeds(before, n) for n in (2, 5)]:
-        assert_close(optimized.run(None, inputs), original.run(None, inputs), **tolerance)
+        expected = original.run(None, inputs)
+        assert_close(optimized.run(None, inputs), expected, **tolerance)
+        try:
+            assert_close(session(before, optimizing=True).run(None, inputs), expected, **tolerance)
+        except Exception:  # ONNX Runtime's exceptions share no narrower base.
+            continue
+        assert_close(session(after, optimizing=True).run(None, inputs), expected, **tolerance)
 
 
 def optimized_ops(text, *options, opset=18, feeds=None, rules=None):
