@@ -107,6 +107,6 @@ Value build_copy(Builder *builder, Value root)
     Node copy = *builder_node(builder, root);
     if (copy.kind == NODE_PARAMETER || copy.kind == NODE_STORED || copy.kind == NODE_TUPLE)
         return REFUSED;
-    copy.uses = copy.origin = copy.mark = 0;
+    copy.uses = copy.origin = 0;
     return add_draft(builder, copy, copy.operands);
 }

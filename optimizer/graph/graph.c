@@ -73,24 +73,6 @@ Hash graph_fingerprint(const Graph *graph)
     return graph->state->fingerprint;
 }
 
-uint8_t *graph_take_changes(Worker *worker, Graph *graph)
-{
-    uint8_t *distances = BLOCK(worker, uint8_t, graph->count);
-    for (Value value = 0; value < graph->count; value++) {
-        Node *node = &graph->nodes[value];
-        uint8_t nearest = node->touched ? 0 : REACH;
-        for (uint32_t index = 0; index < node->operand_count; index++) {
-            Value operand = node->operands[index];
-            if (operand != NO_VALUE && distances[operand] + 1 < nearest)
-                nearest = distances[operand] + 1;
-        }
-        distances[value] = nearest;
-        if (node->touched) /* a write would take the node from the other threads' caches */
-            node->touched = false;
-    }
-    return distances;
-}
-
 uint32_t scope_of_origin(const Graph *graph, uint32_t origin)
 {
     uint32_t low = 0, high = graph->scope_count;

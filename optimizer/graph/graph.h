@@ -40,10 +40,10 @@ typedef struct Node {
     uint32_t origin; /* index into `Graph.origins`; 0 for a node that a rule added */
     uint32_t scope : 22;
     uint32_t kind : 3;
-    uint32_t stale : 1;   /* its type must be inferred again */
-    uint32_t touched : 1; /* it is new, or its operands, type or uses have changed; see merge.h */
-    uint32_t varies : 1;  /* a merged constant's `varies`, close at hand */
-    uint32_t mark : 4;    /* for whoever edits; a merge clears it */
+    uint32_t stale : 1; /* its type must be inferred again */
+    uint32_t
+        touched : 1; /* since the last merge, it was added or its operands, type or uses changed */
+    uint32_t varies : 1; /* a merged constant's `varies`, close at hand */
 } Node;
 
 /* Where a node came from. Names and metadata live here, outside the node's identity. */

@@ -120,7 +120,6 @@ static void count_uses(Graph *graph, const uint32_t *twins)
 {
     Node *nodes = graph->nodes;
     const Hash *hashes = graph->state->hashes;
-    bool linked = graph->state->linked;
     Hash sum = {0};
     graph->state->output_total = 0;
     for (uint32_t scope = 0; scope <= graph->model->function_count; scope++)
@@ -130,9 +129,7 @@ static void count_uses(Graph *graph, const uint32_t *twins)
         fetch_to_write(nodes, sizeof(Node), (size_t)value - WRITE_AHEAD);
         if (value >= FETCH_AHEAD)
             __builtin_prefetch(node[-FETCH_AHEAD].type);
-        bool is_unique = node_is_unique(node); /* to read its bits after a write would stall */
-        node->touched = linked && (node->touched || node->mark != few_uses(node->uses));
-        node->mark = 0;
+        bool is_unique = node_is_unique(node);
         if (node->uses == 0 && !graph->options.literal)
             continue;
         if (node->type->kind == TYPE_TUPLE)
@@ -148,7 +145,6 @@ static void count_uses(Graph *graph, const uint32_t *twins)
                 continue;
             if (twins[operand]) {
                 node->operands[index] = twins[operand] - 1;
-                node->touched = true;
                 node->stale |= nodes[operand].type != nodes[twins[operand] - 1].type;
             }
             if (nodes[node->operands[index]].uses++ == 0)

@@ -236,9 +236,7 @@ static Value place_with_new_operands(Merge *merge, const Node *old, Hash hash)
                    .operand_count = old->operand_count,
                    .origin = old->origin,
                    .scope = scope,
-                   .kind = old->kind,
-                   .touched = old->touched || changes & (NEW_TYPE | REPLACED),
-                   .mark = few_uses(old->uses)};
+                   .kind = old->kind};
     return place_next(merge, node, hash, changes);
 }
 
@@ -253,7 +251,6 @@ static Value place_old_constant(Merge *merge, const Node *old, Hash hash)
     } else {
         placed = place_constant(merge, old->constant, old->scope, old->origin);
     }
-    merge->graph->nodes[placed].mark = few_uses(old->uses);
     return placed;
 }
 

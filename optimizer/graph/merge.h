@@ -13,13 +13,6 @@ void graph_merge(Worker *worker, Graph *graph);
  * they are. The graph has no edits. Returns whether there was anything new to know. */
 bool graph_assume_demands(Worker *worker, Graph *graph);
 
-/* How far above a change a rule is taken to look. */
-enum { REACH = 12 };
-
-/* For each node, in a block: how many operands down the nearest change is, or REACH if there is
- * none nearer. The changes are those since the last call, which this forgets. */
-uint8_t *graph_take_changes(Worker *worker, Graph *graph);
-
 /* A hash of all live nodes, as of the last merge. It tells whether a state has been seen before. */
 Hash graph_fingerprint(const Graph *graph);
 

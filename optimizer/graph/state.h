@@ -50,13 +50,6 @@ struct GraphState {
     Hash fingerprint;
 };
 
-/* Rules tell one use from two and from more, and no further. During a merge, a node's mark holds
- * this of the uses that it had. */
-static inline uint32_t few_uses(uint32_t uses)
-{
-    return uses < 3 ? uses : 3;
-}
-
 /* Makes room for `count` nodes. It may move `graph->nodes`. */
 void graph_reserve(Worker *worker, Graph *graph, size_t count);
 

@@ -66,7 +66,7 @@ static const Rule *whole_rule(const Matcher *matcher, Worker *worker, uint32_t i
 
 /* Runs `last` on the matches at `root` until it succeeds, and sets `rule` to that one's. */
 static bool try_candidates(const Matcher *matcher, Builder *builder, const Readers *readers,
-                           Value root, uint32_t first_rule, const Goal *last, uint32_t *rule)
+                           Value root, const Goal *last, uint32_t *rule)
 {
     if (builder->graph->nodes[root].kind == NODE_TUPLE)
         return false;
@@ -78,8 +78,6 @@ static bool try_candidates(const Matcher *matcher, Builder *builder, const Reade
     search.readers = readers;
     search.miss = NULL;
     for (uint32_t index = 0; index < candidates.count; index++) {
-        if (candidates.at[index] < first_rule)
-            continue;
         *rule = candidates.at[index];
         search.rule = whole_rule(matcher, builder->worker, *rule);
         if ((readers || !search.rule->facts.several_roots) && search_run(&search, root, last))
@@ -267,11 +265,10 @@ static bool replace(Search *search, const Goal *goal)
 }
 
 bool matcher_rewrite(const Matcher *matcher, Builder *builder, const Readers *readers, Value root,
-                     uint32_t first_rule, Rewrite *rewrite)
+                     Rewrite *rewrite)
 {
     Replacing replacing = {{replace}, rewrite};
-    return try_candidates(matcher, builder, readers, root, first_rule, &replacing.goal,
-                          &rewrite->rule);
+    return try_candidates(matcher, builder, readers, root, &replacing.goal, &rewrite->rule);
 }
 
 static const Value *find_value(const Value *sorted, uint32_t count, Value value)
@@ -338,5 +335,5 @@ bool matcher_find(const Matcher *matcher, Builder *builder, const Readers *reade
 {
     Builder drafts = *builder; /* what guards build is not the caller's concern */
     Finding finding = {{describe}, filter, context, match};
-    return try_candidates(matcher, &drafts, readers, root, 0, &finding.goal, &match->rule);
+    return try_candidates(matcher, &drafts, readers, root, &finding.goal, &match->rule);
 }

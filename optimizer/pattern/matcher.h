@@ -46,11 +46,11 @@ typedef struct Matcher Matcher;
 /* Earlier rules win. `Rewrite.rule` is an index into `rules`. */
 const Matcher *matcher_compile(Worker *worker, const Rule *const *rules, uint32_t count);
 
-/* Tries the rules from `first_rule` on at `root`, which is any live node of the builder's graph,
+/* Tries the rules at `root`, which is any live node of the builder's graph,
  * and describes the first that matches, passes its guard and builds something other than what is
  * there. Without `readers`, rules that have several roots are passed over. */
 bool matcher_rewrite(const Matcher *matcher, Builder *builder, const Readers *readers, Value root,
-                     uint32_t first_rule, Rewrite *rewrite);
+                     Rewrite *rewrite);
 
 /* A value that a match reads but does not go through. */
 typedef struct Leaf {

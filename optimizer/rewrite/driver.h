@@ -43,6 +43,18 @@ typedef struct Pass {
     bool needs_readers;
 } Pass;
 
+/* What termination.c knows of the rewrites so far. */
+typedef struct Termination {
+    int64_t rewrites_left; /* before rules are taken never to end */
+
+    /* The graph after an earlier round, which gives way to a later one after `patience` rounds. */
+    Hash fingerprint;
+    uint32_t round, patience;
+
+    uint8_t *repeats; /* by origin: how often users' rules have recomputed its constants */
+    const DriverRule *repeater; /* the last rule that did so twice in one place, or NULL */
+} Termination;
+
 typedef struct Driver {
     const regraft_options *options;
     Graph *graph;
@@ -51,8 +63,8 @@ typedef struct Driver {
     Pass pass, siblings; /* the one that is running, and the one for when it has nothing to do */
     bool *claimed;       /* by origin: what a once rule put there; NULL if there is no such rule */
     uint32_t round;
-    uint64_t fired;        /* by all rules */
-    int64_t rewrites_left; /* before rules are taken never to end */
+    uint64_t fired; /* by all rules */
+    Termination termination;
     uint64_t input_bytes;  /* of the input's constants */
     uint64_t folded_bytes; /* that folds have put in memory */
     Phase phase;
@@ -66,14 +78,21 @@ void driver_enter(Worker *worker, Driver *driver, Phase phase);
 void select_rules(Worker *worker, Driver *driver);
 Pass compile_pass(Worker *worker, const Driver *driver, PassKind kind);
 
-/* The first step or rule that fires at `root`, or NULL. Any thread may call it. Built-in rules are
- * tried from number `*verdict` on, which is left at the one that fired, or past the last. The
- * patch is in the `passing` arena. */
-Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Value root,
-               uint32_t *verdict);
+/* The first step or rule that fires at `root`, or NULL. Any thread may call it. The patch is in
+ * the `passing` arena. */
+Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Value root);
 
 /* Checks the patch's types, carries it out and counts it. False if it was dropped. */
 bool carry_out(Worker *worker, Driver *driver, const Patch *patch);
+
+/* Starts watching for rules that never end, from the graph as it is. */
+void termination_start(Driver *driver);
+
+/* Takes note of a patch that is about to be carried out. Fails if its rule does not end. */
+void termination_count(Worker *worker, Driver *driver, const Patch *patch);
+
+/* After a merge: whether there is a point in another round. Fails if users' rules do not end. */
+bool termination_allows(Worker *worker, Driver *driver);
 
 /* Follows up on the edits since the last merge, in order, on this thread. */
 void cascade(Worker *worker, Driver *driver);

@@ -2,17 +2,13 @@
 #include "optimizer/model/declared.h"
 #include "optimizer/rewrite/steps.h"
 
-/* Tries the rules from `*first` on, and leaves that at the one that fired, or past the last. */
 static bool rule_fires(const Compiled *rules, Builder *builder, const Readers *readers, Value root,
-                       uint32_t *first, Rewrite *rewrite)
+                       Rewrite *rewrite)
 {
-    if (*first == rules->count)
+    if (rules->count == 0 || !matcher_rewrite(rules->matcher, builder, readers, root, rewrite))
         return false;
-    *rewrite = (Rewrite){0};
-    bool fires = matcher_rewrite(rules->matcher, builder, readers, root, *first, rewrite);
-    *first = fires ? rewrite->rule : rules->count;
-    rewrite->rule = fires ? rules->rules[*first] : 0;
-    return fires;
+    rewrite->rule = rules->rules[rewrite->rule];
+    return true;
 }
 
 /* A once rule cannot fire again to show a cycle, so built-in rules leave its result alone. */
@@ -21,8 +17,7 @@ static bool is_claimed(const Driver *driver, Value root)
     return driver->claimed && driver->claimed[driver->graph->nodes[root].origin];
 }
 
-Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Value root,
-               uint32_t *verdict)
+Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Value root)
 {
     const Graph *graph = driver->graph;
     const Pass *pass = &driver->pass;
@@ -33,9 +28,9 @@ Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Val
     if (pass->kind == PASS_MAIN)
         replacement = step_at(driver, &builder, root, &rewrite);
     bool fires = replacement != REFUSED ||
-                 rule_fires(&pass->own, &builder, readers, root, &(uint32_t){0}, &rewrite) ||
+                 rule_fires(&pass->own, &builder, readers, root, &rewrite) ||
                  (!is_claimed(driver, root) &&
-                  rule_fires(&pass->builtin, &builder, readers, root, verdict, &rewrite));
+                  rule_fires(&pass->builtin, &builder, readers, root, &rewrite));
     Patch *patch = fires ? patch_new(&builder, &rewrite, &worker->passing) : NULL;
     if (worker->scratch.next != mark.next)
         scratch_reset(worker, mark);
@@ -105,9 +100,8 @@ bool carry_out(Worker *worker, Driver *driver, const Patch *patch)
     rule->fired++;
     rule->last_round = driver->round;
     driver->fired++;
-    /* Unless the user sets the limit, a rewrite that builds much counts as several. */
-    driver->rewrites_left -= 1 + (driver->options->max_rewrites ? 0 : patch->draft_count / 8);
     driver->folded_bytes += patch->constant_bytes;
+    termination_count(worker, driver, patch);
     graph_apply(worker, driver->graph, patch);
     return true;
 }

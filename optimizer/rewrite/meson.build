@@ -5,9 +5,9 @@ sources += files(
   'firing.c',
   'growth.c',
   'interface.c',
-  'likeness.c',
   'optimize.c',
   'rounds.c',
   'selection.c',
   'steps.c',
+  'termination.c',
 )

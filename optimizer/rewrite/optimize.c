@@ -104,6 +104,7 @@ static const Model *rewritten(Worker *worker, Driver *driver, const Model *model
     driver_enter(worker, driver, PHASE_LINK);
     GraphOptions settings = graph_options(worker, driver);
     driver->graph = graph_link(worker, model, &settings);
+    driver->termination = (Termination){0};
     run_rounds(worker, driver);
     *again = may_learn_from_functions(driver);
     driver->pass = (Pass){0}; /* a next graph has no once rules */

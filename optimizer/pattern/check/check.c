@@ -171,7 +171,7 @@ static void test_instance(Worker *worker, Trial *trial, Instance *instance)
     Builder builder = {worker, &instance->graph};
     Readers readers = facts->several_roots ? readers_new(worker, &instance->graph) : (Readers){0};
     Rewrite rewrite;
-    bool fires = matcher_rewrite(trial->matcher, &builder, &readers, instance->root, 0, &rewrite);
+    bool fires = matcher_rewrite(trial->matcher, &builder, &readers, instance->root, &rewrite);
     readers_free(readers);
     trial->made++;
     trial->fired += fires;

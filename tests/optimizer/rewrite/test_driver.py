@@ -45,6 +45,40 @@ def test_a_rule_that_keeps_growing_is_named_with_both_cures(tmp_path):
     assert all(word in message for word in ["'wrap'", "`once`", "guard"])
 
 
+@pytest.mark.parametrize("width", [4, 60, 1000])
+@pytest.mark.parametrize("weights", ["Mul(w, 1.001)", "Mul(w, 0.5)", "Add(w, 1)"])
+@pytest.mark.parametrize("around", ["{}", "Sin({})"])
+def test_a_rule_that_keeps_changing_weights_is_named(tmp_path, width, weights, around):
+    model = parse(
+        f"g (float[N,{width}] x) => (float[N,{width}] y) {{ m = MatMul(x, w) y = Sin(m) }}"
+    )
+    values = np.random.default_rng(0).normal(size=(width, width)).astype(np.float32)
+    model.graph.initializer.append(numpy_helper.from_array(values, "w"))
+    left, right = around.format("MatMul(x, w = const)"), around.format(f"MatMul(x, {weights})")
+    message = refusal(
+        tmp_path, onnx.printer.to_text(model), rules=f"rule again: {left} => {right};"
+    )
+    assert "'again'" in message and "`once`" in message
+
+
+def test_a_rule_is_named_when_folding_runs_out_of_memory_before_the_limit_on_rewrites(tmp_path):
+    text = """g (float[N,60] x) => (float[N,60] y) {
+        s = Constant<value_ints = [60, 60]>() w = ConstantOfShape(s) y = MatMul(x, w) }"""
+    rules = "rule again: MatMul(x, w = const) => MatMul(x, Add(w, 1));"
+    assert "'again'" in refusal(tmp_path, text, "--max-rewrites", 10**9, rules=rules)
+
+
+def test_a_rule_may_fold_a_long_chain_into_one_weight():
+    links = "".join(f"v{n + 1} = Mul(v{n}, c) " for n in range(40))
+    model = parse(f"""g (float[N,20] v0) => (float[N,20] y) <float c = {{1.01}}>
+        {{ {links} y = MatMul(v40, w) }}""")
+    model.graph.initializer.append(numpy_helper.from_array(np.eye(20, dtype=np.float32), "w"))
+    rules = "rule absorb: MatMul(Mul(x, c = const), w = const) => MatMul(x, Mul(w, c));"
+    after = optimize(model, "--skip", "all_but_fold", rules=rules)
+    assert ops(after) == {"MatMul": 1}
+    assert_same_function(model, after)
+
+
 def test_rules_that_undo_each_other_are_named_as_a_cycle(tmp_path):
     rules = """rule there: Sin(x) => Cos(x); rule on: Cos(x) => Tan(x); rule back: Tan(x) => Sin(x);
         rule bystander: Exp(x) => Abs(x);"""

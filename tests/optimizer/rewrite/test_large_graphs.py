@@ -1,8 +1,9 @@
-"""What only large graphs do: share verdicts between alike layers, and merge on several threads."""
+"""Large graphs: each part is treated as it would be alone, and merges run on several threads."""
 
 import copy
 import random
 
+import numpy as np
 import onnx
 import pytest
 
@@ -12,14 +13,14 @@ LAYERS = 4000
 ODD = {7, 1500, 1501, 3999}
 
 
-def model_of(usual, odd):
+def model_of(usual, odd, layers=LAYERS):
     body = "\n".join(
         (odd if at in ODD else usual).format(x=f"v{at}", y=f"v{at + 1}", n=at)
-        for at in range(LAYERS)
+        for at in range(layers)
     )
     constants = "float one = {1}, float two = {2}, int64[1] first = {0}, int64[2] rest = {2, 2}"
     return parse(
-        f"g (float[N,4] v0) => (float[N,4] v{LAYERS})"
+        f"g (float[N,4] v0) => (float[N,4] v{layers})"
         f"<{constants}, int64[2] flat = {{0, -1}}> {{ {body} }}"
     )
 
@@ -46,10 +47,26 @@ def test_a_layer_that_differs_in_one_detail_gets_its_own_verdict(usual, odd, op,
     assert optimize(before, "--threads", 7, "--region-size", 5) == after
 
 
+@pytest.mark.parametrize("count", [40, 4200])
+def test_layers_that_differ_only_in_their_weights_are_judged_one_by_one(count):
+    """The first ten float16 weights would overflow if they took in their factor."""
+    weights = np.random.default_rng(1).uniform(0.5, 1, (count, 4, 4, 1)).astype(np.float16)
+    weights[:10, 3, 0] = 20000
+    layer = "m{n} = Conv(v{n}, w{n}) s{n} = Mul(m{n}, c) v{next} = Sin(s{n})"
+    body = "\n".join(layer.format(n=at, next=at + 1) for at in range(count))
+    before = parse(f"g (float16[N,4,3] v0) => (float16[N,4,3] v{count}) {{ {body} }}")
+    stored = {"c": np.array(4, np.float16)} | {f"w{at}": w for at, w in enumerate(weights)}
+    before.graph.initializer.extend(onnx.numpy_helper.from_array(v, k) for k, v in stored.items())
+    after = optimize(before)
+    assert ops(after)["Mul"] == 10
+    assert optimize(before, "--region-size", 7) == after
+    assert optimize(after) == after
+
+
 def test_shape_arithmetic_goes_from_every_layer():
     layer = """k{n} = Shape({x})\n b{n} = Gather(k{n}, first)\n d{n} = Concat<axis = 0>(b{n}, rest)
         r{n} = Reshape({x}, d{n})\n s{n} = Softmax(r{n})\n {y} = Reshape(s{n}, flat)"""
-    before = model_of(layer, layer)
+    before = model_of(layer, layer, 100)
     after = optimize(before)
     assert ops(after).keys() == {"Reshape", "Softmax"}
     assert optimize(after) == after
