@@ -1,7 +1,6 @@
 #include "optimizer/graph/builder.h"
 
 #include "optimizer/graph/state.h"
-#include "optimizer/ops/form.h"
 #include "optimizer/ops/infer.h"
 
 static Value add_draft(Builder *builder, Node node, const Value *operands)
@@ -37,6 +36,41 @@ static const Type **types_of(Builder *builder, const Value *values, uint32_t cou
     return types;
 }
 
+static bool runs_on_cpu(Builder *builder, const Node *node)
+{
+    if (node->kind != NODE_CALL || !node->call->op)
+        return true;
+    const Type **types = types_of(builder, node->operands, node->operand_count);
+    return call_runs_on_cpu(node->call, types, node_input_count(node), node->type);
+}
+
+/* Whether a node at or near the root shows that ONNX Runtime could not run the original on a CPU,
+ * as with most models in bfloat16. A rewrite then has nothing to spoil. */
+static bool never_ran_on_cpu(Builder *builder, const Node *root)
+{
+    const Node *near[64] = {root};
+    for (uint32_t next = 0, count = 1; next < count; next++) {
+        const Node *node = near[next];
+        if (!runs_on_cpu(builder, node))
+            return true;
+        for (uint32_t at = 0; at < node->operand_count && count < COUNT_OF(near); at++)
+            if (node->operands[at] != NO_VALUE)
+                near[count++] = builder_node(builder, node->operands[at]);
+    }
+    return false;
+}
+
+/* The one test of whether a new node may be in a model. */
+static bool is_allowed(Builder *builder, const Node *node, const Type *const *types)
+{
+    const Call *call = node->call;
+    uint32_t count = node->operand_count;
+    if (call_misfit(call, call->opset, types, count, node->type).kind != FITS)
+        return false;
+    return !builder->portable_root || call_runs_on_cpu(call, types, count, node->type) ||
+           never_ran_on_cpu(builder, builder->portable_root);
+}
+
 /* Adds a node whose type is inferred, or the constant that the type says it is. */
 static Value add_typed(Builder *builder, Node node, const Value *operands, const Type *const *types)
 {
@@ -44,6 +78,8 @@ static Value add_typed(Builder *builder, Node node, const Value *operands, const
     node.type = node_infer(builder->worker, builder->graph, &node, types);
     if (node.type->constant && builder->graph->options.fold)
         return build_constant(builder, node.type->constant);
+    if (node.kind == NODE_CALL && node.call->op && !is_allowed(builder, &node, types))
+        return REFUSED;
     return add_draft(builder, node, operands);
 }
 
@@ -61,8 +97,7 @@ Value build_call(Builder *builder, const Call *call, const Value *operands, uint
     if (!types || call->body_count > 0)
         return REFUSED;
     bool is_standard = call->record.domain.size == 0 && !call->function;
-    if (call->op ? !call_accepts(call, types, count) || !form_is_writable(call, types, count)
-                 : is_standard)
+    if (call->op ? !call_accepts(call, types, count) : is_standard)
         return REFUSED;
     return add_typed(builder, (Node){.call = call, .operand_count = count}, operands, types);
 }

@@ -18,6 +18,10 @@ typedef struct Builder {
     uint32_t scope; /* where drafts go: that of the root */
     Node **drafts;  /* they never move; lower `count` to drop the latest */
     uint32_t count, capacity;
+
+    /* The root, while a built-in rule is tried; else NULL. Such a rule must not make a model that
+     * ran on ONNX Runtime's CPU provider need a kernel which that lacks. */
+    const Node *portable_root;
 } Builder;
 
 static inline bool value_is_draft(Value value)
@@ -38,9 +42,8 @@ static inline const Dialect *builder_dialect(const Builder *builder)
 
 Value build_constant(Builder *builder, const Constant *constant);
 
-/* Operands come in the op's newest form, NO_VALUE where omitted. Refused if the scope's opset has
- * no such op or attribute, or wants an attribute where the operand is no constant, or if the call
- * has bodies. */
+/* Operands come in the op's newest form, NO_VALUE where omitted. Refused if the call has
+ * bodies, or if the scope's opset does not allow it (`call_misfit`). */
 Value build_call(Builder *builder, const Call *call, const Value *operands, uint32_t count);
 
 /* The same for the standard op `name`, with one output. */

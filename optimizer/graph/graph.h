@@ -68,6 +68,7 @@ typedef struct Scope {
      * neither has an unread one of a body or function. */
     Value *parameters;
     const TensorRecord **defaults; /* the initializer of an input's name, or NULL */
+    bool has_defaults;
     uint32_t first_origin, origin_count;
 } Scope;
 

@@ -119,6 +119,7 @@ static void fill_tensors(Worker *worker, void *context, Region region)
             define(worker, link, origin, &record->name, node);
             continue;
         }
+        __atomic_store_n(&scope->has_defaults, true, __ATOMIC_RELAXED);
         graph->nodes[origin] = (Node){.position = input, .kind = NODE_ALIAS};
         if (node.kind == NODE_CONSTANT) {
             node.origin = input;

@@ -9,7 +9,9 @@ static const Type *infer_parameter(Worker *worker, const Scope *scope, const Nod
                                    const Type *operand)
 {
     const TypeRecord *declared = scope->record->inputs[node->position].type;
-    if (scope->owner && scope->owner->op && scope->owner->op->infer_parameter)
+    /* An input with an initializer may take no operand, so positions would not correspond. */
+    if (scope->owner && scope->owner->op && scope->owner->op->infer_parameter &&
+        !scope->has_defaults)
         return scope->owner->op->infer_parameter(worker, scope->owner, node->position,
                                                  scope->record->input_count, operand, declared);
     return type_from_record(worker, declared,

@@ -84,6 +84,9 @@ Dim dim_or(Worker *worker, Dim a, Dim b);
 /* A number that the dim is never below; INT64_MIN if none is known. */
 int64_t dim_least(Dim dim);
 
+/* A bound on its absolute value, as long as no symbol is above `symbol`. */
+double dim_magnitude(Dim dim, double symbol);
+
 /* Whether `a <= b` whatever the symbols are. */
 bool dim_at_most(Dim a, Dim b);
 

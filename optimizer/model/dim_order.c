@@ -1,5 +1,7 @@
 /* Proving that one dim is at most another: from bounds, and by putting operands in atoms' places.
  */
+#include <math.h>
+
 #include "optimizer/model/sum.h"
 
 enum {
@@ -88,4 +90,32 @@ bool dim_at_most(Dim a, Dim b)
     sum_start(&difference, b);
     sum_add_product(&difference, &(Term){.coefficient = -1}, a);
     return is_not_negative(&difference, sum_settle(&difference) > PROOF_WEIGHT ? 0 : PROOF_STEPS);
+}
+
+static double atom_magnitude(const Atom *atom, double symbol)
+{
+    if (atom->kind == ATOM_NAMED || atom->kind == ATOM_MINTED)
+        return symbol;
+    double left = dim_magnitude(atom->left, symbol), right = dim_magnitude(atom->right, symbol);
+    if (atom->kind == ATOM_QUOTIENT)
+        return dim_is_number(atom->right) ? ceil(left / right) : left;
+    return atom->kind == ATOM_MIN && atom->summary.bounds.least >= 0 ? fmin(left, right)
+                                                                     : fmax(left, right);
+}
+
+double dim_magnitude(Dim dim, double symbol)
+{
+    if (!dim_is_known(dim))
+        return INFINITY;
+    double rises = 0, falls = 0;
+    for (uint32_t index = 0; index < dim_term_count(dim); index++) {
+        Term term = dim_term(dim, index);
+        double product = fabs((double)term.coefficient);
+        for (uint32_t at = 0; at < term.degree; at++)
+            product *= atom_magnitude(term.factors[at], symbol);
+        Bounds bounds = term_bounds(&term);
+        rises += bounds.most > 0 ? product : 0;
+        falls += bounds.least < 0 ? product : 0;
+    }
+    return fmax(rises, falls);
 }

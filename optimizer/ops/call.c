@@ -82,7 +82,7 @@ static bool default_of(const Call *call, Str name, Attribute *attribute, Str *te
     return true;
 }
 
-static bool is_default(const Call *call, const Attribute *attribute)
+bool call_is_default(const Call *call, const Attribute *attribute)
 {
     Attribute standard;
     Str text;
@@ -95,7 +95,7 @@ static Hash stable_hash(Worker *worker, const Call *call)
     Hash sum = {0};
     for (uint32_t index = 0; index < call->record.attribute_count; index++) {
         const Attribute *attribute = &call->record.attributes[index];
-        if (is_default(call, attribute))
+        if (call_is_default(call, attribute))
             continue;
         sum = hash_sum(sum, attribute_hash(worker, attribute));
     }
@@ -179,15 +179,6 @@ bool op_is_pure(Worker *worker, const Dialect *dialect, const OpRecord *record)
                    record);
 }
 
-static uint32_t first_implied(const Op *op, int64_t opset)
-{
-    uint32_t first = 0;
-    for (const AttributeSpec *spec = op->attributes; spec && spec->name; spec++)
-        if (spec->operand && attribute_exists(spec, opset) && (!first || spec->operand < first))
-            first = spec->operand;
-    return first;
-}
-
 /* Bodies are operands, so that their owners share a call. */
 static const Attribute *attributes_without_bodies(Worker *worker, const OpRecord *record)
 {
@@ -223,7 +214,10 @@ static const void *build(Worker *worker, const void *context)
     call->function = key->function;
     const Op *row = key->function ? NULL : row_of(worker, record, key->opset);
     call->op = row && covers(row, record, key->opset, key->output_count) ? row : NULL;
-    call->first_implied = call->op ? first_implied(call->op, key->opset) : 0;
+    if (call->op) {
+        call->first_implied = op_first_implied(call->op, key->opset);
+        call->schema = op_schema(call->op, key->opset);
+    }
     call->pure = key->function ? key->function->pure : is_pure(row, key->dialect, record);
     call->commutative =
         call_has(call, OP_COMMUTATIVE) || declared_facts(key->dialect, record).commutative;

@@ -3,7 +3,7 @@
 #ifndef REGRAFT_OPS_CALL_H
 #define REGRAFT_OPS_CALL_H
 
-#include "optimizer/ops/op.h"
+#include "optimizer/ops/schema.h"
 
 /* What a rule file's `op` line says of an op. */
 typedef struct OpDeclaration {
@@ -36,6 +36,7 @@ struct Call {
     bool may_round;     /* a fold may round otherwise than a runtime would */
     uint64_t name_hash; /* `op_name_hash` of its domain and type */
     Hash hash;          /* stable; blind to the order of attributes and to spelled-out defaults */
+    Schema schema;      /* of `op`, at `opset` */
 };
 
 uint64_t op_name_hash(Str domain, Str name);
@@ -83,6 +84,9 @@ const Attribute *call_attribute(const Call *call, const char *name);
 /* The attribute as written, or else the table's default. False if there is neither. A default
  * string is kept in `text`, which `attribute` then points to. */
 bool call_attribute_or_default(const Call *call, Str name, Attribute *attribute, Str *text);
+
+/* Whether one of its attributes only spells out the default. */
+bool call_is_default(const Call *call, const Attribute *attribute);
 
 /* An attribute's value, or the table's default, or else zero or empty. */
 int64_t call_int(const Call *call, const char *name);

@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-/* The attribute that spells the operand at `position` in the call's opset, or NULL. */
-static const AttributeSpec *spelling_of(const Call *call, uint32_t position)
+/* The attribute that spells the operand at `position` in this opset, or NULL. */
+static const AttributeSpec *spelling_of(const Op *op, int64_t opset, uint32_t position)
 {
-    for (const AttributeSpec *spec = call->op->attributes; spec && spec->name; spec++)
-        if (spec->operand == position && attribute_exists(spec, call->opset))
+    for (const AttributeSpec *spec = op->attributes; spec && spec->name; spec++)
+        if (spec->operand == position && attribute_exists(spec, opset))
             return spec;
     return NULL;
 }
@@ -100,9 +100,13 @@ uint32_t form_output_count(Worker *worker, const Dialect *dialect, const NodeRec
     uint32_t count = count_to_last(node_outputs(node), node->output_count, 1);
     if (count == node->output_count)
         return count;
-    const Op *op =
-        op_covering(worker, node->op, opsets_version(dialect->opsets, node->op->domain), count);
-    return op && op->most_outputs != ANY_COUNT ? count : node->output_count;
+    int64_t opset = opsets_version(dialect->opsets, node->op->domain);
+    const Op *op = op_covering(worker, node->op, opset, count);
+    if (!op || op->flags & OP_COUNTS_OUTPUTS)
+        return node->output_count;
+    Schema schema = op_schema(op, opset);
+    const Formal *first_omitted = formal_at(&schema.results, count);
+    return !first_omitted || first_omitted->optional ? count : node->output_count;
 }
 
 const Constant *form_operand(Worker *worker, const Call *call, uint32_t position,
@@ -110,9 +114,16 @@ const Constant *form_operand(Worker *worker, const Call *call, uint32_t position
 {
     const Tensor *tensor = &constant->tensor;
     if (tensor->dtype != DTYPE_FLOAT || tensor->rank != 0 || first_dtype == DTYPE_FLOAT ||
-        !dtype_is_float(first_dtype) || !spelling_of(call, position))
+        !dtype_is_float(first_dtype) || !spelling_of(call->op, call->opset, position))
         return constant;
     return constant_of_double(worker, first_dtype, tensor_double_at(tensor, 0));
+}
+
+double omitted_clip_bound(int64_t opset, Dtype dtype)
+{
+    if (opset >= 11 || !dtype_is_float(dtype))
+        return dtype_largest(dtype);
+    return dtype == DTYPE_FLOAT16 ? INFINITY : dtype_largest(DTYPE_FLOAT);
 }
 
 static bool fits_attribute(const AttributeSpec *spec, const Constant *constant)
@@ -131,13 +142,9 @@ static bool fits_attribute(const AttributeSpec *spec, const Constant *constant)
     return isnan(number) || (double)(float)number == number;
 }
 
-bool form_is_writable(const Call *call, const Type *const *operands, uint32_t count)
+bool form_can_imply(const Op *op, int64_t opset, uint32_t position, const Type *operand)
 {
-    for (uint32_t position = call->first_implied; position > 0 && position < count; position++)
-        if (operands[position] &&
-            !fits_attribute(spelling_of(call, position), operands[position]->constant))
-            return false;
-    return true;
+    return fits_attribute(spelling_of(op, opset, position), operand->constant);
 }
 
 static Attribute attribute_of_constant(Worker *worker, const AttributeSpec *spec,
@@ -164,7 +171,7 @@ const OpRecord *form_write(Worker *worker, const Call *call, const Constant *con
         attributes[index] = record->attributes[index];
     record->attributes = attributes;
     for (uint32_t position = call->first_implied; position < count; position++) {
-        const AttributeSpec *spec = spelling_of(call, position);
+        const AttributeSpec *spec = spelling_of(call->op, call->opset, position);
         if (fits_attribute(spec, constants[position]))
             attributes[record->attribute_count++] =
                 attribute_of_constant(worker, spec, &constants[position]->tensor);

@@ -20,8 +20,8 @@ typedef struct Form {
 Form form_read(Worker *worker, const Dialect *dialect, const OpRecord *record,
                uint32_t output_count, bool temporary);
 
-/* Omitted inputs and outputs at the end of a node's lists say nothing, unless the op takes any
- * number of them or is unknown. These count what remains. */
+/* Omitted inputs and outputs at the end of a node's lists say nothing, unless the op needs or
+ * counts them, or is unknown. These count what remains. */
 uint32_t form_input_count(const Call *call, const NodeRecord *node);
 uint32_t form_output_count(Worker *worker, const Dialect *dialect, const NodeRecord *node);
 
@@ -30,8 +30,12 @@ uint32_t form_output_count(Worker *worker, const Dialect *dialect, const NodeRec
 const Constant *form_operand(Worker *worker, const Call *call, uint32_t position,
                              const Constant *constant, Dtype first_dtype);
 
-/* Whether the call's opset can spell it with these operands, given by their types. */
-bool form_is_writable(const Call *call, const Type *const *operands, uint32_t count);
+/* Whether an attribute of the opset can stand for this operand. */
+bool form_can_imply(const Op *op, int64_t opset, uint32_t position, const Type *operand);
+
+/* What an omitted upper bound of Clip stands for: the largest finite number, which before opset 11
+ * is a float's whatever the dtype. */
+double omitted_clip_bound(int64_t opset, Dtype dtype);
 
 /* The record as the call's opset spells it. `constants` has an entry for each operand, NULL unless
  * it is a constant. The operands from `call->first_implied` on have become attributes. */

@@ -22,6 +22,8 @@ sources += files(
   'infer.c',
   'op.c',
   'recipe.c',
+  'schema.c',
+  'schemas.c',
   'shape/generate.c',
   'shape/index.c',
   'shape/operands.c',

@@ -22,3 +22,12 @@ const AttributeSpec *op_attribute(const Op *op, Str name, int64_t opset)
             return spec;
     return NULL;
 }
+
+uint32_t op_first_implied(const Op *op, int64_t opset)
+{
+    uint32_t first = 0;
+    for (const AttributeSpec *spec = op->attributes; spec && spec->name; spec++)
+        if (spec->operand && attribute_exists(spec, opset) && (!first || spec->operand < first))
+            first = spec->operand;
+    return first;
+}

@@ -35,6 +35,7 @@ typedef enum OpFlag {
     OP_EXACT = 1 << 11,
     OP_TIMELESS = 1 << 12, /* can mean nothing else in an opset past NEWEST_OPSET */
     OP_FLOWS = 1 << 13,    /* evaluation reads the first operand in order, however it is held */
+    OP_COUNTS_OUTPUTS = 1 << 14, /* omitted outputs count too: they say that it is in training */
 } OpFlag;
 
 typedef struct AttributeSpec {
@@ -128,5 +129,8 @@ const Op *op_find(Str domain, Str name);
 /* The op's attribute `name` as `opset` has it, or NULL. One that has become an operand is found at
  * any opset. */
 const AttributeSpec *op_attribute(const Op *op, Str name, int64_t opset);
+
+/* If not 0: the opset spells operands from this position on as attributes. */
+uint32_t op_first_implied(const Op *op, int64_t opset);
 
 #endif

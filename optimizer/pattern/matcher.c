@@ -80,6 +80,7 @@ static bool try_candidates(const Matcher *matcher, Builder *builder, const Reade
     for (uint32_t index = 0; index < candidates.count; index++) {
         *rule = candidates.at[index];
         search.rule = whole_rule(matcher, builder->worker, *rule);
+        builder->portable_root = search.rule->facts.builtin ? &builder->graph->nodes[root] : NULL;
         if ((readers || !search.rule->facts.several_roots) && search_run(&search, root, last))
             return true;
     }

@@ -60,8 +60,7 @@ static Datum filled(Builder *builder, const Argument *arguments)
 {
     static const int64_t one = 1;
     const Type *type = arguments[0].type;
-    if (!type->constant || type->rank != 0 || dtype_facts(type->dtype)->class_ == CLASS_OTHER ||
-        type->dtype == DTYPE_BFLOAT16)
+    if (!type->constant || type->rank != 0 || dtype_facts(type->dtype)->class_ == CLASS_OTHER)
         return UNDEFINED;
     TensorRecord *record = NEW(builder->worker, TensorRecord, 1);
     record->tensor = type->constant->tensor;

@@ -124,14 +124,10 @@ static Value by_axes(Builder *builder, Value value, const Type *wanted)
 {
     const Type *data = builder_type(builder, value);
     Value built = REFUSED;
-    if (data->dtype > DTYPE_BFLOAT16) /* these ops took up the newer dtypes later than Reshape */
-        return built;
     if (data->rank >= 0 && data->rank != wanted->rank)
         built = data->rank < wanted->rank ? by_unit_axes(builder, "Unsqueeze", value, data, wanted)
                                           : by_unit_axes(builder, "Squeeze", value, wanted, data);
-    /* Before opset 9, Flatten takes only floats. */
-    if (wanted->rank != 2 || (!dtype_is_float(data->dtype) &&
-                              opsets_version(builder_dialect(builder)->opsets, STR("")) < 9))
+    if (wanted->rank != 2)
         return built;
     for (int32_t axis = 0; built == REFUSED && axis <= data->rank; axis++)
         if (dim_equal(dims_count(builder->worker, data->dims, axis), wanted->dims[0]) &&

@@ -4,6 +4,7 @@
  * Max, which lets an infinity through. */
 #include <math.h>
 
+#include "optimizer/ops/form.h"
 #include "optimizer/pattern/helper.h"
 
 typedef struct Range {
@@ -36,7 +37,8 @@ static bool read_clamp(const Builder *builder, const Node *node, Value x, Range 
         return true;
     }
     if (node_is(node, "Clip")) {
-        *range = (Range){-dtype_largest(type->dtype), dtype_largest(type->dtype)};
+        double omitted = omitted_clip_bound(node->call->opset, type->dtype);
+        *range = (Range){-omitted, omitted};
         return read_bound(builder, node_input(node, 1), type, &range->least) &&
                read_bound(builder, node_input(node, 2), type, &range->most) &&
                range->least <= range->most;
@@ -80,15 +82,6 @@ static Datum within_bounds(Builder *builder, const Argument *arguments)
                       bounds.least <= values.least && values.most <= bounds.most);
 }
 
-/* Whether runtimes have a Clip for the dtype. */
-static bool can_clip(const Builder *builder, Dtype dtype)
-{
-    if (dtype == DTYPE_FLOAT || dtype == DTYPE_FLOAT16)
-        return true;
-    return opsets_version(builder_dialect(builder)->opsets, STR("")) >= 12 &&
-           (dtype == DTYPE_DOUBLE || (dtype_is_integer(dtype) && dtype_size(dtype) != 2));
-}
-
 static Value build_bound(Builder *builder, Dtype dtype, double bound)
 {
     return build_constant(builder, constant_of_double(builder->worker, dtype, bound));
@@ -96,9 +89,8 @@ static Value build_bound(Builder *builder, Dtype dtype, double bound)
 
 static Value build_clamp(Builder *builder, Value x, Dtype dtype, Range range)
 {
-    if (!can_clip(builder, dtype))
-        return REFUSED;
-    double omitted = dtype_largest(dtype);
+    double omitted =
+        omitted_clip_bound(opsets_version(builder_dialect(builder)->opsets, STR("")), dtype);
     Value operands[] = {x, NO_VALUE, NO_VALUE};
     if (range.least != -omitted)
         operands[1] = build_bound(builder, dtype, range.least);

@@ -186,7 +186,7 @@ static Value build_leaf(const Move *move, const Member *leaf)
     Builder *builder = move->builder;
     const Node *node = leaf->node;
     Shape shape;
-    if (node->type->dtype > DTYPE_BFLOAT16 || !moved_shape(move, node->type, &shape) ||
+    if (!moved_shape(move, node->type, &shape) ||
         (node->kind == NODE_CONSTANT && leaf->uses < node->uses &&
          node->constant->tensor.size > LARGEST_SHARED_CONSTANT))
         return REFUSED;

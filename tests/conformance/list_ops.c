@@ -1,7 +1,7 @@
 /* Prints the op table, a JSON object to a line, for the test that compares it with the standard. */
 #include <stdio.h>
 
-#include "optimizer/ops/op.h"
+#include "optimizer/ops/schema.h"
 
 static void print_attribute(const AttributeSpec *spec)
 {
@@ -16,6 +16,28 @@ static void print_attribute(const AttributeSpec *spec)
     printf("}");
 }
 
+static void print_formals(const char *key, const Formals *formals)
+{
+    printf(", \"%s\": [", key);
+    for (const Formal *formal = formals->at; formal < formals->at + formals->count; formal++)
+        printf("%s[%d, %d, %d, %d, %d]", formal == formals->at ? "" : ", ", formal->variable,
+               formal->dtype, formal->optional, formal->repeats, formal->unshared);
+    printf("]");
+}
+
+static void print_schema(Schema schema)
+{
+    printf("{\"since\": %d, \"until\": %d, \"optionals\": %llu, \"cpu\": %llu, \"allowed\": [",
+           schema.since, schema.until, (unsigned long long)schema.optionals,
+           (unsigned long long)schema.cpu);
+    for (int variable = 0; variable < TYPE_VARIABLES; variable++)
+        printf("%s%llu", variable ? ", " : "", (unsigned long long)schema.allowed[variable]);
+    printf("]");
+    print_formals("operands", &schema.operands);
+    print_formals("results", &schema.results);
+    printf("}");
+}
+
 static void print_op(const Op *op)
 {
     printf("{\"name\": \"%s\", \"domain\": \"%s\", \"since\": %d, \"least_operands\": %d, "
@@ -25,6 +47,11 @@ static void print_op(const Op *op)
     for (const AttributeSpec *spec = op->attributes; spec && spec->name; spec++) {
         printf("%s", spec == op->attributes ? "" : ", ");
         print_attribute(spec);
+    }
+    printf("], \"schemas\": [");
+    for (int opset = 0; opset <= NEWEST_OPSET; opset++) {
+        printf("%s", opset ? ", " : "");
+        print_schema(op_schema(op, opset));
     }
     printf("]}\n");
 }

@@ -6,6 +6,7 @@ import subprocess
 import onnx
 import pytest
 from onnx import AttributeProto, defs
+from onnxruntime.capi import _pybind_state as runtime
 
 from harness import BUILD
 
@@ -98,3 +99,79 @@ def test_an_attribute_that_became_an_operand_keeps_its_place(rows):
             after = defs.get_schema(row["name"], spec["until"])
             assert len(before.inputs) <= spec["operand"] < len(after.inputs), row["name"]
             assert spec["name"].lower() in after.inputs[spec["operand"]].name.lower(), row["name"]
+
+
+def type_names(bits, wrapper="{}"):
+    """A TypeSet, as `onnx.defs` spells types."""
+    return {
+        wrapper.format(form.format(name.lower()))
+        for name, code in onnx.TensorProto.DataType.items()
+        for form, shift in (("tensor({})", 0), ("seq(tensor({}))", 32))
+        if code and bits >> (code + shift) & 1
+    }
+
+
+def our_formals(ours):
+    """For each operand and result: its types, how often it comes, and its variable."""
+    for variable, dtype, optional, repeats, unshared in ours["operands"] + ours["results"]:
+        types = type_names(1 << dtype if variable < 0 else ours["allowed"][variable])
+        types |= type_names(ours["optionals"] if variable == 0 else 0, "optional({})")
+        yield types, (optional, repeats, unshared), variable
+
+
+def their_formals(schema):
+    constraints = {c.type_param_str: c.allowed_type_strs for c in schema.type_constraints}
+    for formal in [*schema.inputs, *schema.outputs]:
+        repeats = formal.option.name == "Variadic"
+        optional = formal.min_arity == 0 if repeats else formal.option.name == "Optional"
+        types = set(constraints.get(formal.type_str, [formal.type_str]))
+        yield types, (optional, repeats, repeats and not formal.is_homogeneous), formal.type_str
+
+
+def with_sharing(formals):
+    """Each variable gives way to the first place that has it, where there is a choice of types."""
+    formals = list(formals)
+    variables = [variable for *_, variable in formals]
+    return [(types, arity, len(types) > 1 and variables.index(v)) for types, arity, v in formals]
+
+
+def test_the_types_of_operands_and_results(rows):
+    for row, opset, schema in versions(rows):
+        ours, place = row["schemas"][opset], (row["name"], opset)
+        assert len(ours["operands"]) == len(schema.inputs), place
+        assert with_sharing(our_formals(ours)) == with_sharing(their_formals(schema)), place
+
+
+def test_the_opsets_at_which_schemas_change(rows):
+    for row in rows:
+        claimed = [opset for opset in opsets(row) if opset >= row["since"]]
+        changes = [defs.get_schema(row["name"], opset).since_version for opset in claimed]
+        for opset in opsets(row):
+            since = max((change for change in changes if change <= opset), default=0)
+            until = min((change for change in changes if change > opset), default=0)
+            ours = row["schemas"][opset]
+            assert (ours["since"], ours["until"]) == (since, until), (row["name"], opset)
+
+
+def test_what_is_said_to_run_on_a_cpu_has_a_kernel(rows):
+    kernels = {}
+    for kernel in runtime.get_all_opkernel_def():
+        if kernel.provider == "CPUExecutionProvider" and not kernel.domain:
+            kernels.setdefault(kernel.op_name, []).append(kernel)
+    compared = 0
+    for row, opset, schema in versions(rows):
+        ours, since = row["schemas"][opset], schema.since_version
+        pairs = zip(our_formals(ours), their_formals(schema), strict=True)
+        variable = next((theirs[2] for mine, theirs in pairs if mine[2] == 0), None)
+        claimed = type_names(ours["allowed"][0] & ours["cpu"] & 0xFFFFFFFF)
+        found = [
+            kernel.type_constraints.get(variable, claimed)
+            for kernel in kernels.get(row["name"], [])
+            for first, last in [kernel.version_range]
+            if first == since or first < since <= last <= row["newest"]
+        ]
+        runs = set().union(*found)
+        runs |= {"tensor(float16)"} if "tensor(float)" in runs else set()
+        assert not found or claimed <= runs, (row["name"], opset)
+        compared += bool(found)
+    assert compared > 2000

@@ -3,6 +3,7 @@
 
 #include "optimizer/ops/batch.h"
 #include "optimizer/ops/elementwise/infer.h"
+#include "optimizer/ops/form.h"
 
 /* How two numbers may stand to each other. A comparison is the set of those for which it holds; a
  * NaN stands in none. */
@@ -160,10 +161,9 @@ static void infer_clip(const Inference *inference)
         output_type(inference, 0, type_with_dtype(inference->worker, inference->inputs[0], dtype));
 }
 
-/* An omitted bound is the largest finite number, so it still catches an infinity. */
 static void clip_reals(const Batch *batch)
 {
-    double largest = dtype_largest(batch->dtype);
+    double largest = omitted_clip_bound(batch->call->opset, batch->dtype);
     double bounds[] = {[CLIP_MIN] = -largest, [CLIP_MAX] = largest};
     for (uint32_t position = CLIP_MIN; position < batch->input_count; position++)
         if (batch->inputs[position])

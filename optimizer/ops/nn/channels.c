@@ -169,8 +169,8 @@ static const AttributeSpec group_attributes[] = {
 };
 
 static const Op ops[] = {
-    {"BatchNormalization", NULL, 7, 5, 5, 5, OP_PER_CHANNEL | OP_FLOWS, batch_attributes,
-     infer_batch_norm, evaluate_batch_norm, .is_sure = batch_norm_is_sure},
+    {"BatchNormalization", NULL, 7, 5, 5, 5, OP_PER_CHANNEL | OP_COUNTS_OUTPUTS | OP_FLOWS,
+     batch_attributes, infer_batch_norm, evaluate_batch_norm, .is_sure = batch_norm_is_sure},
     {"GroupNormalization", NULL, 18, 3, 3, 1, OP_FLOWS, group_attributes, infer_like_first,
      evaluate_group_norm, .is_sure = group_norm_fits},
     {"InstanceNormalization", NULL, 6, 3, 3, 1, OP_FLOWS, ATTRIBUTES({"epsilon", FLOAT_OR(1e-5F)}),

@@ -239,41 +239,53 @@ static int64_t split_run_start(const Inference *inference)
     return leads ? 0 : -1;
 }
 
-/* Takes in what one more operand says of the axes that are not joined. False if it does not fit. */
-static bool concat_agree(Shape *shape, const Type *piece, int64_t axis)
+static bool is_never_empty(const Type *piece)
 {
-    for (int32_t at = 0; at < piece->rank && at < shape->rank; at++) {
+    bool filled = piece->rank >= 0;
+    for (int32_t axis = 0; filled && axis < piece->rank; axis++)
+        filled = dim_least(piece->dims[axis]) > 0;
+    return filled;
+}
+
+/* Takes in what one more operand says of the axes that are not joined. False if it does not fit.
+ * ONNX Runtime lets an empty operand have any dims, so unless `shape` is that of one which cannot
+ * be empty, only the dims that all share are known. */
+static bool concat_agree(Shape *shape, bool is_settled, const Type *piece, int64_t axis)
+{
+    for (int32_t at = 0; at < shape->rank; at++) {
         Dim *dim = &shape->dims[at];
-        Dim other = piece->dims[at];
-        if (at != axis && dim_is_number(*dim) && dim_is_number(other) &&
-            dim->number != other.number)
+        Dim other = at < piece->rank ? piece->dims[at] : DIM_UNKNOWN;
+        if (at == axis || dim_equal(*dim, other))
+            continue;
+        if (dim_is_number(*dim) && dim_is_number(other))
             return false;
-        if (!dim_is_known(*dim) || dim_is_number(other) ||
-            (dim_is_known(other) && dim_minted_depth(other) < dim_minted_depth(*dim)))
-            *dim = other;
+        *dim = is_settled ? *dim : DIM_UNKNOWN;
     }
     return piece->rank < 0 || piece->rank == shape->rank;
 }
 
 static void infer_concat(const Inference *inference)
 {
-    Shape shape = {UNKNOWN_RANK};
+    const Type *model = inference->inputs[0];
+    bool is_settled = false;
     Dtype dtype = DTYPE_UNKNOWN;
     bool valid = true;
     for (uint32_t at = 0; at < inference->input_count; at++) {
         const Type *piece = inference->inputs[at];
-        shape.rank = shape.rank < 0 ? piece->rank : shape.rank;
+        if (!is_settled && ((is_settled = is_never_empty(piece)) || model->rank < 0))
+            model = piece;
         dtype = dtype == DTYPE_UNKNOWN ? piece->dtype : dtype;
         valid &= piece->dtype == dtype || piece->dtype == DTYPE_UNKNOWN;
     }
     int64_t axis = call_int(inference->call, "axis");
+    Shape shape;
+    shape_of_type(&shape, model);
     valid = valid && axis_normalize(&axis, shape.rank);
-    for (int32_t at = 0; at < shape.rank; at++)
-        shape.dims[at] = DIM_UNKNOWN;
     Dim *lengths = SCRATCH(inference->worker, Dim, inference->input_count);
     for (uint32_t at = 0; valid && at < inference->input_count; at++) {
         const Type *piece = inference->inputs[at];
-        valid = (at > 0 && piece == inference->inputs[at - 1]) || concat_agree(&shape, piece, axis);
+        valid = (at > 0 && piece == inference->inputs[at - 1]) ||
+                concat_agree(&shape, is_settled, piece, axis);
         lengths[at] = axis < piece->rank ? piece->dims[axis] : DIM_UNKNOWN;
     }
     if (valid)
