@@ -25,14 +25,21 @@ static bool is_same_file(const char *a, const char *b)
                                  first.st_dev == second.st_dev && first.st_ino == second.st_ino);
 }
 
+static void spare_files(Call *call, const char *report, regraft_strings files)
+{
+    for (size_t index = 0; index < files.count; index++)
+        if (is_same_file(report, files.at[index]))
+            stop(call, "the report would replace %s", files.at[index]);
+}
+
 void probe_report(Call *call)
 {
     const char *path = option_text(call, "report");
     if (!path)
         return;
-    for (int index = 0; index < call->operand_count; index++)
-        if (is_same_file(path, call->operands[index]))
-            stop(call, "the report would replace %s", call->operands[index]);
+    spare_files(call, path, (regraft_strings){call->operands, (size_t)call->operand_count});
+    spare_files(call, path, option_list(call, "rules"));
+    require(call, regraft_report_path_check(path, &call->error));
     const char *folder = dirname(hold(call, strdup(path), free));
     const char *to_be_made = option_text(call, "out");
     if (access(path, W_OK) != 0 && (errno != ENOENT || (!to_be_made && access(folder, W_OK) != 0)))
@@ -43,6 +50,7 @@ void write_report(Call *call, char *json)
 {
     hold(call, json, regraft_free);
     const char *path = option_text(call, "report");
+    require(call, regraft_report_path_check(path, &call->error)); /* the work has made new files */
     FILE *file = fopen(path, "w");
     if (!file)
         refuse(call, path);

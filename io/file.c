@@ -109,6 +109,26 @@ const char *path_folder(Worker *worker, const char *path)
     return size == 0 ? "." : str_format(worker, "%.*s", size > 1 ? size - 1 : 1, path).at;
 }
 
+const char *path_joined(Worker *worker, const char *folder, const char *name)
+{
+    size_t size = strlen(folder);
+    return str_format(worker, "%s%s%s", folder, size && folder[size - 1] == '/' ? "" : "/", name)
+        .at;
+}
+
+bool path_is_taken(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0;
+}
+
+bool path_is_same(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 const char *path_resolved(Worker *worker, const char *path)
 {
     char resolved[PATH_MAX];

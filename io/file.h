@@ -27,6 +27,14 @@ _Noreturn void fail_system(Worker *worker, const char *what);
 const char *path_name(const char *path);
 const char *path_folder(Worker *worker, const char *path);
 
+const char *path_joined(Worker *worker, const char *folder, const char *name);
+
+/* Whether anything has that name, be it a link that leads nowhere. */
+bool path_is_taken(const char *path);
+
+/* Whether both lead to one file. */
+bool path_is_same(const char *a, const char *b);
+
 /* The absolute path without links, or NULL with errno set. */
 const char *path_resolved(Worker *worker, const char *path);
 

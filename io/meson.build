@@ -5,10 +5,12 @@ sources += files(
   'format.c',
   'load.c',
   'output.c',
+  'peek.c',
   'reader.c',
   'rules.c',
   'runs.c',
   'save.c',
+  'sharing.c',
   'spout.c',
   'stream.c',
 )

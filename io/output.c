@@ -137,16 +137,30 @@ size_t output_clone(const Output *output, const Tensor *tensor, size_t offset)
     return suits && ioctl(output->descriptor, FICLONERANGE, &range) == 0 ? range.src_length : 0;
 }
 
-void output_commit(Worker *worker, Output *output)
+/* Some file systems cannot sync a folder, and nobody can sync one that they may not read. */
+static bool sync_folder(const char *path)
 {
-    if (!output->temporary && link_nameless(output, output->path))
-        return;
-    take_hidden_name(worker, output);
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool synced = (folder >= 0 && fsync(folder) == 0) || errno == EINVAL || errno == EACCES;
+    if (folder >= 0)
+        close(folder);
+    return synced;
+}
 
-    /* A network file system may report a failed write as late as this. */
-    int descriptor = output->descriptor;
-    output->descriptor = -1;
-    if (close(descriptor) != 0 || rename(output->temporary, output->path) != 0)
+bool output_commit(Worker *worker, Output *output)
+{
+    const char *folder = path_folder(worker, output->path);
+    if (output->is_durable && fsync(output->descriptor) != 0 && errno != EINVAL)
         fail_writing(worker);
-    output->temporary = NULL;
+    if (output->temporary || !link_nameless(output, output->path)) {
+        take_hidden_name(worker, output);
+
+        /* A network file system may report a failed write as late as this. */
+        int descriptor = output->descriptor;
+        output->descriptor = -1;
+        if (close(descriptor) != 0 || rename(output->temporary, output->path) != 0)
+            fail_writing(worker);
+        output->temporary = NULL;
+    }
+    return !output->is_durable || sync_folder(folder);
 }

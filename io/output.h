@@ -12,6 +12,7 @@ typedef struct Output {
     const char *path;      /* the name that it takes when committed */
     const char *temporary; /* a name to remove when the job ends, or NULL */
     int descriptor;
+    bool is_durable; /* committing waits for the disk: first for the bytes, then for the name */
 } Output;
 
 /* What writing to `path` should replace: the file at the end of any symbolic links. */
@@ -31,7 +32,8 @@ void output_write(Worker *worker, const Output *output, Str bytes, size_t offset
  * file. Returns how many of the tensor's first bytes are then in place. */
 size_t output_clone(const Output *output, const Tensor *tensor, size_t offset);
 
-/* Gives the file its name, in one step. */
-void output_commit(Worker *worker, Output *output);
+/* Gives the file its name, in one step. Returns false, with errno set, if it is durable and has its
+ * name, but the disk may not know. */
+bool output_commit(Worker *worker, Output *output);
 
 #endif

@@ -45,22 +45,40 @@ static Stream *encoded(Worker *worker, const Model *model, regraft_format format
     return stream;
 }
 
-uint64_t model_save(Worker *worker, const Model *model, const char *path, regraft_weights weights)
+static Destination destination_of(Worker *worker, const Model *model, const char *path,
+                                  regraft_sharing sharing)
+{
+    struct stat status;
+    Destination to = {path, output_target(worker, path)};
+    if (stat(path, &status) != 0)
+        return to;
+    if (file_is_among(&status, model->weight_sources))
+        fail(worker, REGRAFT_ERROR_ARGUMENT, "cannot be written: it holds the input's weights");
+    to.replaces_input = file_is_among(&status, model->source);
+    Paths earlier = earlier_weights(worker, path);
+    if (sharing == REGRAFT_SHARING_UNKNOWN)
+        sharing = sharing_of(worker, usages_new(worker, (regraft_strings){0}), path, earlier);
+    if (sharing == REGRAFT_SHARING_NONE)
+        to.own_weights = earlier;
+    return to;
+}
+
+uint64_t model_save(Worker *worker, const Model *model, const char *path, regraft_weights weights,
+                    regraft_sharing sharing)
 {
     worker->job->subject = path;
     worker->job->phase = "write";
     regraft_format format = format_of_path(worker, path);
-    struct stat status;
-    if (stat(path, &status) == 0 && file_is_among(&status, model->weight_sources))
-        fail(worker, REGRAFT_ERROR_ARGUMENT, "cannot be written: it holds the input's weights");
+    Destination to = destination_of(worker, model, path, sharing);
     if (format == REGRAFT_FORMAT_ONNX)
-        return onnx_save(worker, model, path, weights);
-    const char *target = output_target(worker, path);
-    Output *output = output_open(worker, target, target);
+        return onnx_save(worker, model, to, weights);
+    Output *output = output_open(worker, to.target, to.target);
+    output->is_durable = to.replaces_input;
     if (format == REGRAFT_FORMAT_TEXT)
         text_print(worker, model, append_to_file, &(TextFile){output});
     else
         flush_to_file(encoded(worker, model, format), output);
+    struct stat status;
     uint64_t size = fstat(output->descriptor, &status) == 0 ? (uint64_t)status.st_size : 0;
     output_commit(worker, output);
     return size;
@@ -69,7 +87,7 @@ uint64_t model_save(Worker *worker, const Model *model, const char *path, regraf
 static void save(Worker *worker, const Model *model, void *context)
 {
     const SaveRequest *request = context;
-    model_save(worker, model, request->path, request->weights);
+    model_save(worker, model, request->path, request->weights, REGRAFT_SHARING_UNKNOWN);
 }
 
 regraft_status regraft_model_save(const regraft_model *model, const char *path,

@@ -2,11 +2,20 @@
 #ifndef REGRAFT_IO_SAVE_H
 #define REGRAFT_IO_SAVE_H
 
+#include "io/sharing.h"
 #include "optimizer/model/model.h"
-#include "regraft/model.h"
+
+/* Where a model goes, and what it supersedes. */
+typedef struct Destination {
+    const char *path;    /* as given; the weights are named after it */
+    const char *target;  /* the file to replace, at the end of any links */
+    Paths own_weights;   /* of the model that is there now, and of no other in the folder */
+    bool replaces_input; /* so the new files must reach the disk before the old ones go */
+} Destination;
 
 /* As `regraft_model_save`. Returns the bytes that the model takes on disk, weights file included.
  */
-uint64_t model_save(Worker *worker, const Model *model, const char *path, regraft_weights weights);
+uint64_t model_save(Worker *worker, const Model *model, const char *path, regraft_weights weights,
+                    regraft_sharing sharing);
 
 #endif

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "io/file.h"
+#include "io/sharing.h"
 #include "parallel/regions.h"
 
 /* Below this, a model's serial phases would leave the other threads idle for most of its time. */
@@ -17,6 +18,7 @@ typedef struct Run {
     const regraft_saving *saving;
     const regraft_options *options;
     regraft_runtime caller;
+    regraft_sharing *sharing; /* for each output */
     atomic_size_t finished;
     atomic_bool cancelled;
 } Run;
@@ -80,8 +82,10 @@ static void attempt_model(Worker *worker, void *context)
     if (regraft_model_load(&attempt->model, outcome->input, &runtime, &error) != REGRAFT_OK)
         fail_again(worker, &error);
     make_parent_folders(worker, outcome->output);
-    if (regraft_optimize_and_save(&result, attempt->model, outcome->output, run->saving,
-                                  run->options, &runtime, &error) != REGRAFT_OK)
+    regraft_saving saving = *run->saving;
+    saving.sharing = run->sharing[outcome - run->batch->outcomes];
+    if (regraft_optimize_and_save(&result, attempt->model, outcome->output, &saving, run->options,
+                                  &runtime, &error) != REGRAFT_OK)
         fail_again(worker, &error);
     result.input = outcome->input;
     result.report = report_copy(worker, result.report);
@@ -105,7 +109,7 @@ static void run_model(Worker *worker, Run *run, size_t index, uint32_t threads)
 static bool goes_alone(const Run *run, size_t index)
 {
     return run->batch->file_sizes[index] >= LARGE_FILE || run->batch->view.count == 1 ||
-           (run->saving && run->saving->check) || (run->options && run->options->trace);
+           run->saving->check || (run->options && run->options->trace);
 }
 
 static void run_small_model(Worker *worker, void *context, Region region)
@@ -114,14 +118,55 @@ static void run_small_model(Worker *worker, void *context, Region region)
         run_model(worker, context, region.index, 1);
 }
 
+/* An input may keep its weights in the output folder, so the inputs count wherever they lie. */
+static Usages *usages_of(Worker *worker, const regraft_batch *batch)
+{
+    const char **inputs = NEW(worker, const char *, batch->count);
+    for (size_t index = 0; index < batch->count; index++)
+        inputs[index] = batch->outcomes[index].input;
+    return usages_new(worker, (regraft_strings){inputs, batch->count});
+}
+
+typedef struct Survey {
+    const regraft_batch *batch;
+    regraft_sharing *sharing;
+    Paths shared; /* the earlier weights that their own model's save has to leave */
+} Survey;
+
+static void survey_outputs(Worker *worker, void *context)
+{
+    Survey *survey = context;
+    Usages *usages = usages_of(worker, survey->batch);
+    for (size_t index = 0; index < survey->batch->count; index++) {
+        const char *output = survey->batch->outcomes[index].output;
+        Paths earlier = earlier_weights(worker, output);
+        survey->sharing[index] = sharing_of(worker, usages, output, earlier);
+        for (uint32_t at = 0; survey->sharing[index] == REGRAFT_SHARING_FOUND && at < earlier.count;
+             at++)
+            LIST_PUSH(worker, survey->shared, earlier.at[at]);
+    }
+}
+
+regraft_status regraft_batch_sharing(regraft_sharing *sharing, const regraft_batch *batch,
+                                     const regraft_runtime *runtime, regraft_error *error)
+{
+    return job_once(runtime, survey_outputs, &(Survey){batch, sharing}, error);
+}
+
 static void run_all(Worker *worker, void *context)
 {
     Run *run = context;
-    size_t count = run->batch->view.count;
-    for (size_t index = 0; index < count; index++)
+    const regraft_batch *batch = &run->batch->view;
+    run->sharing = NEW(worker, regraft_sharing, batch->count);
+    Survey survey = {batch, run->sharing};
+    survey_outputs(worker, &survey);
+    for (size_t index = 0; index < batch->count; index++)
         if (goes_alone(run, index))
             run_model(worker, run, index, worker->job->threads);
-    for_each_region(worker, count, 1, run_small_model, run);
+    for_each_region(worker, batch->count, 1, run_small_model, run);
+
+    /* The batch may have replaced all the models that shared a file. */
+    remove_unused_weights(worker, usages_of(worker, batch), survey.shared);
 }
 
 regraft_status regraft_batch_run(regraft_batch *view, const regraft_saving *saving,
@@ -134,7 +179,8 @@ regraft_status regraft_batch_run(regraft_batch *view, const regraft_saving *savi
     job_destroy(batch->run);
 
     double start = seconds_now();
-    Run run = {batch, saving, options, runtime ? *runtime : (regraft_runtime){0}};
+    Run run = {batch, saving ? saving : &(regraft_saving){0}, options,
+               runtime ? *runtime : (regraft_runtime){0}};
     batch->run = job_create(&(regraft_runtime){.threads = run.caller.threads}, error);
     if (!batch->run)
         return REGRAFT_ERROR_MEMORY;

@@ -2,11 +2,13 @@
  *
  * An output is named by the end of its input's absolute path: the file's name, or the path below
  * the folder that was given. Names that meet take in one more parent folder until they differ. */
+#include <errno.h>
 #include <fts.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #include "io/file.h"
+#include "io/output.h"
 #include "pipeline/batch.h"
 
 typedef struct Found {
@@ -14,6 +16,7 @@ typedef struct Found {
     const char *absolute; /* with the links in its folders resolved */
     const char *name;     /* the end of `absolute` that names the output; NULL if listed earlier */
     uint64_t size;
+    const char *source, *target; /* the files that it reads and replaces, behind any links */
 } Found;
 
 typedef struct Plan {
@@ -31,18 +34,11 @@ static const char *resolved(Worker *worker, const char *path)
     return absolute ? absolute : path;
 }
 
-static const char *joined(Worker *worker, const char *folder, const char *name)
-{
-    size_t size = strlen(folder);
-    return str_format(worker, "%s%s%s", folder, size && folder[size - 1] == '/' ? "" : "/", name)
-        .at;
-}
-
 /* `name` is the end of `path` that lies below `absolute_folder`. */
 static void add_found(Worker *worker, Plan *plan, const char *path, const char *name,
                       const char *absolute_folder, uint64_t size)
 {
-    const char *absolute = joined(worker, absolute_folder, name);
+    const char *absolute = path_joined(worker, absolute_folder, name);
     LIST_PUSH(worker, plan->found,
               (Found){str_format(worker, "%s", path).at, absolute,
                       absolute + strlen(absolute) - strlen(name), size});
@@ -132,6 +128,15 @@ static Found **sorted(Worker *worker, Plan *plan, int (*order)(const void *, con
     return items;
 }
 
+static void drop_nameless(Plan *plan)
+{
+    uint32_t kept = 0;
+    for (uint32_t index = 0; index < plan->found.count; index++)
+        if (plan->found.at[index].name)
+            plan->found.at[kept++] = plan->found.at[index];
+    plan->found.count = kept;
+}
+
 /* A file that is listed twice is optimized once, in its first place. */
 static void drop_repeats(Worker *worker, Plan *plan)
 {
@@ -145,11 +150,7 @@ static void drop_repeats(Worker *worker, Plan *plan)
         if (!repeated || item < first)
             first = item;
     }
-    uint32_t kept = 0;
-    for (uint32_t index = 0; index < plan->found.count; index++)
-        if (plan->found.at[index].name)
-            plan->found.at[kept++] = plan->found.at[index];
-    plan->found.count = kept;
+    drop_nameless(plan);
 }
 
 /* False if the name is the whole path already. */
@@ -177,18 +178,55 @@ static void separate_names(Worker *worker, Plan *plan)
     }
 }
 
-/* A model may replace itself, but not another, which may not have been read yet. */
-static void protect_inputs(Worker *worker, Plan *plan)
+static int by_source(const void *a, const void *b)
 {
-    Found **items = sorted(worker, plan, by_absolute);
-    for (const Found *item = plan->found.at; item < plan->found.at + plan->found.count; item++) {
-        const Found *output =
-            &(Found){.absolute = joined(worker, plan->absolute_folder, item->name)};
-        Found **hit = bsearch(&output, items, plan->found.count, sizeof *items, by_absolute);
-        if (hit && *hit != item)
+    return strcmp((*(Found *const *)a)->source, (*(Found *const *)b)->source);
+}
+
+/* Of those with one target, the input that is that very file comes first. */
+static int by_target(const void *first, const void *second)
+{
+    const Found *a = *(Found *const *)first, *b = *(Found *const *)second;
+    int order = strcmp(a->target, b->target);
+    order = order ? order : !strcmp(b->absolute, b->target) - !strcmp(a->absolute, a->target);
+    return order ? order : (a > b) - (a < b);
+}
+
+static void follow_links(Worker *worker, const Plan *plan, Found *item)
+{
+    const char *output = path_joined(worker, plan->absolute_folder, item->name);
+    item->source = resolved(worker, item->absolute);
+    item->target = path_resolved(worker, output);
+    if (!item->target && errno == ENOENT)
+        output = output_target(worker, output);
+    if (!item->target)
+        item->target =
+            path_joined(worker, resolved(worker, path_folder(worker, output)), path_name(output));
+}
+
+/* A model may replace itself, but not another, which may not have been read yet. Links can also
+ * lead two outputs to one file: that is written once if they are of one model. */
+static void protect_files(Worker *worker, Plan *plan)
+{
+    uint32_t count = plan->found.count;
+    for (uint32_t index = 0; index < count; index++)
+        follow_links(worker, plan, &plan->found.at[index]);
+    Found **sources = sorted(worker, plan, by_source), **items = sorted(worker, plan, by_target);
+    for (uint32_t index = 0; index < count; index++) {
+        Found *item = items[index];
+        const Found *key = &(Found){.source = item->target};
+        Found **hit = bsearch(&key, sources, count, sizeof *sources, by_source);
+        if (hit && by_source(hit, &item) != 0)
             fail(worker, REGRAFT_ERROR_ARGUMENT, "the output of %s would replace the input %s",
                  item->path, (*hit)->path);
+        if (index == 0 || strcmp(items[index - 1]->target, item->target) != 0)
+            continue;
+        if (by_source(&items[index - 1], &item) != 0)
+            fail(worker, REGRAFT_ERROR_ARGUMENT, "the outputs of %s and %s are both %s",
+                 items[index - 1]->path, item->path, item->target);
+        item->name = NULL;
     }
+    drop_nameless(plan);
 }
 
 static Batch *batch_of(Worker *worker, const Plan *plan)
@@ -199,7 +237,7 @@ static Batch *batch_of(Worker *worker, const Plan *plan)
     for (uint32_t index = 0; index < plan->found.count; index++) {
         const Found *item = &plan->found.at[index];
         batch->outcomes[index].input = item->path;
-        batch->outcomes[index].output = joined(worker, plan->folder, item->name);
+        batch->outcomes[index].output = path_joined(worker, plan->folder, item->name);
         batch->file_sizes[index] = item->size;
     }
     batch->view = (regraft_batch){batch->outcomes, plan->found.count};
@@ -226,7 +264,7 @@ static void make_plan(Worker *worker, void *context)
     if (plan->found.count > 0) {
         drop_repeats(worker, plan);
         separate_names(worker, plan);
-        protect_inputs(worker, plan);
+        protect_files(worker, plan);
     }
     plan->batch = batch_of(worker, plan);
 }

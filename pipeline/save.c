@@ -46,7 +46,7 @@ static void judge(Worker *worker, const Model *model, void *context)
     const Request *request = context;
     const char *folder = temporary_folder(worker, request->outcome->output);
     const char *copy = str_format(worker, "%s/optimized.onnx", folder).at;
-    model_save(worker, model, copy, REGRAFT_WEIGHTS_AUTO);
+    model_save(worker, model, copy, REGRAFT_WEIGHTS_AUTO, REGRAFT_SHARING_UNKNOWN);
     regraft_error error = {0};
     regraft_status status =
         request->saving->check(request->saving->check_user, request->original, copy, &error);
@@ -60,7 +60,8 @@ static void save(Worker *worker, const Model *model, void *context)
     const Request *request = context;
     regraft_outcome *outcome = request->outcome;
     double start = seconds_now();
-    outcome->bytes_after = model_save(worker, model, outcome->output, request->saving->weights);
+    outcome->bytes_after = model_save(worker, model, outcome->output, request->saving->weights,
+                                      request->saving->sharing);
     outcome->write_seconds = seconds_now() - start;
 }
 

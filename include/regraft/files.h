@@ -11,11 +11,19 @@
 typedef regraft_status (*regraft_check)(void *user, const char *original, const char *optimized,
                                         regraft_error *error);
 
+/* Whether other models use the weights of the model that an output replaces. */
+typedef enum regraft_sharing {
+    REGRAFT_SHARING_UNKNOWN, /* saving looks into the output's folder to find out */
+    REGRAFT_SHARING_NONE,
+    REGRAFT_SHARING_FOUND
+} regraft_sharing;
+
 /* How results are saved. Zero is every field's default. */
 typedef struct regraft_saving {
     regraft_weights weights;
     regraft_check check;
     void *check_user;
+    regraft_sharing sharing; /* set it only to what regraft_batch_sharing gave for this output */
 } regraft_saving;
 
 /* What became of one model. */
@@ -40,6 +48,9 @@ REGRAFT_API regraft_status regraft_optimize_and_save(regraft_outcome *outcome, r
 REGRAFT_API regraft_status regraft_outcome_json(char **json, const regraft_outcome *outcome,
                                                 regraft_error *error);
 
+/* Fails if writing a report to `path` could cost a model, its weights or a rule file. */
+REGRAFT_API regraft_status regraft_report_path_check(const char *path, regraft_error *error);
+
 /* Many models and where each goes. Only the library makes one. */
 typedef struct regraft_batch {
     const regraft_outcome *outcomes; /* in the order of the inputs, a folder's by name */
@@ -58,6 +69,14 @@ REGRAFT_API regraft_status regraft_batch_plan(regraft_batch **batch, regraft_str
 REGRAFT_API regraft_status regraft_batch_run(regraft_batch *batch, const regraft_saving *saving,
                                              const regraft_options *options,
                                              const regraft_runtime *runtime, regraft_error *error);
+
+/* For a caller who runs the models of a batch by other means: fills in the `sharing` of each
+ * output, with one look into each folder instead of one for each model. Call it just before the
+ * first. */
+REGRAFT_API regraft_status regraft_batch_sharing(regraft_sharing *sharing,
+                                                 const regraft_batch *batch,
+                                                 const regraft_runtime *runtime,
+                                                 regraft_error *error);
 
 /* Free `json` with regraft_free. */
 REGRAFT_API regraft_status regraft_batch_json(char **json, const regraft_batch *batch,

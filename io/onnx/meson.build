@@ -1,10 +1,12 @@
 sources += files(
   'external.c',
+  'inferred.c',
   'message.c',
   'pinned.c',
   'read.c',
   'read_tensor.c',
   'save.c',
+  'skim.c',
   'varints.c',
   'wire.c',
   'write.c',

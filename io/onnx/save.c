@@ -1,9 +1,9 @@
 /* Saves an ONNX model and its weights file so that one rename commits both.
  *
- * The weights of OUT go to OUT.data. If the input or the earlier OUT still needs that file, they go
- * to OUT.1.data, and so on: the new weights appear under a name that nothing uses, then the model
- * takes its name, and only then are the earlier OUT's weights removed. When the model file would
- * not change, the weights are replaced under their old name, so a run can be repeated. */
+ * The new weights appear under a name that no file has, then the model takes its name, and only
+ * then are the earlier model's weights removed, unless another model uses them too. When the model
+ * file would not change, the weights are replaced under their old name, so a run can be repeated.
+ */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -11,25 +11,13 @@
 #include "io/flush.h"
 #include "io/onnx/onnx.h"
 #include "io/onnx/write.h"
-
-/* Of the names for weights, so many are looked at whether or not the earlier ones are taken. */
-enum { USUAL_NAMES = 3 };
-
-typedef enum Use { USE_NONE, USE_POSSIBLE, USE_CERTAIN } Use;
-
-typedef struct WeightsName {
-    const char *path;
-    Use by_earlier; /* by the model that is about to be replaced */
-    bool of_input;  /* the input uses it, and will outlive the save */
-} WeightsName;
+#include "io/sharing.h"
 
 typedef struct Saving {
     Worker *worker;
     const Model *model;
-    const char *path;   /* as given; the weights are named after it */
-    const char *target; /* the file to replace */
-    const File *earlier;
-    LIST(WeightsName) names;
+    Destination to;
+    const Table *inferred;
 } Saving;
 
 static bool fits_protobuf(const Stream *stream)
@@ -58,83 +46,49 @@ Stream *onnx_encode(Worker *worker, const Model *model)
     return checked(encoded(worker, model, NULL));
 }
 
-static Stream *encoded_apart(const Saving *saving, const WeightsName *name, bool keeps_embedded)
+static Stream *encoded_apart(const Saving *saving, const char *weights, bool keeps_embedded)
 {
     Worker *worker = saving->worker;
     ExternalData *external = NEW(worker, ExternalData, 1);
-    *external =
-        (ExternalData){stream_new(worker, NULL), str_of(path_name(name->path)), keeps_embedded};
+    *external = (ExternalData){stream_new(worker, NULL), str_of(path_name(weights)),
+                               saving->inferred, keeps_embedded};
     Stream *stream = encoded(worker, saving->model, external);
-    return keeps_embedded && !fits_protobuf(stream) ? encoded_apart(saving, name, false)
+    return keeps_embedded && !fits_protobuf(stream) ? encoded_apart(saving, weights, false)
                                                     : checked(stream);
 }
 
-static bool earlier_holds(Saving *saving, Str text)
+/* An input that keeps a name, or that came from memory, goes on needing its weights. */
+static bool is_kept_for_input(const Saving *saving, const char *weights)
 {
     struct stat status;
-    if (!saving->earlier && stat(saving->target, &status) == 0 && S_ISREG(status.st_mode))
-        saving->earlier = file_open(saving->worker, saving->target, "", false);
-    return saving->earlier &&
-           memmem(saving->earlier->bytes.at, saving->earlier->bytes.size, text.at, text.size);
+    if (stat(weights, &status) != 0 || !file_is_among(&status, saving->model->weight_sources))
+        return false;
+    return !saving->to.replaces_input || stat(saving->to.target, &status) != 0 ||
+           status.st_nlink > 1;
 }
 
-/* The earlier file need not parse, so its bytes are searched. The bare name suggests a use, and the
- * encoded location proves one. */
-static Use earlier_use(Saving *saving, const char *path)
+/* If the new model's name may not have reached the disk, a power cut could bring the old one back.
+ */
+static void commit_model(const Saving *saving, Output *model, Output *weights)
 {
-    Str name = str_of(path_name(path));
-    if (!earlier_holds(saving, name))
-        return USE_NONE;
-    Stream *key = stream_new(saving->worker, NULL);
-    encode_property(key, &(Property){STR("location"), name});
-    return earlier_holds(saving, (Str){key->bytes, key->used}) ? USE_CERTAIN : USE_POSSIBLE;
-}
-
-/* Whether the save replaces the input under its only name. */
-static bool is_in_place(const Saving *saving)
-{
-    struct stat status;
-    return lstat(saving->target, &status) == 0 && status.st_nlink == 1 &&
-           file_is_among(&status, saving->model->source);
-}
-
-/* Lists the names up to the first that is free, and returns that one. */
-static WeightsName survey_names(Saving *saving)
-{
-    Worker *worker = saving->worker;
-    WeightsName unused = {0};
-    for (unsigned number = 0; !unused.path || number < USUAL_NAMES; number++) {
-        WeightsName name = {number ? str_format(worker, "%s.%u.data", saving->path, number).at
-                                   : str_format(worker, "%s.data", saving->path).at};
-        struct stat status;
-        bool is_read = false;
-        if (stat(name.path, &status) == 0) {
-            is_read = file_is_among(&status, saving->model->weight_sources);
-            name.by_earlier = earlier_use(saving, name.path);
-            name.of_input = is_read && !is_in_place(saving);
-        }
-        if (!unused.path && name.by_earlier == USE_NONE && !is_read)
-            unused = name;
-        LIST_PUSH(worker, saving->names, name);
+    if (weights) {
+        bool is_safe = output_commit(saving->worker, weights);
+        weights->temporary = weights->path; /* until the model is committed */
+        if (!is_safe)
+            fail_system(saving->worker, "cannot be written");
     }
-    return unused;
-}
-
-static bool is_obsolete(const WeightsName *name)
-{
-    return name->by_earlier == USE_CERTAIN && !name->of_input;
-}
-
-static void remove_earlier_weights(const Saving *saving)
-{
-    for (uint32_t index = 0; index < saving->names.count; index++)
-        if (is_obsolete(&saving->names.at[index]))
-            unlink(saving->names.at[index].path);
+    bool is_safe = output_commit(saving->worker, model);
+    if (weights)
+        weights->temporary = NULL;
+    for (uint32_t index = 0; is_safe && index < saving->to.own_weights.count; index++)
+        if (!is_kept_for_input(saving, saving->to.own_weights.at[index]))
+            unlink(saving->to.own_weights.at[index]);
 }
 
 static Output *written(const Saving *saving, const Stream *stream, const char *path)
 {
-    Output *output = output_open(saving->worker, path, saving->target);
+    Output *output = output_open(saving->worker, path, saving->to.target);
+    output->is_durable = saving->to.replaces_input;
     flush_to_file(stream, output);
     return output;
 }
@@ -146,7 +100,7 @@ static const Stream *weights_of(const Stream *stream)
 
 static bool equals_earlier(const Saving *saving, const Stream *stream)
 {
-    Str earlier = saving->earlier->bytes;
+    Str earlier = file_open(saving->worker, saving->to.target, "", false)->bytes;
     if (stream_size(stream) != earlier.size)
         return false;
     char *bytes = BLOCK(saving->worker, char, earlier.size);
@@ -164,59 +118,56 @@ static uint64_t size_with_weights(const Stream *stream)
 /* NULL unless the earlier model file can stay as it is. */
 static const Stream *save_weights_alone(const Saving *saving, bool keeps_embedded)
 {
-    for (uint32_t index = 0; index < saving->names.count; index++) {
-        const WeightsName *name = &saving->names.at[index];
-        const Stream *stream =
-            is_obsolete(name) ? encoded_apart(saving, name, keeps_embedded) : NULL;
-        if (stream && stream_size(weights_of(stream)) > 0 && equals_earlier(saving, stream)) {
-            output_commit(saving->worker, written(saving, weights_of(stream), name->path));
-            utimensat(AT_FDCWD, saving->target, NULL, 0); /* for make and its like */
-            return stream;
-        }
+    const char *path = saving->to.own_weights.count == 1 ? saving->to.own_weights.at[0] : NULL;
+    if (!path || is_kept_for_input(saving, path))
+        return NULL;
+    const Stream *stream = encoded_apart(saving, path, keeps_embedded);
+    if (stream_size(weights_of(stream)) == 0 || !equals_earlier(saving, stream))
+        return NULL;
+    output_commit(saving->worker, written(saving, weights_of(stream), path));
+    utimensat(AT_FDCWD, saving->to.target, NULL, 0); /* for make and its like */
+    return stream;
+}
+
+static const char *free_weights_path(Worker *worker, const char *output)
+{
+    for (unsigned number = 0;; number++) {
+        const char *path = weights_path(worker, output, number);
+        if (!path_is_taken(path))
+            return path;
     }
-    return NULL;
 }
 
 static uint64_t save_apart(Saving *saving, bool keeps_embedded)
 {
     Worker *worker = saving->worker;
+    Destination *to = &saving->to;
 
     /* Through a link to another folder, no place for the weights would suit both names. */
-    const char *folder = path_resolved(worker, path_folder(worker, saving->path));
-    const char *real_folder = path_resolved(worker, path_folder(worker, saving->target));
-    if (!folder || !real_folder || strcmp(folder, real_folder) != 0)
-        saving->target = saving->path;
+    if (!path_is_same(path_folder(worker, to->path), path_folder(worker, to->target)))
+        to->target = to->path;
 
-    WeightsName name = survey_names(saving);
+    saving->inferred = inferred_tensors(worker, saving->model);
     const Stream *stream = save_weights_alone(saving, keeps_embedded);
     if (stream)
         return size_with_weights(stream);
-    stream = encoded_apart(saving, &name, keeps_embedded);
-    Output *model = written(saving, stream, saving->target);
-    if (stream_size(weights_of(stream)) == 0) {
-        output_commit(worker, model);
-    } else {
-        Output *weights = written(saving, weights_of(stream), name.path);
-        output_commit(worker, weights);
-        weights->temporary = name.path; /* until the model is committed */
-        output_commit(worker, model);
-        weights->temporary = NULL;
-    }
-    remove_earlier_weights(saving);
+    const char *path = free_weights_path(worker, to->path);
+    stream = encoded_apart(saving, path, keeps_embedded);
+    Output *model = written(saving, stream, to->target);
+    const Stream *weights = weights_of(stream);
+    commit_model(saving, model, stream_size(weights) > 0 ? written(saving, weights, path) : NULL);
     return size_with_weights(stream);
 }
 
-uint64_t onnx_save(Worker *worker, const Model *model, const char *path, regraft_weights weights)
+uint64_t onnx_save(Worker *worker, const Model *model, Destination to, regraft_weights weights)
 {
-    Saving saving = {worker, model, path, output_target(worker, path)};
+    Saving saving = {worker, model, to};
     bool is_auto = weights == REGRAFT_WEIGHTS_AUTO;
     if (weights == REGRAFT_WEIGHTS_EXTERNAL || (is_auto && model->external_data))
         return save_apart(&saving, is_auto);
     Stream *stream = encoded(worker, model, NULL);
     if (is_auto && !fits_protobuf(stream))
         return save_apart(&saving, false);
-    survey_names(&saving);
-    output_commit(worker, written(&saving, checked(stream), saving.target));
-    remove_earlier_weights(&saving);
+    commit_model(&saving, written(&saving, checked(stream), to.target), NULL);
     return stream_size(stream);
 }

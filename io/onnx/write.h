@@ -4,13 +4,19 @@
 
 #include "io/onnx/schema.h"
 #include "io/stream.h"
+#include "parallel/table.h"
 
 /* Where tensors go that do not stay inline. It is the `format` of the model's stream, if any do. */
 typedef struct ExternalData {
     Stream *weights;
     Str location;
-    bool keeps_embedded; /* what the input held inline stays so */
+    const Table *inferred; /* see `inferred_tensors` */
+    bool keeps_embedded;   /* what the input held inline stays so */
 } ExternalData;
+
+/* The tensors of the model that shape inference may read, however large they are. */
+Table *inferred_tensors(Worker *worker, const Model *model);
+bool is_inferred_tensor(const Table *tensors, const TensorRecord *record);
 
 void encode_model(Stream *stream, const void *record);
 void encode_tensor(Stream *stream, const void *record);

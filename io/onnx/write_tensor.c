@@ -8,6 +8,9 @@
 /* A runtime can map a tensor that starts on a page. For a small one the padding would not pay. */
 enum { PAGE = 4096, WORTH_A_PAGE = 64 << 10 };
 
+/* No operand that holds a float or two for each axis has more. */
+enum { FEW_ELEMENTS = 64 };
+
 static bool goes_external(const ExternalData *external, const TensorRecord *record)
 {
     const Tensor *tensor = &record->tensor;
@@ -15,9 +18,13 @@ static bool goes_external(const ExternalData *external, const TensorRecord *reco
         (record->opaque && record->typed))
         return false;
 
-    /* Shape inference cannot read shapes and axes from another file. */
+    /* Shape inference cannot read shapes, axes, scales or limits from another file. */
+    bool is_index = tensor->dtype == DTYPE_INT64 || tensor->dtype == DTYPE_INT32;
     if (tensor->size < LARGE_TENSOR)
-        return record->external && tensor->dtype != DTYPE_INT64 && tensor->dtype != DTYPE_INT32;
+        return record->external && !is_index &&
+               (record->opaque || tensor_count(tensor) > FEW_ELEMENTS);
+    if (is_index && is_inferred_tensor(external->inferred, record))
+        return false;
     return !(record->embedded && external->keeps_embedded);
 }
 

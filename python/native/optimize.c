@@ -1,6 +1,8 @@
 /* Optimizing one model or many. */
 #include "python/native/bridge.h"
 
+#include <stdlib.h>
+
 /* Fills `options` from the package's `Encoded` tuple, whose strings it borrows. */
 static bool read_options(regraft_options *options, PyObject *encoded)
 {
@@ -67,13 +69,14 @@ static PyObject *optimize_and_save(PyObject *Py_UNUSED(module), PyObject *argume
     regraft_model *model;
     PyObject *encoded, *result = NULL;
     const char *output;
-    unsigned weights, threads;
+    unsigned weights, sharing, threads;
     Call call = {0};
     regraft_options options = REGRAFT_OPTIONS_INIT;
-    if (PyArg_ParseTuple(arguments, "O&yOIOI", as_model, &model, &output, &encoded, &weights,
-                         &call.callback, &threads) &&
+    if (PyArg_ParseTuple(arguments, "O&yOIIOI", as_model, &model, &output, &encoded, &weights,
+                         &sharing, &call.callback, &threads) &&
         read_options(&options, encoded)) {
-        regraft_saving saving = {weights, call.callback == Py_None ? NULL : check_result, &call};
+        regraft_saving saving = {weights, call.callback == Py_None ? NULL : check_result, &call,
+                                 sharing};
         call_begin(&call, threads);
         regraft_outcome outcome;
         char *json = NULL;
@@ -99,8 +102,13 @@ static PyObject *plan_batch(PyObject *Py_UNUSED(module), PyObject *arguments)
         regraft_batch *batch;
         regraft_status status =
             regraft_batch_plan(&batch, inputs, folder, &call.runtime, &call.error);
-        for (size_t index = 0; batch && index < batch->count; index++)
-            call_back(&call, "(yy)", batch->outcomes[index].input, batch->outcomes[index].output);
+        regraft_sharing *sharing = batch ? calloc(batch->count + 1, sizeof *sharing) : NULL;
+        if (sharing)
+            status = regraft_batch_sharing(sharing, batch, &call.runtime, &call.error);
+        for (size_t index = 0; status == REGRAFT_OK && index < batch->count; index++)
+            call_back(&call, "(yyI)", batch->outcomes[index].input, batch->outcomes[index].output,
+                      sharing ? sharing[index] : REGRAFT_SHARING_UNKNOWN);
+        free(sharing);
         regraft_batch_free(batch);
         result = call_end_with_none(&call, status);
     }

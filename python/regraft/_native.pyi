@@ -28,12 +28,13 @@ def optimize_and_save(
     output: bytes,
     options: Encoded,
     weights: int,
+    sharing: int,
     check: Callable[[bytes], object] | None,
     threads: int,
     /,
 ) -> str: ...
 def plan_batch(
-    inputs: tuple[bytes, ...], folder: bytes, visit: Callable[[bytes, bytes], object], /
+    inputs: tuple[bytes, ...], folder: bytes, visit: Callable[[bytes, bytes, int], object], /
 ) -> None: ...
 def run_batch(
     inputs: tuple[bytes, ...], folder: bytes, options: Encoded, weights: int, threads: int, /

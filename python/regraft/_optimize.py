@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
     from onnx import ModelProto
 
+_SHARING_UNKNOWN = 0  # of `regraft_sharing`
+
 
 class OpCounts(TypedDict):
     before: int
@@ -72,26 +74,40 @@ def optimize(
     bytes for bytes, and otherwise as a ModelProto. With `check`, compares it with the original in
     ONNX Runtime first; if they differ, raises NotEqualError and replaces no file.
     """
-    encoded, weights, threads = encode(options)
-    checker = Check() if check is True else check or None
+    if output is not None:
+        return _optimize_to_file(model, output, _SHARING_UNKNOWN, check, options)
+    encoded, _, threads = encode(options)
     handle = load(model, threads)
-    if output is None:
-        _native.optimize(handle, encoded, threads)
-        result = like(model, handle, threads)
-        if checker:
-            checker.require(model, result)
-        return result
+    _native.optimize(handle, encoded, threads)
+    result = like(model, handle, threads)
+    if checker := _checker(check):
+        checker.require(model, result)
+    return result
+
+
+def _checker(check: bool | Check) -> Check | None:
+    return Check() if check is True else check or None
+
+
+def _optimize_to_file(
+    model: Source, output: Path, sharing: int, check: bool | Check, options: Options
+) -> Report:
+    encoded, weights, threads = encode(options)
+    checker = _checker(check)
     judge = (lambda staged: checker.require(model, os.fsdecode(staged))) if checker else None
+    handle, path = load(model, threads), os.fsencode(output)
     report: Report = json.loads(
-        _native.optimize_and_save(handle, os.fsencode(output), encoded, weights, judge, threads)
+        _native.optimize_and_save(handle, path, encoded, weights, sharing, judge, threads)
     )
     return report
 
 
-def _optimize_listed(source: str, output: str, check: bool | Check, options: Options) -> Report:
+def _optimize_listed(
+    source: str, output: str, sharing: int, check: bool | Check, options: Options
+) -> Report:
     try:
         os.makedirs(os.path.dirname(output), exist_ok=True)
-        return optimize(source, output, check=check, **options)
+        return _optimize_to_file(source, output, sharing, check, options)
     except (RegraftError, OSError) as error:
         return {"input": source, "output": output, "error": str(error)}
 
@@ -117,13 +133,15 @@ def optimize_many(
         reports: list[Report] = json.loads(batch)["models"]
         return reports
 
-    pairs: list[tuple[str, str]] = []
+    tasks: list[tuple[str, str, int]] = []
     _native.plan_batch(
-        inputs, os.fsencode(out_dir), lambda a, b: pairs.append((_absolute(a), _absolute(b)))
+        inputs,
+        os.fsencode(out_dir),
+        lambda a, b, sharing: tasks.append((_absolute(a), _absolute(b), sharing)),
     )
     if executor is None:
-        return [_optimize_listed(*pair, check, options) for pair in pairs]
-    futures = [executor.submit(_optimize_listed, *pair, check, options) for pair in pairs]
+        return [_optimize_listed(*task, check, options) for task in tasks]
+    futures = [executor.submit(_optimize_listed, *task, check, options) for task in tasks]
     try:
         return [future.result() for future in futures]
     finally:

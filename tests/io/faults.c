@@ -3,8 +3,9 @@
  *     faults FAULT NUMBER IN OUT [named]
  *
  * FAULT strikes at call NUMBER, counted from 0: `fail` fails that call, `full` fails every write
- * from then on, `kill` kills the process, and `cancel` cancels at that report of progress. `named`
- * mimics a file system without nameless files. The linker's --wrap routes the calls here. */
+ * from then on, `kill` kills the process, and `cancel` cancels at that report of progress. `trace`
+ * prints the calls. `named` mimics a file system without nameless files. The linker's --wrap routes
+ * the calls here. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -29,6 +30,12 @@ static atomic_long held; /* allocations, mappings and descriptors */
 static bool fault_is(const char *name)
 {
     return strcmp(fault, name) == 0;
+}
+
+static void trace(const char *call)
+{
+    if (fault_is("trace"))
+        puts(call);
 }
 
 /* Counts a call, and says whether it must fail, with `cause`. */
@@ -58,6 +65,7 @@ static bool progress(void *user, const char *phase, uint64_t done, uint64_t tota
     type __wrap_##name parameters;                                                                 \
     type __wrap_##name parameters                                                                  \
     {                                                                                              \
+        trace(#name);                                                                              \
         type result = strikes(cause) ? (failure) : __real_##name arguments;                        \
         held += result != (failure) ? (change) : 0;                                                \
         return result;                                                                             \
@@ -80,6 +88,7 @@ WRAP(ssize_t, pread64, (int file, void *into, size_t size, off_t offset),
 WRAP(int, linkat, (int folder, const char *from, int to_folder, const char *to, int flags),
      (folder, from, to_folder, to, flags), ENOSPC, -1, 0)
 WRAP(int, rename, (const char *from, const char *to), (from, to), ENOSPC, -1, 0)
+WRAP(int, fsync, (int file), (file), EIO, -1, 0)
 /* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */
 
@@ -106,6 +115,14 @@ int __wrap_close(int file)
     held--;
     int result = __real_close(file);
     return strikes(EIO) ? -1 : result;
+}
+
+int __real_unlink(const char *path);
+int __wrap_unlink(const char *path);
+int __wrap_unlink(const char *path)
+{
+    trace("unlink");
+    return __real_unlink(path);
 }
 
 void __real_free(void *memory);

@@ -8,9 +8,10 @@ import msgpack
 import numpy as np
 import onnx
 import pytest
+from onnx.numpy_helper import to_array
 from weighted import names_in, save_external, weighted_model, weights_of
 
-from harness import regraft
+from harness import assert_close, parse, random_feeds, regraft, session
 
 EXPECTED = weights_of(weighted_model())
 
@@ -220,3 +221,48 @@ def test_a_model_over_2_gib_cannot_be_inline(tmp_path):
         file.truncate(file.tell() + size)
     done = regraft("convert", file.name, tmp_path / "out.onnx", "--no-external-data", status=2)
     assert "at most 2 GiB; save it with external weights" in done.stderr
+
+
+SIZES = f"int64[200] {{{', '.join(['1'] * 200)}}}"
+PIECES = ", ".join(f"p{index}" for index in range(200))
+TWO_PIECES = "p = SequenceAt(s, a) q = SequenceAt(s, b) y = Add(p, q)"
+
+
+@pytest.mark.parametrize("command", ["convert", "optimize"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "g (float[1,1,2] x) => (float[1,1,?] y) <float[3] s = {1,1,2}>"
+        "{ i = Identity(s) y = Resize(x, , i) }",
+        "g (float x) => (float[?] y) <float a = {0}, float b = {3}, float c = {1}>"
+        "{ r = Range(a, b, c) y = Add(r, x) }",
+        "g (int64[2] x) => (float[2,?] y) <float depth = {3}, float[2] v = {0, 1}>"
+        "{ y = OneHot(x, depth, v) }",
+        "g (float[200,2] x) => (float[1,2] y) <int64 a = {0}, int64 b = {7}>"
+        f"{{ s = SplitToSequence(x) {TWO_PIECES} }}",
+        f"g (float[200] x) => (float[1] p7) {{ s = Constant<value = {SIZES}>()"
+        f" {PIECES} = Split(x, s) }}",
+        '<ir_version: 10, opset_import: ["" : 18, "own" : 1]>'
+        f"g (float[200] x) => (float[1] y) <{SIZES.replace(' ', ' s = ', 1)}>"
+        '{ y = own.cut(x, s) } <domain: "own", opset_import: ["" : 18]>'
+        f"cut (x, sizes) => (p7) {{ {PIECES} = Split(x, sizes) }}",
+    ],
+    ids=["scales", "limits", "depth", "new sizes", "constant sizes", "sizes for a function"],
+)
+def test_what_inference_reads_stays_inline(tmp_path, command, text):
+    model = parse(text)
+    original, feeds = session(model), random_feeds(model)
+    for tensor in model.graph.initializer:
+        tensor.CopyFrom(onnx.numpy_helper.from_array(to_array(tensor), tensor.name))
+    source = save_external(model, tmp_path / "in.onnx", size_threshold=0)
+    regraft(command, source, tmp_path / "out.onnx", "--external-data")
+    onnx.checker.check_model(tmp_path / "out.onnx", full_check=True)
+    assert_close(session(tmp_path / "out.onnx").run(None, feeds), original.run(None, feeds))
+
+
+def test_other_integers_go_external(tmp_path):
+    model = parse(f"g (int64[200] x) => (int64[200] y) <{SIZES.replace(' ', ' s = ', 1)}> {{}}")
+    model.graph.node.append(onnx.helper.make_node("Add", ["x", "s"], ["y"]))
+    onnx.save(model, tmp_path / "in.onnx")
+    regraft("convert", tmp_path / "in.onnx", tmp_path / "out.onnx", "--external-data")
+    assert all(keys_of(tmp_path / "out.onnx"))

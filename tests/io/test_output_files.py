@@ -95,9 +95,28 @@ def test_a_fault_at_any_moment(tmp_path, fault, prepare, options):
             assert is_one_of(contents(folder), before, after), number
         else:
             assert done.returncode in (SAVED, FAILED), (number, done.stderr)
-            assert contents(folder) == (after if done.returncode == SAVED else before), number
+            found = contents(folder)
+            if done.returncode == SAVED and prepare is in_place:  # a failed sync keeps old weights
+                found.pop("in.onnx.data", None)
+            assert found == (after if done.returncode == SAVED else before), number
             assert done.returncode == SAVED or done.stdout.strip()
     assert stops > 3
+
+
+@pytest.mark.parametrize(
+    ("prepare", "expected"),
+    [
+        (in_place, "fsync linkat fsync fsync linkat linkat rename fsync unlink"),
+        (over_other_weights, "linkat linkat linkat rename unlink"),
+    ],
+)
+def test_only_a_replaced_input_waits_for_the_disk(tmp_path, prepare, expected):
+    """Each file is synced before it gets its name, and its folder after that."""
+    command = [BUILD / "tests" / "io" / "faults", "trace", str(10**9), *prepare(tmp_path)]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    steps = {"fsync", "linkat", "rename", "unlink"}
+    calls = [call for call in done.stdout.split() if call in steps]
+    assert calls == expected.split()
 
 
 def test_a_limit_on_file_size(tmp_path):

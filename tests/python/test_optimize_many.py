@@ -1,13 +1,17 @@
 """`optimize_many`, on its own and on executors."""
 
+import shutil
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import distributed
+import numpy as np
+import onnx
 import pytest
 
 import regraft
+from harness import parse
 
 
 @contextmanager
@@ -47,3 +51,19 @@ def test_every_executor_gives_the_same_files(small, tmp_path, make):
 
 def test_nothing_to_do(tmp_path):
     assert regraft.optimize_many([], tmp_path) == []
+
+
+@pytest.mark.parametrize("make", [nullcontext, ThreadPoolExecutor])
+def test_in_place_spares_a_backup_and_leaves_no_litter(tmp_path, make):
+    model = parse("g (float[512] x) => (float[512] y) { a = Add(x, w) y = Identity(a) }")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(512, dtype="f"), "w"))
+    for name in "ab":
+        regraft.convert(model, tmp_path / f"{name}.onnx", external_data=True)
+    shutil.copy(tmp_path / "a.onnx", tmp_path / "a.bak")
+    for _ in range(2):
+        with make() as executor:
+            regraft.optimize_many(tmp_path, tmp_path, executor)
+        assert onnx.load(tmp_path / "a.bak", "protobuf").graph.initializer[0].raw_data == (
+            model.graph.initializer[0].raw_data
+        )
+        assert len(list(tmp_path.glob("*.data"))) == 3
