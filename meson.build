@@ -1,5 +1,6 @@
 project('regraft', 'c', version: '0.1.0', meson_version: '>= 1.0',
-        default_options: ['c_std=c17', 'cpp_std=c++17', 'buildtype=release', 'warning_level=2'])
+        default_options: ['c_std=c17', 'cpp_std=c++17', 'buildtype=release', 'warning_level=2',
+                          'b_ndebug=if-release'])
 
 cc = meson.get_compiler('c')
 

@@ -6,10 +6,19 @@
 
 typedef struct Rule Rule;
 
+/* When a rule is tried. A mark after its name says so. */
+typedef enum RuleStage {
+    STAGE_SIMPLIFY, /* no mark */
+    STAGE_SIBLINGS, /* no mark, built in, several roots: it would hide each from the other rules */
+    STAGE_ONCE,
+    STAGE_FUSE,
+    STAGE_COUNT
+} RuleStage;
+
 /* What a driver needs to know of a rule. */
 typedef struct RuleFacts {
     Str name, topic;
-    bool once;
+    RuleStage stage;
     bool exact; /* bit for bit */
     bool builtin;
     bool several_roots; /* it needs `Readers` */

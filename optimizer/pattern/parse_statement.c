@@ -171,22 +171,55 @@ static void parse_examples(Parser *parser, Rule *rule)
     }
 }
 
-static void parse_marks(Lexer *lexer, Rule *rule)
+static const char *const stage_marks[STAGE_COUNT] = {[STAGE_ONCE] = "once", [STAGE_FUSE] = "fuse"};
+
+/* The stage that the current word names, or STAGE_SIMPLIFY. */
+static RuleStage marked_stage(const Lexer *lexer)
 {
-    while (!lexer_accept(lexer, ':')) {
-        if (lexer_accept_word(lexer, STR("exact")))
-            rule->facts.exact = true;
-        else if (lexer_accept_word(lexer, STR("once")))
-            rule->facts.once = true;
+    for (RuleStage stage = 0; stage < STAGE_COUNT; stage++)
+        if (stage_marks[stage] && lexer_is_word(lexer, str_of(stage_marks[stage])))
+            return stage;
+    return STAGE_SIMPLIFY;
+}
+
+static void parse_marks(Lexer *lexer, RuleFacts *facts)
+{
+    for (; !lexer_accept(lexer, ':'); lexer_next(lexer)) {
+        RuleStage stage = marked_stage(lexer);
+        if (lexer_is_word(lexer, STR("exact")))
+            facts->exact = true;
+        else if (stage == STAGE_SIMPLIFY)
+            lexer_expected(lexer, "'exact', 'once', 'fuse' or ':'");
+        else if (facts->stage != STAGE_SIMPLIFY && facts->stage != stage)
+            lexer_fail(lexer, lexer->text.at, "a rule belongs to one stage");
         else
-            lexer_expected(lexer, "'exact', 'once' or ':'");
+            facts->stage = stage;
     }
+}
+
+/* A pass has no right side: the helper of its name rewrites the root. */
+static const Expression *run_of_pass(Parser *parser, Str name)
+{
+    Expression *root = parser_new(parser, sizeof *root), *call = parser_new(parser, sizeof *call);
+    *root = (Expression){EXPRESSION_MATCHED, .slot = ROOT_SLOT};
+    *call = (Expression){EXPRESSION_FUNCTION, .parts = root};
+    call->definition = library_find(parser->library, name, KIND(DEFINED_HELPER), parser->visible);
+    if (!call->definition || call->definition->parameter_count != 1)
+        lexer_fail(&parser->lexer, name.at, "no helper of this name takes the root");
+    return call;
 }
 
 static void parse_sides(Parser *parser, Rule *rule)
 {
     Lexer *lexer = &parser->lexer;
-    uint32_t root_count = parse_left_side(parser, rule, true);
+    bool is_pass = rule->is_pass;
+    uint32_t root_count = parse_left_side(parser, rule, !is_pass);
+    if (root_count > 1 && rule->facts.builtin && rule->facts.stage == STAGE_SIMPLIFY)
+        rule->facts.stage = STAGE_SIBLINGS;
+    if (is_pass) {
+        rule->replacements = run_of_pass(parser, rule->facts.name);
+        return;
+    }
     lexer_expect(lexer, TOKEN_ARROW, "'=>' and the replacement");
     const Expression **link = &rule->replacements;
     for (uint32_t root = 0; root < root_count; root++) {
@@ -198,12 +231,13 @@ static void parse_sides(Parser *parser, Rule *rule)
     }
 }
 
-static void parse_rule(RuleFile *file, const char *start)
+static void parse_rule(RuleFile *file, const char *start, bool is_pass)
 {
     Parser *parser = &file->parser;
     Lexer *lexer = &parser->lexer;
     Rule *rule = start_rule(parser, parse_title(file, DEFINED_RULE, 0), file->topic, start);
-    parse_marks(lexer, rule);
+    rule->is_pass = is_pass;
+    parse_marks(lexer, &rule->facts);
     if (parser->reading == READ_OUTLINE) {
         rule->outline = (Outline){file->library, .index = file->library->rules.count,
                                   .visible = file->library->definition_count};
@@ -224,7 +258,8 @@ const Rule *rule_completed(Worker *worker, const Rule *outline)
     start_statement(&parser);
     parser.visible = outline->outline.visible;
     Rule *rule = start_rule(&parser, name, outline->facts.topic, outline->text.at);
-    parse_marks(&parser.lexer, rule);
+    rule->is_pass = outline->is_pass;
+    parse_marks(&parser.lexer, &rule->facts);
     parse_sides(&parser, rule);
     scratch_reset(worker, mark);
     return finish_rule(&parser, rule);
@@ -362,7 +397,9 @@ static void parse_statement(RuleFile *file)
     const char *start = lexer->text.at;
     start_statement(&file->parser);
     if (lexer_accept_word(lexer, STR("rule")))
-        parse_rule(file, start);
+        parse_rule(file, start, false);
+    else if (file->parser.reading != READ_USER && lexer_accept_word(lexer, STR("pass")))
+        parse_rule(file, start, true);
     else if (lexer_accept_word(lexer, STR("pattern")))
         parse_definition(file, DEFINED_PATTERN);
     else if (lexer_accept_word(lexer, STR("let")))

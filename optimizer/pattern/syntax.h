@@ -203,6 +203,7 @@ struct Rule {
     const Pattern *pattern;
     const Expression *replacements; /* one for each root; NULL if it only matches */
     uint32_t slot_count;
+    bool is_pass; /* its replacement is a call of the helper of its name */
 
     Outline outline;
 

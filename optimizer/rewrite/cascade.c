@@ -23,6 +23,7 @@ typedef struct Waiting {
 typedef struct Cascade {
     Worker *worker;
     Driver *driver;
+    RuleStage stage;
     uint64_t allowance; /* firings left, so that rules that never end come back to be judged */
     uint8_t *states;    /* by value, in a block */
     size_t capacity;    /* of `states`; at least the graph's count */
@@ -80,7 +81,7 @@ static Value visit(Cascade *cascade, Value value)
     if (distance == REACH || node->uses == 0 || cascade->allowance == 0 ||
         driver->termination.rewrites_left < 0)
         return value;
-    const Patch *patch = propose(cascade->worker, driver, NULL, value);
+    const Patch *patch = propose(cascade->worker, driver, cascade->stage, NULL, value);
     if (!patch || !carry_out(cascade->worker, driver, patch))
         return value;
     arena_reset(&cascade->worker->passing);
@@ -109,11 +110,11 @@ static void visit_with_operands(Cascade *cascade, Value value)
     }
 }
 
-void cascade(Worker *worker, Driver *driver)
+void cascade(Worker *worker, Driver *driver, RuleStage stage)
 {
     const Graph *graph = driver->graph;
     uint32_t count = graph->count;
-    Cascade state = {worker, driver, 4 * (uint64_t)count + LEAST_ALLOWANCE};
+    Cascade state = {worker, driver, stage, 4 * (uint64_t)count + LEAST_ALLOWANCE};
     make_room(&state);
     for (Value value = 0; value < count; value++)
         if (state.states[value] == UNSEEN && graph->nodes[value].uses > 0)

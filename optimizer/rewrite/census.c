@@ -6,7 +6,7 @@
 #include "parallel/regions.h"
 #include "parallel/table.h"
 
-enum { CENSUS_REGION = 32768, FUNCTION_REGION = 4096, CACHED_OPS = 256 };
+enum { CENSUS_REGION = 32768, FUNCTION_REGION = 4096, SHARES = 256 };
 
 typedef struct Tally {
     Str domain, type;
@@ -22,13 +22,6 @@ struct Census {
     bool after;
 };
 
-/* Nodes of one record that a thread has seen and not yet booked. */
-typedef struct Unbooked {
-    const OpRecord *op;
-    uint64_t count;
-    bool has_graphs;
-} Unbooked;
-
 typedef struct Share {
     Tally *tally;
     uint64_t count;
@@ -37,8 +30,7 @@ typedef struct Share {
 /* One thread's counts. They reach the census seldom, since all threads write to that. */
 typedef struct Ledger {
     Census *census;
-    Unbooked seen[CACHED_OPS];
-    Share shares[CACHED_OPS];
+    Share shares[SHARES];
     uint64_t bytes;
 } Ledger;
 
@@ -50,7 +42,7 @@ typedef struct Counting {
 Census *census_new(Worker *worker)
 {
     Census *census = NEW(worker, Census, 1);
-    census->table = table_new(worker, CACHED_OPS);
+    census->table = table_new(worker, SHARES);
     return census;
 }
 
@@ -84,24 +76,6 @@ static void hand_in(const Ledger *ledger, Share share)
         share.tally->counts[ledger->census->after] += share.count;
 }
 
-static void book(Worker *worker, Ledger *ledger, const Unbooked *seen)
-{
-    if (seen->count == 0)
-        return;
-    Tally *tally = tally_of(worker, ledger->census, seen->op);
-    Share *share = &ledger->shares[hash_stir(0, (uintptr_t)tally) % CACHED_OPS];
-    if (share->tally != tally) {
-        hand_in(ledger, *share);
-        *share = (Share){tally};
-    }
-    share->count += seen->count;
-    for (uint32_t index = 0; index < seen->op->attribute_count; index++) {
-        const Attribute *attribute = &seen->op->attributes[index];
-        if (attribute->kind == ATTRIBUTE_TENSOR && attribute->count > 0)
-            ledger->bytes += seen->count * attribute->tensors->tensor.size;
-    }
-}
-
 static uint64_t tensor_bytes(const GraphRecord *graph)
 {
     uint64_t bytes = 0;
@@ -110,21 +84,26 @@ static uint64_t tensor_bytes(const GraphRecord *graph)
     return bytes;
 }
 
+static void count_op(Worker *worker, Ledger *ledger, const OpRecord *op)
+{
+    Tally *tally = tally_of(worker, ledger->census, op);
+    Share *share = &ledger->shares[hash_stir(0, (uintptr_t)tally) % SHARES];
+    if (share->tally != tally) {
+        hand_in(ledger, *share);
+        *share = (Share){tally};
+    }
+    share->count++;
+}
+
 static void count_nodes(Worker *worker, Ledger *ledger, const NodeRecord *nodes, size_t count)
 {
     for (size_t index = 0; index < count; index++) {
         const OpRecord *op = nodes[index].op;
-        Unbooked *seen = &ledger->seen[hash_stir(0, (uintptr_t)op) % CACHED_OPS];
-        bool is_new = seen->op != op;
-        if (is_new) {
-            book(worker, ledger, seen);
-            *seen = (Unbooked){op};
-        }
-        seen->count++;
-        for (uint32_t at = 0; (is_new || seen->has_graphs) && at < op->attribute_count; at++)
-            seen->has_graphs |= attribute_holds_graphs(&op->attributes[at]);
-        for (uint32_t at = 0, end = seen->has_graphs ? op->attribute_count : 0; at < end; at++) {
+        count_op(worker, ledger, op);
+        for (uint32_t at = 0; at < op->attribute_count; at++) {
             const Attribute *attribute = &op->attributes[at];
+            if (attribute->kind == ATTRIBUTE_TENSOR && attribute->count > 0)
+                ledger->bytes += attribute->tensors->tensor.size;
             for (uint32_t item = 0; attribute_holds_graphs(attribute) && item < attribute->count;
                  item++) {
                 const GraphRecord *body = &attribute->graphs[item];
@@ -135,11 +114,9 @@ static void count_nodes(Worker *worker, Ledger *ledger, const NodeRecord *nodes,
     }
 }
 
-static void close_ledger(Worker *worker, Ledger *ledger)
+static void close_ledger(const Ledger *ledger)
 {
-    for (size_t index = 0; index < CACHED_OPS; index++)
-        book(worker, ledger, &ledger->seen[index]);
-    for (size_t index = 0; index < CACHED_OPS; index++)
+    for (size_t index = 0; index < SHARES; index++)
         hand_in(ledger, ledger->shares[index]);
     ledger->census->bytes += ledger->bytes;
 }
@@ -150,7 +127,7 @@ static void count_region(Worker *worker, void *context, Region region)
     Ledger ledger = {counting->census};
     count_nodes(worker, &ledger, counting->model->graph.nodes + region.begin,
                 region.end - region.begin);
-    close_ledger(worker, &ledger);
+    close_ledger(&ledger);
 }
 
 static void count_functions(Worker *worker, void *context, Region region)
@@ -161,7 +138,7 @@ static void count_functions(Worker *worker, void *context, Region region)
         const GraphRecord *body = &counting->model->functions[index].body;
         count_nodes(worker, &ledger, body->nodes, body->node_count);
     }
-    close_ledger(worker, &ledger);
+    close_ledger(&ledger);
 }
 
 uint64_t census_take(Worker *worker, Census *census, const Model *model, bool after)

@@ -6,18 +6,9 @@
 #include "optimizer/rules/builtin.h"
 #include "regraft/optimize.h"
 
-typedef enum Phase {
-    PHASE_PREPARE,
-    PHASE_LINK,
-    PHASE_MATCH,
-    PHASE_APPLY,
-    PHASE_MERGE,
-    PHASE_EMIT,
-    PHASE_COUNT
-} Phase;
-
+/* A rule or a core pass, and what it has done. */
 typedef struct DriverRule {
-    const Rule *rule; /* NULL for a step */
+    const Rule *rule; /* NULL for a core pass */
     const RuleFacts *facts;
     bool enabled;
     uint64_t fired;
@@ -25,65 +16,86 @@ typedef struct DriverRule {
 } DriverRule;
 
 typedef struct Compiled {
-    const Matcher *matcher;
-    const uint32_t *rules; /* from the matcher's indexes to the driver's */
+    const Matcher *matcher; /* NULL if `count` is 0 */
+    const uint32_t *rules;  /* from the matcher's indexes to the driver's */
     uint32_t count;
 } Compiled;
 
-typedef enum PassKind {
-    PASS_ONCE,    /* the once rules */
-    PASS_MAIN,    /* the steps, and the rules that no other pass has */
-    PASS_SIBLINGS /* built-in rules with several roots, which would hide each from the others */
-} PassKind;
-
-/* The enabled rules of one kind. */
-typedef struct Pass {
+/* The enabled rules of one stage. The user's are tried first. */
+typedef struct StageRules {
     Compiled own, builtin;
-    PassKind kind;
     bool needs_readers;
-} Pass;
+} StageRules;
 
 /* What termination.c knows of the rewrites so far. */
 typedef struct Termination {
     int64_t rewrites_left; /* before rules are taken never to end */
+    bool is_over;          /* built-in rules ran on, so the stage ends where it is */
 
     /* The graph after an earlier round, which gives way to a later one after `patience` rounds. */
     Hash fingerprint;
     uint32_t round, patience;
 
-    uint8_t *repeats; /* by origin: how often users' rules have recomputed its constants */
+    uint8_t *repeats;           /* by origin: how often users' rules recomputed its constants */
     const DriverRule *repeater; /* the last rule that did so twice in one place, or NULL */
 } Termination;
 
 typedef struct Driver {
     const regraft_options *options;
-    Graph *graph;
-    DriverRule *rules; /* the steps come first */
+    const Model *model; /* what is to be linked, and in the end what was emitted */
+    Graph *graph;       /* from linking on */
+
+    DriverRule *rules; /* the core passes, the user's rules, the built-in ones */
     uint32_t rule_count;
-    Pass pass, siblings; /* the one that is running, and the one for when it has nothing to do */
-    bool *claimed;       /* by origin: what a once rule put there; NULL if there is no such rule */
-    uint32_t round;
-    uint64_t fired; /* by all rules */
-    Termination termination;
+    StageRules stages[STAGE_COUNT];
+    bool *claimed; /* by origin: what a once rule put there; NULL if there is no such rule */
+
+    uint32_t round;        /* counts through all stages */
+    uint64_t fired;        /* by all rules */
     uint64_t input_bytes;  /* of the input's constants */
     uint64_t folded_bytes; /* that folds have put in memory */
-    Phase phase;
-    double phase_start, seconds[PHASE_COUNT];
+    Termination termination;
 } Driver;
 
-/* Books the time so far to the phase that ends, and starts `phase`. */
-void driver_enter(Worker *worker, Driver *driver, Phase phase);
+/* selection.c */
 
-/* Gathers the steps, the user's rules and the built-in ones, and disables what the options skip. */
+/* Gathers the core passes and all rules, disables what the options skip, and compiles the rest. */
 void select_rules(Worker *worker, Driver *driver);
-Pass compile_pass(Worker *worker, const Driver *driver, PassKind kind);
 
-/* The first step or rule that fires at `root`, or NULL. Any thread may call it. The patch is in
- * the `passing` arena. */
-Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Value root);
+/* Brings `driver->stages` up to date with which rules are enabled. */
+void compile_rules(Worker *worker, Driver *driver);
+
+static inline bool has_rules(const Driver *driver, RuleStage stage)
+{
+    return driver->stages[stage].own.count + driver->stages[stage].builtin.count > 0;
+}
+
+/* rounds.c. Each takes a graph without edits and leaves one, or fails if users' rules never end. */
+
+/* One round, in which every match fires, even if another has replaced what it read. */
+void run_once_rules(Worker *worker, Driver *driver);
+
+/* Folds and applies the unmarked rules until nothing changes. */
+void simplify(Worker *worker, Driver *driver);
+
+/* Applies the rules of a later stage to a simplified graph, and simplifies what they build, until
+ * none of them matches. */
+void run_stage_rules(Worker *worker, Driver *driver, RuleStage stage);
+
+/* firing.c */
+
+/* The first fold or rule of the stage that fires at `root`, or NULL. Any thread may call it. The
+ * patch is in the `passing` arena. */
+Patch *propose(Worker *worker, const Driver *driver, RuleStage stage, const Readers *readers,
+               Value root);
 
 /* Checks the patch's types, carries it out and counts it. False if it was dropped. */
 bool carry_out(Worker *worker, Driver *driver, const Patch *patch);
+
+/* cascade.c: follows up on the edits since the last merge, in order, on this thread. */
+void cascade(Worker *worker, Driver *driver, RuleStage stage);
+
+/* termination.c */
 
 /* Starts watching for rules that never end, from the graph as it is. */
 void termination_start(Driver *driver);
@@ -91,17 +103,7 @@ void termination_start(Driver *driver);
 /* Takes note of a patch that is about to be carried out. Fails if its rule does not end. */
 void termination_count(Worker *worker, Driver *driver, const Patch *patch);
 
-/* After a merge: whether there is a point in another round. Fails if users' rules do not end. */
-bool termination_allows(Worker *worker, Driver *driver);
-
-/* Follows up on the edits since the last merge, in order, on this thread. */
-void cascade(Worker *worker, Driver *driver);
-
-/* Makes the folds that grow the model, if they fit its budget. Returns whether it made any. */
-bool fold_growing(Worker *worker, Driver *driver);
-
-/* Runs `driver->pass`, which holds the once rules, and then the others until nothing changes.
- * Fails if the user's rules never end. */
-void run_rounds(Worker *worker, Driver *driver);
+/* After a merge: fails if users' rules do not end, and sets `is_over` if built-in ones do not. */
+void termination_check(Worker *worker, Driver *driver);
 
 #endif

@@ -1,6 +1,6 @@
 /* One rewrite: finding it, checking it and booking it. */
 #include "optimizer/model/declared.h"
-#include "optimizer/rewrite/steps.h"
+#include "optimizer/rewrite/folding.h"
 
 static bool rule_fires(const Compiled *rules, Builder *builder, const Readers *readers, Value root,
                        Rewrite *rewrite)
@@ -17,20 +17,21 @@ static bool is_claimed(const Driver *driver, Value root)
     return driver->claimed && driver->claimed[driver->graph->nodes[root].origin];
 }
 
-Patch *propose(Worker *worker, const Driver *driver, const Readers *readers, Value root)
+Patch *propose(Worker *worker, const Driver *driver, RuleStage stage, const Readers *readers,
+               Value root)
 {
     const Graph *graph = driver->graph;
-    const Pass *pass = &driver->pass;
+    const StageRules *rules = &driver->stages[stage];
     ScratchMark mark = scratch_mark(worker);
     Builder builder = {.worker = worker, .graph = graph, .scope = graph->nodes[root].scope};
     Value replacement = REFUSED;
     Rewrite rewrite = {.count = 1, .roots = &root, .replacements = &replacement};
-    if (pass->kind == PASS_MAIN)
-        replacement = step_at(driver, &builder, root, &rewrite);
+    if (stage != STAGE_ONCE && stage != STAGE_SIBLINGS)
+        replacement = fold_at(driver, &builder, root, &rewrite);
     bool fires = replacement != REFUSED ||
-                 rule_fires(&pass->own, &builder, readers, root, &rewrite) ||
+                 rule_fires(&rules->own, &builder, readers, root, &rewrite) ||
                  (!is_claimed(driver, root) &&
-                  rule_fires(&pass->builtin, &builder, readers, root, &rewrite));
+                  rule_fires(&rules->builtin, &builder, readers, root, &rewrite));
     Patch *patch = fires ? patch_new(&builder, &rewrite, &worker->passing) : NULL;
     if (worker->scratch.next != mark.next)
         scratch_reset(worker, mark);
@@ -53,8 +54,8 @@ static bool changes_dims(const Type *a, const Type *b)
     return false;
 }
 
-/* A built-in rule or step can meet a clash of types only in a model that cannot run, such as an If
- * whose branch gives less than it declares. That is left as it is. */
+/* A built-in rule or a fold can meet a clash of types only in a model that cannot run, such as an
+ * If whose branch gives less than it declares. That is left as it is. */
 static bool keeps_types(Worker *worker, const Driver *driver, const Patch *patch)
 {
     const Graph *graph = driver->graph;
@@ -93,7 +94,8 @@ bool carry_out(Worker *worker, Driver *driver, const Patch *patch)
     if (driver->options->trace)
         trace(worker, driver, &patch->rewrite);
     DriverRule *rule = &driver->rules[patch->rewrite.rule];
-    for (uint32_t index = 0; rule->facts->once && index < patch->rewrite.count; index++) {
+    for (uint32_t index = 0; rule->facts->stage == STAGE_ONCE && index < patch->rewrite.count;
+         index++) {
         uint32_t origin = driver->graph->nodes[patch->rewrite.roots[index]].origin;
         driver->claimed[origin] = origin != 0;
     }

@@ -6,13 +6,13 @@
  * made only before a class that no budget would cover, so optimizing again finds nothing to add. */
 #include "optimizer/ops/fold.h"
 #include "optimizer/ops/infer.h"
-#include "optimizer/rewrite/steps.h"
+#include "optimizer/rewrite/folding.h"
 #include "parallel/regions.h"
 
 enum {
     DEFAULT_BUDGET = 1 << 20,
-    CREDIT_BUDGETS = 2,      /* bytes saved elsewhere add at most this many budgets */
-    LARGEST_STEP = 16 << 20, /* a result on the way may be this large, or as large as operands */
+    CREDIT_BUDGETS = 2,         /* bytes saved elsewhere add at most this many budgets */
+    LARGEST_INTERIM = 16 << 20, /* a result on the way may be this large, or as large as operands */
     SIZE_CLASSES = 33,
     WORTH_A_THREAD = 256 << 10, /* bytes of results */
 };
@@ -52,7 +52,7 @@ static size_t size_of(const Node *node)
 
 static size_t size_limit(const Growth *growth, const Node *node)
 {
-    size_t limit = LARGEST_STEP + (size_t)growth->budget;
+    size_t limit = LARGEST_INTERIM + (size_t)growth->budget;
     for (uint32_t index = 0; index < node->operand_count; index++)
         if (node->operands[index] != NO_VALUE)
             limit += size_of(&growth->graph->nodes[node->operands[index]]);
@@ -261,7 +261,7 @@ static bool replace(const Growth *growth, Value value)
         return false;
     Builder builder = {.worker = growth->worker, .graph = growth->graph, .scope = node->scope};
     Value replacement = build_constant(&builder, member->results[0]);
-    Rewrite rewrite = {STEP_FOLD, 1, &value, &replacement};
+    Rewrite rewrite = {PASS_FOLD, 1, &value, &replacement};
     return carry_out(growth->worker, growth->driver,
                      patch_new(&builder, &rewrite, &growth->worker->scratch));
 }
@@ -281,6 +281,8 @@ static int64_t allowance_left(const Growth *growth)
 
 bool fold_growing(Worker *worker, Driver *driver)
 {
+    if (room_to_fold(driver) == 0)
+        return false;
     const uint64_t most = (uint64_t)1 << 50, asked = driver->options->max_growth;
     Growth growth = {worker, driver, driver->graph, BLOCK(worker, Member, driver->graph->count),
                      .budget =

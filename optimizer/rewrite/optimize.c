@@ -1,25 +1,21 @@
-/* The whole of an optimization, as a list of its phases. */
+/* The whole of an optimization, as a list of stages. */
 #include "optimizer/model/handle.h"
 #include "optimizer/model/inline.h"
 #include "optimizer/rewrite/census.h"
 #include "optimizer/rewrite/driver.h"
 #include "optimizer/rewrite/interface.h"
 
-static const char *const phase_names[PHASE_COUNT] = {"prepare", "link",  "match",
-                                                     "apply",   "merge", "emit"};
-
-typedef struct Request {
-    regraft_options options;
-    const regraft_report *report;
-} Request;
-
-void driver_enter(Worker *worker, Driver *driver, Phase phase)
+/* Takes the model as it was read. Applies the options on its interface. */
+static void prepare(Worker *worker, Driver *driver)
 {
-    double now = seconds_now();
-    driver->seconds[driver->phase] += now - driver->phase_start;
-    driver->phase = phase;
-    driver->phase_start = now;
-    worker->job->phase = phase_names[phase];
+    driver->model = with_interface(worker, driver->model, driver->options);
+    if (driver->options->inline_functions)
+        driver->model = model_inline_functions(worker, driver->model);
+}
+
+static bool wants_once_rules(const Driver *driver)
+{
+    return has_rules(driver, STAGE_ONCE);
 }
 
 static GraphOptions graph_options(Worker *worker, const Driver *driver)
@@ -29,10 +25,10 @@ static GraphOptions graph_options(Worker *worker, const Driver *driver)
     Str *keep = NEW(worker, Str, options->keep.count);
     for (size_t index = 0; index < options->keep.count; index++)
         keep[index] = str_format(worker, "%s", options->keep.at[index]);
-    bool has_once_rules = driver->pass.own.count > 0; /* which see the graph before any fold */
+    bool has_once_rules = wants_once_rules(driver); /* which see the graph before any fold */
     return (GraphOptions){
-        .fold = driver->rules[STEP_FOLD].enabled && !has_once_rules,
-        .merge_values = driver->rules[STEP_EQUAL_VALUES].enabled && !has_once_rules,
+        .fold = driver->rules[PASS_FOLD].enabled && !has_once_rules,
+        .merge_values = driver->rules[PASS_EQUAL_VALUES].enabled && !has_once_rules,
         .exact = options->exact,
         .freeze_inputs = options->freeze_inputs,
         .verify = options->verify,
@@ -45,24 +41,18 @@ static GraphOptions graph_options(Worker *worker, const Driver *driver)
     };
 }
 
-static regraft_report *report_of(Worker *worker, const Driver *driver)
+static void link_model(Worker *worker, Driver *driver)
 {
-    regraft_rule_count *rules = NEW(worker, regraft_rule_count, driver->rule_count);
-    regraft_phase *phases = NEW(worker, regraft_phase, PHASE_COUNT);
-    regraft_report *report = NEW(worker, regraft_report, 1);
-    *report = (regraft_report){.rounds = driver->round,
-                               .threads = worker->job->threads,
-                               .freezable_inputs = freezable_inputs(driver->graph),
-                               .rules = rules,
-                               .phases = phases,
-                               .phase_count = PHASE_COUNT};
-    for (const DriverRule *rule = driver->rules; rule < driver->rules + driver->rule_count; rule++)
-        if (rule->fired > 0)
-            rules[report->rule_count++] =
-                (regraft_rule_count){str_shown(worker, rule->facts->name), rule->fired};
-    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
-        phases[phase] = (regraft_phase){phase_names[phase], driver->seconds[phase]};
-    return report;
+    GraphOptions settings = graph_options(worker, driver);
+    driver->graph = graph_link(worker, driver->model, &settings);
+    driver->termination = (Termination){0};
+}
+
+static void emit_model(Worker *worker, Driver *driver)
+{
+    passing_free(worker);
+    driver->model = graph_emit(worker, driver->graph);
+    graph_free(driver->graph);
 }
 
 /* Whether inference could say no more of the value, short of giving its elements. */
@@ -99,48 +89,91 @@ static bool may_learn_from_functions(const Driver *driver)
     return false;
 }
 
-static const Model *rewritten(Worker *worker, Driver *driver, const Model *model, bool *again)
+static void relink(Worker *worker, Driver *driver)
 {
-    driver_enter(worker, driver, PHASE_LINK);
-    GraphOptions settings = graph_options(worker, driver);
-    driver->graph = graph_link(worker, model, &settings);
-    driver->termination = (Termination){0};
-    run_rounds(worker, driver);
-    *again = may_learn_from_functions(driver);
-    driver->pass = (Pass){0}; /* a next graph has no once rules */
-
-    driver_enter(worker, driver, PHASE_EMIT);
-    model = graph_emit(worker, driver->graph);
-    graph_free(driver->graph);
-    return model;
+    emit_model(worker, driver);
+    link_model(worker, driver);
+    simplify(worker, driver);
 }
+
+static bool wants_fusions(const Driver *driver)
+{
+    return has_rules(driver, STAGE_FUSE);
+}
+
+static void fuse(Worker *worker, Driver *driver)
+{
+    run_stage_rules(worker, driver, STAGE_FUSE);
+}
+
+typedef struct Stage {
+    const char *name;
+    void (*run)(Worker *worker, Driver *driver);
+    bool (*is_wanted)(const Driver *driver); /* NULL if it always is */
+} Stage;
+
+/* Each is followed by what it takes for granted. */
+static const Stage stages[] = {
+    {"prepare", prepare},                         /* the model as it was read */
+    {"link", link_model},                         /* its inputs and outputs are final */
+    {"once", run_once_rules, wants_once_rules},   /* nothing is folded yet */
+    {"simplify", simplify},                       /* every value has a type */
+    {"relink", relink, may_learn_from_functions}, /* the functions are simplified */
+    {"fuse", fuse, wants_fusions},                /* each computation has one spelling */
+    {"emit", emit_model},                         /* no rule matches */
+};
+
+static void report_rules(Worker *worker, const Driver *driver, regraft_report *report)
+{
+    regraft_rule_count *rules = NEW(worker, regraft_rule_count, driver->rule_count);
+    for (const DriverRule *rule = driver->rules; rule < driver->rules + driver->rule_count; rule++)
+        if (rule->fired > 0)
+            rules[report->rule_count++] =
+                (regraft_rule_count){str_shown(worker, rule->facts->name), rule->fired};
+    report->rules = rules;
+    report->rounds = driver->round;
+}
+
+static void run_stages(Worker *worker, Driver *driver, regraft_report *report)
+{
+    regraft_phase *phases = NEW(worker, regraft_phase, COUNT_OF(stages));
+    for (const Stage *stage = stages; stage < stages + COUNT_OF(stages); stage++) {
+        if (stage->is_wanted && !stage->is_wanted(driver))
+            continue;
+        double start = seconds_now();
+        worker->job->phase = stage->name;
+        stage->run(worker, driver);
+        phases[report->phase_count++] = (regraft_phase){stage->name, seconds_now() - start};
+    }
+    report->phases = phases;
+}
+
+typedef struct Request {
+    regraft_options options;
+    const regraft_report *report;
+} Request;
 
 static const Model *optimize(Worker *worker, const Model *model, void *context)
 {
     Request *request = context;
-    const regraft_options *options = &request->options;
-    if (options->version != REGRAFT_OPTIONS_VERSION)
+    if (request->options.version != REGRAFT_OPTIONS_VERSION)
         fail(worker, REGRAFT_ERROR_ARGUMENT, "the options did not start as REGRAFT_OPTIONS_INIT");
-    Driver driver = {.options = options, .phase_start = seconds_now()};
-    driver_enter(worker, &driver, PHASE_PREPARE);
+    worker->job->phase = stages->name;
+    regraft_report *report = NEW(worker, regraft_report, 1);
+    Driver driver = {&request->options, model};
     select_rules(worker, &driver);
-    driver.pass = compile_pass(worker, &driver, PASS_ONCE);
     Census *census = census_new(worker);
     driver.input_bytes = census_take(worker, census, model, false);
-    model = with_interface(worker, model, options);
-    if (options->inline_functions)
-        model = model_inline_functions(worker, model);
 
-    bool again;
-    model = rewritten(worker, &driver, model, &again);
-    if (again)
-        model = rewritten(worker, &driver, model, &again);
-    census_take(worker, census, model, true);
-    driver_enter(worker, &driver, PHASE_EMIT);
-    regraft_report *report = report_of(worker, &driver);
+    run_stages(worker, &driver, report);
+
+    census_take(worker, census, driver.model, true);
     census_report(worker, census, report);
+    report_rules(worker, &driver, report);
+    report->threads = worker->job->threads;
+    report->freezable_inputs = freezable_inputs(driver.graph);
     request->report = report;
-    return model;
+    return driver.model;
 }
 
 regraft_status regraft_optimize(const regraft_report **report, regraft_model *model,

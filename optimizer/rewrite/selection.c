@@ -8,7 +8,7 @@ static void add_rule(Driver *driver, const Rule *rule, const RuleFacts *facts)
     driver->rules[driver->rule_count++] = (DriverRule){rule, facts, enabled};
 }
 
-/* "all_but_fold" stands for the built-in rules, without the steps. */
+/* "all_but_fold" stands for the built-in rules, without the core passes. */
 static bool goes_by(const DriverRule *rule, Str name)
 {
     return str_equal(name, rule->facts->name) || str_equal(name, rule->facts->topic) ||
@@ -38,43 +38,37 @@ void select_rules(Worker *worker, Driver *driver)
     const regraft_options *options = driver->options;
     RuleSet own = options->rules ? rules_of_handle(options->rules) : (RuleSet){0};
     RuleSet builtin = builtin_rules(worker);
-    driver->rules = NEW(worker, DriverRule, STEP_COUNT + own.count + builtin.count);
-    for (uint32_t index = 0; index < STEP_COUNT; index++)
-        add_rule(driver, NULL, &builtin_steps[index].facts);
+    driver->rules = NEW(worker, DriverRule, PASS_COUNT + own.count + builtin.count);
+    for (uint32_t index = 0; index < PASS_COUNT; index++)
+        add_rule(driver, NULL, &core_passes[index].facts);
     for (uint32_t index = 0; index < own.count; index++)
         add_rule(driver, own.rules[index], rule_facts(own.rules[index]));
     for (uint32_t index = 0; index < builtin.count; index++)
         add_rule(driver, builtin.rules[index], rule_facts(builtin.rules[index]));
     for (size_t index = 0; index < options->skip.count; index++)
         skip(worker, driver, str_of(options->skip.at[index]));
+    compile_rules(worker, driver);
 }
 
-static PassKind kind_of(const RuleFacts *facts)
+static Compiled compile(Worker *worker, Driver *driver, RuleStage stage, bool builtin)
 {
-    return facts->once                              ? PASS_ONCE
-           : facts->builtin && facts->several_roots ? PASS_SIBLINGS
-                                                    : PASS_MAIN;
-}
-
-static Compiled compile(Worker *worker, const Driver *driver, Pass *pass, bool builtin)
-{
-    const Rule **rules = NEW(worker, const Rule *, driver->rule_count);
+    const Rule **rules = SCRATCH(worker, const Rule *, driver->rule_count);
     uint32_t *indexes = NEW(worker, uint32_t, driver->rule_count), count = 0;
-    for (uint32_t index = STEP_COUNT; index < driver->rule_count; index++) {
+    for (uint32_t index = PASS_COUNT; index < driver->rule_count; index++) {
         const DriverRule *rule = &driver->rules[index];
-        if (!rule->enabled || kind_of(rule->facts) != pass->kind || rule->facts->builtin != builtin)
+        if (!rule->enabled || rule->facts->stage != stage || rule->facts->builtin != builtin)
             continue;
-        pass->needs_readers |= rule->facts->several_roots;
+        driver->stages[stage].needs_readers |= rule->facts->several_roots;
         rules[count] = rule->rule;
         indexes[count++] = index;
     }
     return (Compiled){count ? matcher_compile(worker, rules, count) : NULL, indexes, count};
 }
 
-Pass compile_pass(Worker *worker, const Driver *driver, PassKind kind)
+void compile_rules(Worker *worker, Driver *driver)
 {
-    Pass pass = {.kind = kind};
-    pass.own = compile(worker, driver, &pass, false);
-    pass.builtin = compile(worker, driver, &pass, true);
-    return pass;
+    for (RuleStage stage = 0; stage < STAGE_COUNT; stage++) {
+        driver->stages[stage].own = compile(worker, driver, stage, false);
+        driver->stages[stage].builtin = compile(worker, driver, stage, true);
+    }
 }

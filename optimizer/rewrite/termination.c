@@ -6,7 +6,7 @@
  * - A user's rule recomputes the constants of one node again and again, and removes nothing. Such a
  *   rule would stop only when they overflow or vanish, or folding runs out of memory. */
 #include "optimizer/graph/merge.h"
-#include "optimizer/rewrite/steps.h"
+#include "optimizer/rewrite/folding.h"
 
 enum {
     REWRITES_PER_NODE = 32,
@@ -26,6 +26,7 @@ void termination_start(Driver *driver)
     state->fingerprint = graph_fingerprint(driver->graph);
     state->round = driver->round;
     state->patience = 1;
+    state->is_over = false;
 }
 
 static _Noreturn void refuse_endless(Worker *worker, const DriverRule *rule, const char *remedy)
@@ -88,7 +89,7 @@ void termination_count(Worker *worker, Driver *driver, const Patch *patch)
     const DriverRule *rule = &driver->rules[patch->rewrite.rule];
     driver->termination.rewrites_left -=
         1 + (driver->options->max_rewrites ? 0 : patch->draft_count / DRAFTS_PER_REWRITE);
-    if (!rule->facts->builtin && !rule->facts->once)
+    if (!rule->facts->builtin && rule->facts->stage != STAGE_ONCE)
         count_repeat(worker, driver, rule, patch);
 }
 
@@ -119,13 +120,12 @@ static bool break_cycle(Worker *worker, Driver *driver, uint32_t round)
         fail(worker, own ? REGRAFT_ERROR_RULE : REGRAFT_ERROR_INTERNAL,
              "a cycle of rules that undo each other: %s; mark one `once`, or give one a guard",
              rules_fired_since(worker, driver, round));
-    driver->pass = compile_pass(worker, driver, PASS_MAIN);
-    driver->siblings = compile_pass(worker, driver, PASS_SIBLINGS);
+    compile_rules(worker, driver);
     return builtin;
 }
 
-/* Names the user's rule that fired most in the last round. The model is right at every step, so if
- * only built-in rules ran on, there is nothing to refuse. */
+/* Names the user's rule that fired most in the last round. The model is right after every rewrite,
+ * so if only built-in rules ran on, there is nothing to refuse. */
 static void give_up(Worker *worker, const Driver *driver)
 {
     const DriverRule *busiest = NULL;
@@ -140,15 +140,14 @@ static void give_up(Worker *worker, const Driver *driver)
              rules_fired_since(worker, driver, driver->round - 1));
 }
 
-bool termination_allows(Worker *worker, Driver *driver)
+void termination_check(Worker *worker, Driver *driver)
 {
     Termination *state = &driver->termination;
-    if (state->repeater && driver->rules[STEP_FOLD].enabled && room_to_fold(driver) == 0)
+    if (state->repeater && driver->rules[PASS_FOLD].enabled && room_to_fold(driver) == 0)
         refuse_endless(worker, state->repeater, "");
     Hash fingerprint = graph_fingerprint(driver->graph);
     bool is_cycle = hash_equal(fingerprint, state->fingerprint);
-    if (is_cycle && !break_cycle(worker, driver, state->round))
-        return false;
+    state->is_over = is_cycle && !break_cycle(worker, driver, state->round);
     if (is_cycle || driver->round - state->round == state->patience) {
         state->fingerprint = fingerprint;
         state->round = driver->round;
@@ -156,5 +155,5 @@ bool termination_allows(Worker *worker, Driver *driver)
     }
     if (state->rewrites_left < 0)
         give_up(worker, driver);
-    return state->rewrites_left >= 0;
+    state->is_over |= state->rewrites_left < 0;
 }

@@ -2,15 +2,15 @@
 
 #include "optimizer/rules/topics.h"
 
-#define STEP(name)                                                                                 \
+#define FACTS(name)                                                                                \
     {                                                                                              \
         {name, sizeof(name) - 1}, {"fold", 4}, .exact = true, .builtin = true                      \
     }
 
-const BuiltinStep builtin_steps[STEP_COUNT] = {
-    [STEP_FOLD] = {STEP("fold_constants"), "An op on constants is a constant."},
-    [STEP_CONSTANT_IF] = {STEP("constant_if"), "An If on a constant is one of its branches."},
-    [STEP_EQUAL_VALUES] = {STEP("equal_values"), "Values that are provably equal are one."},
+const CorePass core_passes[PASS_COUNT] = {
+    [PASS_FOLD] = {FACTS("fold_constants"), "An op on constants is a constant."},
+    [PASS_CONSTANT_IF] = {FACTS("constant_if"), "An If on a constant is one of its branches."},
+    [PASS_EQUAL_VALUES] = {FACTS("equal_values"), "Values that are provably equal are one."},
 };
 
 typedef struct Parsed {
@@ -24,7 +24,8 @@ static void parse_for_good(Worker *worker, void *result)
     for (uint32_t index = 0; index < rules.count; index++) {
         Rule *rule = (Rule *)rules.rules[index];
         rule->facts.several_roots = builtin_several_roots[index];
-        rule->outline.tree = rule->facts.several_roots ? builtin_siblings_tree : builtin_tree;
+        rule->facts.stage = builtin_stages[index];
+        rule->outline.tree = builtin_trees[rule->facts.stage];
     }
     Parsed *parsed = NEW(worker, Parsed, 1);
     *parsed = (Parsed){worker->job, rules};

@@ -6,14 +6,14 @@
 
 RuleSet builtin_rules(Worker *worker);
 
-/* The rewrites that are not written as rules. The driver carries them out. */
-enum { STEP_FOLD, STEP_CONSTANT_IF, STEP_EQUAL_VALUES, STEP_COUNT };
+/* The core passes: rewrites that the driver and the merge carry out themselves. */
+enum { PASS_FOLD, PASS_CONSTANT_IF, PASS_EQUAL_VALUES, PASS_COUNT };
 
-typedef struct BuiltinStep {
+typedef struct CorePass {
     RuleFacts facts;
     const char *description;
-} BuiltinStep;
+} CorePass;
 
-extern const BuiltinStep builtin_steps[STEP_COUNT];
+extern const CorePass core_passes[PASS_COUNT];
 
 #endif

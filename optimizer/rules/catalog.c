@@ -26,14 +26,14 @@ static void tell(Worker *worker, const Catalog *catalog, const RuleFacts *facts,
                                              str_shown(worker, facts->topic),
                                              str_shown(worker, description),
                                              str_format(worker, "%.*s", (int)text.size, text.at).at,
-                                             facts->exact, facts->once});
+                                             facts->exact, facts->stage == STAGE_ONCE});
 }
 
 static void list(Worker *worker, void *context)
 {
     const Catalog *catalog = context;
-    for (size_t step = 0; !catalog->rules && step < STEP_COUNT; step++)
-        tell(worker, catalog, &builtin_steps[step].facts, str_of(builtin_steps[step].description),
+    for (size_t pass = 0; !catalog->rules && pass < PASS_COUNT; pass++)
+        tell(worker, catalog, &core_passes[pass].facts, str_of(core_passes[pass].description),
              STR(""));
     RuleSet set = rules_of(worker, catalog);
     for (uint32_t index = 0; index < set.count; index++) {

@@ -5,9 +5,8 @@
 #include "optimizer/pattern/tree.h"
 #include "optimizer/rules/topics.h"
 
-static void print_bytes(const char *name, Str bytes)
+static void print_bytes(Str bytes)
 {
-    printf("_Alignas(8) const char %s[] = {", name);
     for (size_t at = 0; at < bytes.size; at++)
         printf("%d,%s", bytes.at[at], at % 32 == 31 ? "\n" : "");
     puts("};");
@@ -17,16 +16,23 @@ static void print_trees(Worker *worker, void *context)
 {
     (void)context;
     RuleSet set = library_rules(builtin_library(worker, READ_BUILTIN));
-    const Rule **single = NEW(worker, const Rule *, set.count);
-    const Rule **siblings = NEW(worker, const Rule *, set.count);
-    char *several_roots = NEW(worker, char, set.count);
-    for (uint32_t index = 0; index < set.count; index++) {
-        several_roots[index] = set.rules[index]->facts.several_roots;
-        (several_roots[index] ? siblings : single)[index] = set.rules[index];
+    const Rule **rules = NEW(worker, const Rule *, set.count);
+    for (RuleStage stage = 0; stage < STAGE_COUNT; stage++) {
+        for (uint32_t index = 0; index < set.count; index++)
+            rules[index] = set.rules[index]->facts.stage == stage ? set.rules[index] : NULL;
+        printf("static _Alignas(8) const char tree%d[] = {", (int)stage);
+        print_bytes(tree_compile(worker, rules, set.count));
     }
-    print_bytes("builtin_tree", tree_compile(worker, single, set.count));
-    print_bytes("builtin_siblings_tree", tree_compile(worker, siblings, set.count));
-    print_bytes("builtin_several_roots", (Str){several_roots, set.count});
+    printf("const char *const builtin_trees[] = {");
+    for (int stage = 0; stage < STAGE_COUNT; stage++)
+        printf("tree%d,", stage);
+    printf("};\nconst unsigned char builtin_stages[] = {");
+    for (uint32_t index = 0; index < set.count; index++)
+        printf("%d,", (int)set.rules[index]->facts.stage);
+    printf("};\nconst unsigned char builtin_several_roots[] = {");
+    for (uint32_t index = 0; index < set.count; index++)
+        printf("%d,", set.rules[index]->facts.several_roots);
+    puts("};");
 }
 
 int main(void)

@@ -14,9 +14,8 @@ extern const Topic builtin_topics[];
 
 const Library *builtin_library(Worker *worker, Reading reading);
 
-/* What precompile.c writes. Rules with several roots run apart, so they have a tree of their own.
- */
-extern const char builtin_tree[], builtin_siblings_tree[];
-extern const char builtin_several_roots[]; /* for each rule */
+/* What precompile.c writes: a tree for each stage, and for each rule what its outline lacks. */
+extern const char *const builtin_trees[STAGE_COUNT];
+extern const unsigned char builtin_stages[], builtin_several_roots[];
 
 #endif

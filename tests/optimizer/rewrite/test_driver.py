@@ -98,6 +98,25 @@ def test_built_in_rules_leave_the_result_of_a_once_rule_alone():
     assert counts == {"Softmax": 2, "Relu": 2}
 
 
+def test_a_fuse_rule_meets_the_simplified_graph_and_its_result_is_simplified(tmp_path):
+    text = f"{HEAD} {{ a = Neg(x) b = Neg(a) s = Sin(b) c = Cos(x) y = Div(s, c) }}"
+    rules = "rule tangent fuse: Div(Sin(x), Cos(x)) => Neg(Neg(Tan(x)));"
+    assert optimized_ops(text, "--report", tmp_path / "r.json", rules=rules) == {"Tan": 1}
+    stages = list(json.loads((tmp_path / "r.json").read_text())["phases"])
+    assert stages == ["read", "prepare", "link", "simplify", "fuse", "emit", "write"]
+
+
+def test_a_built_in_rule_gives_way_to_the_fuse_rule_that_it_would_undo():
+    text = f"{HEAD} {{ s = Sin(x)\n y = Sub(x, s) }}"
+    counts = optimized_ops(text, rules="rule sub_as_add fuse: Sub(x, y) => Add(x, Neg(y));")
+    assert counts == {"Sin": 1, "Add": 1, "Neg": 1}
+
+
+def test_a_rule_belongs_to_one_stage(tmp_path):
+    rules = "rule both once fuse: Sin(x) => x;"
+    assert "one stage" in refusal(tmp_path, f"{HEAD} {{ y = Sin(x) }}", rules=rules)
+
+
 def test_a_once_rule_fires_once_inside_a_function():
     text = f"""<ir_version: 10, opset_import: ["" : 18, "f" : 1]> {HEAD} {{ y = f.F(x) }}
         <domain: "f", opset_import: ["" : 18]> F (a) => (b) {{ b = Softmax(a) }}"""

@@ -1,13 +1,12 @@
-#include "optimizer/rewrite/steps.h"
+#include "optimizer/rewrite/folding.h"
 
 #include "optimizer/ops/fold.h"
 #include "optimizer/ops/infer.h"
-#include "optimizer/rewrite/chain.h"
 
 uint64_t room_to_fold(const Driver *driver)
 {
     uint64_t allowance = (256 << 20) + 2 * driver->input_bytes;
-    bool may = driver->rules[STEP_FOLD].enabled && driver->folded_bytes < allowance;
+    bool may = driver->rules[PASS_FOLD].enabled && driver->folded_bytes < allowance;
     return may ? allowance - driver->folded_bytes : 0;
 }
 
@@ -22,14 +21,6 @@ bool result_size(const Type *type, size_t *size)
             return false;
     }
     return true;
-}
-
-Value build_results(Builder *builder, const Constant *const *results, uint32_t count)
-{
-    Value *values = SCRATCH(builder->worker, Value, count);
-    for (uint32_t index = 0; index < count; index++)
-        values[index] = build_constant(builder, results[index]);
-    return count == 1 ? values[0] : build_tuple(builder, values, count);
 }
 
 static bool has_constant_operands(const Graph *graph, const Node *node)
@@ -59,17 +50,17 @@ static Value fold(Builder *builder, const Node *node, Rewrite *rewrite)
         room += operand->uses == 1 ? operand->constant->tensor.size : 0;
     }
     const Constant **results = SCRATCH(worker, const Constant *, node->call->output_count);
-    Value *root = SCRATCH(worker, Value, 1);
-    *root = rewrite->roots[0];
-    results[0] = fold_chain(worker, builder->graph, root, room);
-    if (!results[0] && ((result_size(node->type, &size) && size > room) ||
-                        !fold_call(worker, node->call, inputs, node->operand_count, room, results)))
+    if ((result_size(node->type, &size) && size > room) ||
+        !fold_call(worker, node->call, inputs, node->operand_count, room, results))
         return REFUSED;
-    rewrite->roots = root;
     rewrite->matched = dying;
     if (node->call->output_count == 1 && node->operand_count > 0 && results[0] == inputs[0])
         return node->operands[0]; /* it keeps its own name */
-    return build_results(builder, results, node->call->output_count);
+    Value *values = SCRATCH(worker, Value, node->call->output_count);
+    for (uint32_t index = 0; index < node->call->output_count; index++)
+        values[index] = build_constant(builder, results[index]);
+    return node->call->output_count == 1 ? values[0]
+                                         : build_tuple(builder, values, node->call->output_count);
 }
 
 /* The results of the one body that a call is sure to run once, as it is. */
@@ -91,11 +82,11 @@ static Value open_body(const Graph *graph, const Node *node, Rewrite *rewrite)
     return call->output_count == 1 ? results->operands[0] : value;
 }
 
-Value step_at(const Driver *driver, Builder *builder, Value root, Rewrite *rewrite)
+Value fold_at(const Driver *driver, Builder *builder, Value root, Rewrite *rewrite)
 {
     const Graph *graph = builder->graph;
     const Node *node = &graph->nodes[root];
-    rewrite->rule = STEP_FOLD;
+    rewrite->rule = PASS_FOLD;
     if (node->kind == NODE_OUTPUT && graph->nodes[node->operands[0]].kind == NODE_TUPLE)
         return graph->nodes[node->operands[0]].operands[node->position];
     if (node->kind != NODE_CONSTANT && node->type->constant && graph->options.fold)
@@ -103,8 +94,8 @@ Value step_at(const Driver *driver, Builder *builder, Value root, Rewrite *rewri
     if (node->kind != NODE_CALL)
         return REFUSED;
     if (node->call->body_count > 0) {
-        rewrite->rule = STEP_CONSTANT_IF;
-        return driver->rules[STEP_CONSTANT_IF].enabled ? open_body(graph, node, rewrite) : REFUSED;
+        rewrite->rule = PASS_CONSTANT_IF;
+        return driver->rules[PASS_CONSTANT_IF].enabled ? open_body(graph, node, rewrite) : REFUSED;
     }
     if (!has_constant_operands(graph, node) || room_to_fold(driver) == 0 ||
         !call_folds(node->call, node->type))
