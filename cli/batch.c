@@ -89,5 +89,6 @@ const Command batch_command = {
     .examples = "regraft batch --out optimized zoo/\n"
                 "regraft batch --out optimized a.onnx b.onnx --dim batch=1 --report report.json\n",
     .options = {own_options, optimizer_options, check_options, weights_options, report_options},
+    .takes_peer_flags = true,
     .run = run,
 };

@@ -14,12 +14,8 @@ enum { EXIT_DONE = 0, EXIT_NO = 1, EXIT_ERROR = 2, ANY_NUMBER = 1 << 30 };
 /* One long option. A list of them ends with a zeroed one. */
 typedef struct Option {
     const char *name;
-    const char *value;   /* its placeholder in the help; NULL for a flag */
-    const char *help;    /* NULL keeps it out of the help */
-    const char *means;   /* set on another tool's spelling: the option that it stands for */
-    const char *implies; /* the value that such a flag gives to that option */
-    const char *refusal; /* set if it cannot be honoured: why, or what to use */
-    bool greedy;         /* takes every word up to the next option, as argparse does */
+    const char *value; /* its placeholder in the help; NULL for a flag */
+    const char *help;
 } Option;
 
 typedef struct Call Call;
@@ -34,6 +30,7 @@ typedef struct Command {
 
     /* Its lists of options. Every command also takes --threads, --quiet and --help. */
     const Option *options[6];
+    bool takes_peer_flags;  /* those of onnxsim and onnxslim, which become its own */
     int (*run)(Call *call); /* returns the exit status */
 } Command;
 
@@ -67,7 +64,7 @@ struct Call {
 
 /* Fills in the operands and options. `words[0]` is skipped. */
 void parse_arguments(Call *call, int count, char **words);
-void add_option(Call *call, const char *name, const char *value); /* in place of an operand */
+void add_option(Call *call, const char *name, const char *value);
 extern const Option common_options[];
 
 bool option_given(const Call *call, const char *name);

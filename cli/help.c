@@ -37,8 +37,6 @@ void print_overview(FILE *stream, const Command *const *commands, size_t count)
 static void print_options(const Option *list)
 {
     for (const Option *option = list; option && option->name; option++) {
-        if (!option->help)
-            continue;
         int used = printf("  --%s %s", option->name, option->value ? option->value : "");
         printf("%*s %s\n", used < OPTION_WIDTH ? OPTION_WIDTH - used : 0, "", option->help);
     }

@@ -14,7 +14,6 @@ cli_sources = files(
   'optimize.c',
   'options.c',
   'partition.c',
-  'peers.c',
   'print.c',
   'report.c',
   'rules.c',

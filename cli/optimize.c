@@ -96,6 +96,7 @@ const Command optimize_command = {
     .examples = "regraft optimize model.onnx smaller.onnx\n"
                 "regraft model.onnx fixed.onnx --input-shape image:1,3,224,224 --check\n"
                 "regraft model.onnx out.msgpack --rules mine.rules --report report.json\n",
-    .options = {optimizer_options, check_options, weights_options, report_options, peer_options},
+    .options = {optimizer_options, check_options, weights_options, report_options},
+    .takes_peer_flags = true,
     .run = run,
 };

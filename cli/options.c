@@ -1,4 +1,5 @@
 /* Reads a command's arguments with getopt_long, and answers questions about them. */
+#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
@@ -17,24 +18,35 @@ const Option common_options[] = {
     {0},
 };
 
-/* All of a command's options, in the forms that their three readers want. */
+/* All of a command's options: its own, and then any of the peers. */
 typedef struct Known {
-    const Option *options[MAX_OPTIONS];
     const char *names[MAX_OPTIONS];
     struct option for_getopt[MAX_OPTIONS + 1];
-    int count;
+    int count, own_count;
 } Known;
 
-static void add_known(Known *known, const Option *list)
+static void add_known(Known *known, const char *name, int argument)
 {
-    for (const Option *option = list; option && option->name; option++, known->count++) {
-        int argument = option->value ? required_argument : no_argument;
-        known->options[known->count] = option;
-        known->names[known->count] = option->name;
-        known->for_getopt[known->count] =
-            (struct option){option->name, option->refusal ? optional_argument : argument, NULL,
-                            FIRST_OPTION + known->count};
-    }
+    assert(known->count < MAX_OPTIONS);
+    known->names[known->count] = name;
+    known->for_getopt[known->count] =
+        (struct option){name, argument, NULL, FIRST_OPTION + known->count};
+    known->count++;
+}
+
+static void add_own(Known *known, const Option *list)
+{
+    for (const Option *option = list; option && option->name; option++, known->own_count++)
+        add_known(known, option->name, option->value ? required_argument : no_argument);
+}
+
+static void add_peers(Known *known)
+{
+    for (const regraft_peer_option *peer = regraft_peer_options(); peer->name; peer++)
+        add_known(known, peer->name,
+                  peer->values == REGRAFT_PEER_FLAG  ? no_argument
+                  : peer->values == REGRAFT_PEER_ANY ? optional_argument
+                                                     : required_argument);
 }
 
 static _Noreturn void refuse_unknown(Call *call, const Known *known, const char *word)
@@ -50,19 +62,43 @@ static _Noreturn void refuse_unknown(Call *call, const Known *known, const char 
     stop(call, "unknown option '--%s'; see 'regraft %s --help'", name, call->command->name);
 }
 
+/* The list has room up to the next power of two. */
 void add_option(Call *call, const char *name, const char *value)
 {
-    call->given[call->given_count++] = (Given){name, value};
+    size_t count = (size_t)call->given_count++;
+    if ((count & (count - 1)) == 0) {
+        Given *longer = allocate(call, 2 * count, sizeof *longer);
+        call->given = count ? memcpy(longer, call->given, count * sizeof *longer) : longer;
+    }
+    call->given[count] = (Given){name, value};
 }
 
-static void take_option(Call *call, const Option *option, int count, char **words)
+/* A peer's option of several values takes every word up to the next option, as argparse does. */
+static void take_option(Call *call, const Known *known, int index, int count, char **words)
 {
-    if (option->refusal)
-        stop(call, "--%s is not supported: %s", option->name, option->refusal);
-    const char *name = option->means ? option->means : option->name;
-    add_option(call, name, option->value ? optarg : option->implies);
-    while (option->greedy && optind < count && words[optind][0] != '-')
-        add_option(call, name, words[optind++]);
+    add_option(call, known->names[index], optarg);
+    if (index >= known->own_count &&
+        regraft_peer_options()[index - known->own_count].values >= REGRAFT_PEER_MANY)
+        while (optind < count && words[optind][0] != '-')
+            add_option(call, known->names[index], words[optind++]);
+}
+
+static void take_translated(void *call, const char *name, const char *value)
+{
+    add_option(call, name, value ? formatted(call, "%s", value) : NULL);
+}
+
+static void translate_peer_flags(Call *call)
+{
+    bool has_one_model = call->operand_count > 0 && call->command->most_operands != ANY_NUMBER;
+    for (const regraft_peer_option *peer = regraft_peer_options(); peer->name; peer++) {
+        if (!option_given(call, peer->name))
+            continue;
+        const regraft_model *model =
+            peer->needs_model && has_one_model ? load_model(call, call->operands[0]) : NULL;
+        require(call, regraft_peer_translate(peer, option_list(call, peer->name), model,
+                                             take_translated, call, &call->error));
+    }
 }
 
 static void check_operand_count(Call *call)
@@ -80,10 +116,11 @@ void parse_arguments(Call *call, int count, char **words)
     const Command *command = call->command;
     Known known = {0};
     for (size_t list = 0; list < sizeof command->options / sizeof *command->options; list++)
-        add_known(&known, command->options[list]);
-    add_known(&known, common_options);
+        add_own(&known, command->options[list]);
+    add_own(&known, common_options);
+    if (command->takes_peer_flags)
+        add_peers(&known);
     call->operands = allocate(call, (size_t)count, sizeof *call->operands);
-    call->given = allocate(call, (size_t)count, sizeof *call->given);
 
     /* "-" returns operands where they stand, and ":" leaves the messages to us. */
     for (int code; (code = getopt_long(count, words, "-:h", known.for_getopt, NULL)) != -1;) {
@@ -94,7 +131,7 @@ void parse_arguments(Call *call, int count, char **words)
         else if (code == '?')
             refuse_unknown(call, &known, words[optind - 1]);
         else if (code != 'h')
-            take_option(call, known.options[code - FIRST_OPTION], count, words);
+            take_option(call, &known, code - FIRST_OPTION, count, words);
         if (code == 'h' || option_given(call, "help")) {
             print_help(command);
             finish(call, EXIT_DONE);
@@ -102,6 +139,8 @@ void parse_arguments(Call *call, int count, char **words)
     }
     while (optind < count)
         call->operands[call->operand_count++] = words[optind++];
+    if (command->takes_peer_flags)
+        translate_peer_flags(call);
     check_operand_count(call);
     call->quiet = option_given(call, "quiet");
     call->runtime.threads = (uint32_t)option_count(call, "threads", UINT32_MAX);

@@ -56,7 +56,7 @@ static void print_rewrite(void *user, uint32_t round, const char *rule, const ch
 
 regraft_options chosen_options(Call *call)
 {
-    regraft_options options = {
+    return (regraft_options){
         .version = REGRAFT_OPTIONS_VERSION,
         .region_size = (uint32_t)option_count(call, "region-size", UINT32_MAX),
         .rules = load_rules(call),
@@ -75,6 +75,4 @@ regraft_options chosen_options(Call *call)
         .trace = option_given(call, "trace") ? print_rewrite : NULL,
         .trace_user = call,
     };
-    skip_peer_passes(call, &options);
-    return options;
 }

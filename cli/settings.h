@@ -12,12 +12,6 @@ regraft_weights chosen_weights(Call *call);
 extern const Option optimizer_options[];
 regraft_options chosen_options(Call *call);
 
-/* peers.c: the spellings of onnxsim and onnxslim. */
-extern const Option peer_options[];
-
-/* Leaves out what those tools' flags for skipping passes ask to. */
-void skip_peer_passes(Call *call, regraft_options *options);
-
 /* check.c: the numerical check. */
 extern const Option check_options[];
 

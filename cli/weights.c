@@ -5,7 +5,6 @@ const Option weights_options[] = {
     {"external-data", NULL, "Write ONNX weights to a file of their own"},
     {"no-external-data", NULL,
      "Write ONNX weights into the model (default: as the input has them)"},
-    {"save-as-external-data", .means = "external-data"},
     {0},
 };
 

@@ -1,12 +1,62 @@
-/* The passes of onnxsim and onnxslim, by the rules that do the same.
- *
- * A rule may do more than its pass: skipping too much costs nodes, but breaks no expectation. */
+/* The options and passes of onnxsim and onnxslim in Regraft's terms, for the command and for
+ * Python. They are taken where they can mean the same, and otherwise refused. */
 #include "regraft/peers.h"
 
-#include <string.h>
+#include <stdlib.h>
 
-#include "parallel/job.h"
+#include "optimizer/model/handle.h"
 
+#define ONE REGRAFT_PEER_ONE
+#define MANY REGRAFT_PEER_MANY
+#define ANY REGRAFT_PEER_ANY
+
+static const regraft_peer_option options[] = {
+    {"overwrite-input-shape", MANY, "input-shape"},
+    {"input-shapes", MANY, "input-shape"},
+    {"outputs", MANY, "output"},
+    {"unused-output", MANY, "output", .needs_model = true},
+    {"size-threshold", ONE, "max-growth"},
+    {"no-large-tensor", ANY, "max-growth", "1KB"},
+    {"save-as-external-data", .means = "external-data"},
+    {"verbose", .means = "trace"},
+
+    {"skip-optimization", ANY, "skip", "graph_fusion"},
+    {"skip-optimizer", MANY, "skip"},
+    {"skip-optimizations", MANY, "skip"},
+    {"skip-fusion-patterns", MANY, "skip"},
+    {"skip-fuse-bn", .means = "skip", .implies = "fuse_bn_into_conv"},
+    {"skip-constant-folding", .means = "skip", .implies = "constant_folding"},
+
+    {"model-check", .means = "check"},
+    {"model-check-inputs", MANY, "check-input"},
+    {"test-input-shape", MANY, "check-input"},
+    {"input-data-path", MANY, "check-input"},
+    {"input-fill", ONE, "check-fill"},
+
+    {"mutable-initializer"},
+    {"include-subgraph"},
+    {"enable-fuse-bn"},
+    {"dynamic-input-shape"},
+
+    {"skip-shape-inference", ANY, .refusal = "every rewrite is checked against inferred shapes"},
+    {"no-shape-infer", ANY, .refusal = "every rewrite is checked against inferred shapes"},
+    {"inputs", ANY, .refusal = "Regraft cuts a model only at its outputs"},
+    {"dtype", ANY, .refusal = "Regraft keeps a model's types"},
+    {"target-opset", ANY, .refusal = "Regraft keeps a model's opsets"},
+    {"enable-optimization", ANY, .refusal = "add rules of your own with --rules"},
+    {"initializers-as-non-constants", ANY, .refusal = "protect chosen initializers with --keep"},
+    {"external-data-threshold", ANY,
+     .refusal = "choose with --external-data or --no-external-data"},
+    {"inspect", ANY, .refusal = "use 'regraft info'"},
+    {"dump-to-disk", ANY, .refusal = "use --report"},
+    {"profile", ANY, .refusal = "use --report"},
+    {"graph-diff", ANY, .refusal = "use --trace"},
+    {"list-default-optimizers", ANY, .refusal = "use 'regraft rules list'"},
+    {0},
+};
+
+/* The rules and topics that do what a pass does. They may do more: skipping too much costs nodes,
+ * but breaks no expectation. A pass that cannot be left out is not listed. */
 static const struct {
     const char *pass, *skips;
 } passes[] = {
@@ -30,7 +80,7 @@ static const struct {
     {"eliminate_nop_transpose", "drop_transpose"},
     {"eliminate_nop_with_unit", "drop_zero drop_integer_zero drop_one drop_neutral_bool"},
     {"fuse_add_bias_into_conv", "shift_into_layer"},
-    {"fuse_bn_into_conv", "batch_norm_into_layer"},
+    {"fuse_bn_into_conv", "batch_norm"},
     {"fuse_concat_into_reshape", "constant_reshape_target"},
     {"fuse_consecutive_concats", "simplify_concat"},
     {"fuse_consecutive_log_softmax", ""},
@@ -58,10 +108,10 @@ static const struct {
     {"EliminationUnsqueeze", "merge_reshapes"},
     {"FusionConcatReshape", "constant_reshape_target"},
     {"FusionConvAdd", "shift_into_layer"},
-    {"FusionConvBN", "batch_norm_into_layer"},
+    {"FusionConvBN", "batch_norm"},
     {"FusionConvMul", "scale_into_layer"},
     {"FusionConvTransposeAdd", "shift_into_layer"},
-    {"FusionConvTransposeBN", "batch_norm_into_layer"},
+    {"FusionConvTransposeBN", "batch_norm"},
     {"FusionConvTransposeMul", "scale_into_layer"},
     {"FusionGemm", "matmul_add_to_gemm"},
     {"FusionGemmAdd", "add_into_gemm shift_into_layer"},
@@ -70,10 +120,115 @@ static const struct {
     {"FusionReduce", "reductions"},
 };
 
-const char *regraft_skips_for_pass(const char *pass)
+const regraft_peer_option *regraft_peer_options(void)
 {
-    for (size_t index = 0; index < COUNT_OF(passes); index++)
-        if (strcmp(passes[index].pass, pass) == 0)
-            return passes[index].skips;
-    return NULL;
+    return options;
+}
+
+typedef struct Translation {
+    const regraft_peer_option *option;
+    regraft_strings values;
+    const regraft_model *model;
+    regraft_take_option take;
+    void *user;
+} Translation;
+
+static void give(Worker *worker, const Translation *translation, Str value)
+{
+    translation->take(translation->user, translation->option->means,
+                      str_format(worker, "%.*s", (int)value.size, value.at).at);
+}
+
+static void skip_pass(Worker *worker, const Translation *translation, const char *pass)
+{
+    size_t index = 0;
+    while (index < COUNT_OF(passes) && strcmp(passes[index].pass, pass) != 0)
+        index++;
+    if (index == COUNT_OF(passes))
+        fail(worker, REGRAFT_ERROR_ARGUMENT,
+             "cannot skip the pass '%s'; --skip takes the names in 'regraft rules list'", pass);
+    for (const char *at = passes[index].skips; *at; at += strspn(at, " ")) {
+        Str name = {at, strcspn(at, " ")};
+        give(worker, translation, name);
+        at += name.size;
+    }
+}
+
+/* To onnxsim, a size that is not positive leaves the dim as it is. */
+static Str with_open_dims(Worker *worker, const char *shape)
+{
+    const char *colon = strrchr(shape, ':'), *at = colon ? colon + 1 : shape;
+    Str result = {shape, (size_t)(at - shape)};
+    while (*at) {
+        char *end;
+        bool is_open = strtoll(at, &end, 10) <= 0 && end > at && (!*end || *end == ',');
+        int size = (int)strcspn(at, ",");
+        result = str_format(worker, "%.*s%.*s%.1s", (int)result.size, result.at, is_open ? 1 : size,
+                            is_open ? "?" : at, at + size);
+        at += size + (at[size] == ',');
+    }
+    return result;
+}
+
+static void keep_other_outputs(Worker *worker, const Translation *translation)
+{
+    if (!translation->model)
+        fail(worker, REGRAFT_ERROR_ARGUMENT, "--unused-output is for a single model");
+    const GraphRecord *graph = &translation->model->model->graph;
+    bool *is_unused = NEW(worker, bool, graph->output_count), has_any = false;
+    for (size_t index = 0; index < translation->values.count; index++) {
+        bool is_found = false;
+        for (uint32_t at = 0; at < graph->output_count; at++)
+            if (str_is(graph->outputs[at].name, translation->values.at[index]))
+                is_found = is_unused[at] = true;
+        if (!is_found)
+            fail(worker, REGRAFT_ERROR_ARGUMENT, "the model has no output '%s'",
+                 translation->values.at[index]);
+    }
+    for (uint32_t at = 0; at < graph->output_count; at++) {
+        if (!is_unused[at])
+            give(worker, translation, graph->outputs[at].name);
+        has_any |= !is_unused[at];
+    }
+    if (!has_any)
+        fail(worker, REGRAFT_ERROR_ARGUMENT, "no output would be left");
+}
+
+static void translate_value(Worker *worker, const Translation *translation, const char *value)
+{
+    const regraft_peer_option *option = translation->option;
+    if (strcmp(option->means, "skip") == 0)
+        skip_pass(worker, translation, value);
+    else if (strcmp(option->name, "overwrite-input-shape") == 0)
+        give(worker, translation, with_open_dims(worker, value));
+    else
+        give(worker, translation, str_of(value));
+}
+
+static void translate(Worker *worker, void *context)
+{
+    const Translation *translation = context;
+    const regraft_peer_option *option = translation->option;
+    if (option->refusal)
+        fail(worker, REGRAFT_ERROR_ARGUMENT, "--%s is not supported: %s", option->name,
+             option->refusal);
+    if (!option->means)
+        return;
+    if (option->needs_model)
+        keep_other_outputs(worker, translation);
+    else if (translation->values.count > 0)
+        for (size_t index = 0; index < translation->values.count; index++)
+            translate_value(worker, translation, translation->values.at[index]);
+    else if (option->implies)
+        translate_value(worker, translation, option->implies);
+    else
+        translation->take(translation->user, option->means, NULL);
+}
+
+regraft_status regraft_peer_translate(const regraft_peer_option *option, regraft_strings values,
+                                      const regraft_model *model, regraft_take_option take,
+                                      void *user, regraft_error *error)
+{
+    return job_once(&(regraft_runtime){.threads = 1}, translate,
+                    &(Translation){option, values, model, take, user}, error);
 }

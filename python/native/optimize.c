@@ -2,6 +2,7 @@
 #include "python/native/bridge.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Fills `options` from the package's `Encoded` tuple, whose strings it borrows. */
 static bool read_options(regraft_options *options, PyObject *encoded)
@@ -154,13 +155,30 @@ static PyObject *parse_size(PyObject *Py_UNUSED(module), PyObject *arguments)
                                             : Py_NewRef(Py_None);
 }
 
-static PyObject *skips_for_pass(PyObject *Py_UNUSED(module), PyObject *arguments)
+static void take_translated(void *call, const char *name, const char *value)
 {
-    const char *pass;
-    if (!PyArg_ParseTuple(arguments, "s", &pass))
-        return NULL;
-    const char *skips = regraft_skips_for_pass(pass);
-    return Py_BuildValue("z", skips);
+    call_back(call, "(sy)", name, value);
+}
+
+static PyObject *translate_peer_option(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *name;
+    PyObject *tuple, *handle, *result = NULL;
+    regraft_model *model = NULL;
+    regraft_strings values = {0};
+    Call call = {0};
+    if (PyArg_ParseTuple(arguments, "sOOO", &name, &tuple, &handle, &call.callback) &&
+        (handle == Py_None || as_model(handle, &model)) && borrow_strings(&values, tuple)) {
+        const regraft_peer_option *option = regraft_peer_options();
+        while (option->name && strcmp(option->name, name) != 0)
+            option++;
+        call_begin(&call, 1);
+        result =
+            call_end_with_none(&call, regraft_peer_translate(option, values, model, take_translated,
+                                                             &call, &call.error));
+    }
+    PyMem_Free((void *)values.at);
+    return result;
 }
 
 PyMethodDef optimize_functions[] = {
@@ -169,6 +187,6 @@ PyMethodDef optimize_functions[] = {
     {"plan_batch", plan_batch, METH_VARARGS},
     {"run_batch", run_batch, METH_VARARGS},
     {"parse_size", parse_size, METH_VARARGS},
-    {"skips_for_pass", skips_for_pass, METH_VARARGS},
+    {"translate_peer_option", translate_peer_option, METH_VARARGS},
     {0},
 };

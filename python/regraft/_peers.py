@@ -1,83 +1,57 @@
 """`simplify` and `slim`, which are called as onnxsim's and onnxslim's are.
 
-Both tools take an input that has an initializer for a constant, so these do too.
+Both tools take an input that has an initializer for a constant, so these do too. What an
+argument means is up to the library, which knows each by the name of the tool's flag.
 """
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._check import Check
-from ._inspect import info
-from ._models import Path, Source
+from ._models import Path, Source, load
 from ._optimize import optimize
-from ._options import Names, Options, listed
+from ._options import Names, Options, listed, shape_texts
 from .errors import ArgumentError, NotEqualError
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-# Arguments that Regraft cannot honour, each with the value at which it asks for nothing.
-_SIMPLIFY_ONLY = {
-    "skip_shape_inference": False,
+# The defaults of the tools' other arguments, where they are not None, False or empty.
+_DEFAULTS = {
     "initializers_as_constants": True,
     "import_custom_schemas": True,
-    "target_opset_version": None,
-    "extra_optimizers": None,
-    "custom_rewriter": None,
-    "function_rewrite_rules": None,
     "gemm_fusion_backend": "ort_cpu",
-    "profile": None,
-    "ort_profile": None,
-    "merge_ort_profile": False,
     "external_data_threshold": "100MB",
-    "range_opt": False,
-    "certify": None,
-    "check_hazards": False,
-    "check_gradients": False,
     "gradient_precision": "fp32",
 }
-_SLIM_ONLY = {
-    "inputs": None,
-    "dtype": None,
-    "no_shape_infer": False,
-    "inspect": False,
-    "dump_to_disk": False,
-    "verbose": False,
-}
 
 
-def _refuse(function: str, given: Mapping[str, Any], idle_values: Mapping[str, Any]) -> None:
-    for name, value in given.items():
-        if name not in idle_values:
-            raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
-        if value != idle_values[name] and (value or idle_values[name]):
+def _refuse(function: str, others: Mapping[str, Any]) -> None:
+    """An argument that Regraft does not take may still be given its default."""
+    for name, value in others.items():
+        if (value != _DEFAULTS[name]) if name in _DEFAULTS else value:
             raise ArgumentError(f"regraft.{function} does not support {name}={value!r}")
 
 
-def _skips(argument: str, passes: Names | None) -> list[str]:
-    skips = []
-    for name in listed(passes):
-        rules = _native.skips_for_pass(name)
-        if rules is None:
-            raise ArgumentError(f"{argument}: Regraft cannot skip {name!r}")
-        skips += rules.split()
-    return skips
-
-
-def _other_outputs(model: Source, unused: Names | None) -> list[str] | None:
-    dropped = listed(unused)
-    if not dropped:
-        return None
-    names = [value["name"] for value in info(model)["outputs"]]
-    for name in set(dropped) - set(names):
-        raise ArgumentError(f"unused_output: the model has no output {name!r}")
-    if not (kept := [name for name in names if name not in dropped]):
-        raise ArgumentError("unused_output: no output would be left")
-    return kept
+def _translated(
+    argument: str, flag: str, given: Names | None, model: Source | None = None
+) -> list[str]:
+    """The values of Regraft's own option that stand for these of the flag."""
+    own: list[str] = []
+    if values := tuple(map(os.fsencode, listed(given))):
+        handle = None if model is None else load(model)
+        try:
+            _native.translate_peer_option(
+                flag, values, handle, lambda _, value: own.append(os.fsdecode(value))
+            )
+        except ArgumentError as error:
+            raise ArgumentError(f"{argument}: {error}") from None
+    return own
 
 
 def simplify(
@@ -112,7 +86,7 @@ def simplify(
     Only a model that passes is saved to `output_path`; external weights then stay in their file.
     Subgraphs are always optimized.
     """
-    _refuse("simplify", {"skip_shape_inference": skip_shape_inference, **others}, _SIMPLIFY_ONLY)
+    _refuse("simplify", {"skip_shape_inference": skip_shape_inference, **others})
     if dynamic_input_shape:  # the older spelling, where the shapes serve only the check
         test_input_shapes = test_input_shapes or input_shapes
     else:
@@ -121,9 +95,11 @@ def simplify(
     passes += ["fuse_bn_into_conv"] * skip_fuse_bn + ["constant_folding"] * skip_constant_folding
     passes += ["graph_fusion"] * (not perform_optimization)
     options = Options(
-        skip=_skips("skipped_optimizers", passes),
-        input_shapes=overwrite_input_shapes,
-        outputs=_other_outputs(model, unused_output),
+        skip=_translated("skipped_optimizers", "skip-optimization", passes),
+        input_shapes=_translated(
+            "overwrite_input_shapes", "overwrite-input-shape", shape_texts(overwrite_input_shapes)
+        ),
+        outputs=_translated("unused_output", "unused-output", unused_output, model),
         max_growth=tensor_size_threshold,
         freeze_inputs=not mutable_initializer,
         inline_functions=inline_functions,
@@ -166,10 +142,10 @@ def slim(
     **others: Any,
 ) -> ModelProto | None:
     """Returns the optimized model; or None, if it went to `output_model` or failed the check."""
-    _refuse("slim", others, _SLIM_ONLY)
+    _refuse("slim", others)
     options = Options(
-        skip=_skips("skip_optimizations", skip_optimizations)
-        + _skips("skip_fusion_patterns", skip_fusion_patterns),
+        skip=_translated("skip_optimizations", "skip-optimizations", skip_optimizations)
+        + _translated("skip_fusion_patterns", "skip-fusion-patterns", skip_fusion_patterns),
         input_shapes=input_shapes,
         outputs=outputs,
         max_growth=size_threshold or None,

@@ -132,6 +132,35 @@ def test_check_says_what_it_needs_without_the_python_package(small):
 
 
 def test_the_passes_of_other_tools_map_to_rules_that_exist(small):
-    passes = re.findall(r'^ +{"(\w+)",', (ROOT / "pipeline" / "peers.c").read_text(), re.M)
+    table = (ROOT / "pipeline" / "peers.c").read_text().partition("passes[] =")[2]
+    passes = re.findall(r'^ +{"(\w+)",', table, re.M)
     assert "FusionConvBN" in passes
     regraft(small, small, "--skip-optimizations", *passes)
+
+
+@pytest.mark.parametrize(
+    ("flag", "shape", "expected"),
+    [
+        ("--overwrite-input-shape", "x:0,3", ["n", 3]),
+        ("--overwrite-input-shape", "10,-2", [10, "c"]),
+        ("--input-shapes", "x:0,3", [0, 3]),
+        ("--input-shape", "x:0,3", [0, 3]),
+    ],
+)
+def test_only_onnxsim_leaves_a_dim_open_with_zero(flag, shape, expected):
+    model = optimize(parse("g (float[n,c] x) => (float[n,c] y) { y = Relu(x) }"), flag, shape)
+    found = model.graph.input[0].type.tensor_type.shape.dim
+    assert [dim.dim_param or dim.dim_value for dim in found] == expected
+
+
+@pytest.mark.parametrize(("options", "left"), [([], 0), (["--skip-fuse-bn"], 1)])
+def test_a_norm_before_a_layer_stays_on_request_too(options, left):
+    model = parse("""g (float[1,1,2] x) => (float[1,1,2] y)
+                     <float[1] s = {2}, float[1] b = {1}, float[1,1,1] w = {3}>
+                     { n = BatchNormalization(x, s, b, b, s) y = Conv(n, w) }""")
+    assert ops(optimize(model, *options))["BatchNormalization"] == left
+
+
+def test_dropping_an_unused_output():
+    model = parse("g (float[2] x) => (float[2] y, float[2] z) { y = Neg(x) z = Sin(x) }")
+    assert ops(optimize(model, "--unused-output", "y")) == {"Sin": 1}

@@ -31,6 +31,9 @@ def test_simplify_pins_shapes_unless_they_are_for_the_check(small):
     shape = [3, 2, 4, 4]
     assert first_shape(regraft.simplify(small, overwrite_input_shapes={None: shape})[0]) == shape
     assert first_shape(regraft.simplify(small, input_shapes={"image": shape})[0]) == shape
+    assert (
+        first_shape(regraft.simplify(small, input_shapes={"image": [0, 2, 4, 4]})[0])[0] == "batch"
+    )
     model, _ = regraft.simplify(small, 1, dynamic_input_shape=True, input_shapes={"image": shape})
     assert first_shape(model)[0] == "batch"
 
@@ -96,7 +99,7 @@ def test_a_failed_check_is_returned_and_saves_nothing(small, tmp_path, monkeypat
     ],
 )
 def test_what_cannot_be_honoured_is_refused_by_name(small, function, options):
-    with pytest.raises((regraft.ArgumentError, TypeError), match=next(iter(options))):
+    with pytest.raises(regraft.ArgumentError, match=next(iter(options))):
         function(small, **options)
 
 
