@@ -2,7 +2,7 @@
 #include "regraft/rules.h"
 
 #include "io/file.h"
-#include "optimizer/pattern/handle.h"
+#include "optimizer/pattern/syntax/handle.h"
 
 typedef struct Loading {
     regraft_rules *rules;

@@ -3,7 +3,7 @@
 #ifndef REGRAFT_PARTITION_CLAIMS_H
 #define REGRAFT_PARTITION_CLAIMS_H
 
-#include "optimizer/pattern/matcher.h"
+#include "optimizer/pattern/match/matcher.h"
 
 #define HOST UINT32_MAX         /* the target of what no target supports */
 #define FUSION_GROUP UINT32_MAX /* the rule of a composite that no rule made */

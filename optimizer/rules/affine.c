@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "optimizer/ops/batch.h"
-#include "optimizer/pattern/helper.h"
+#include "optimizer/pattern/data/helper.h"
 
 /* Undefined unless `node` is a float constant that has elements, none of them NaN. */
 static Datum extreme(Worker *worker, const Node *node, bool of_magnitudes, bool greatest)

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "optimizer/pattern/helper.h"
+#include "optimizer/pattern/data/helper.h"
 
 enum { LARGEST_READ = 16 << 10 }; /* bytes of a constant that a guard may read */
 

@@ -4,7 +4,7 @@
 #define REGRAFT_RULES_BUILDING_H
 
 #include "optimizer/ops/shape/operands.h"
-#include "optimizer/pattern/helper.h"
+#include "optimizer/pattern/data/helper.h"
 
 static inline const Type *builder_type(const Builder *builder, Value value)
 {

@@ -20,19 +20,19 @@ typedef struct Parsed {
 
 static void parse_for_good(Worker *worker, void *result)
 {
-    RuleSet rules = library_rules(builtin_library(worker, READ_OUTLINE));
+    RuleSet rules = library_rules(builtin_library(worker, READ_HEADINGS));
     for (uint32_t index = 0; index < rules.count; index++) {
         Rule *rule = (Rule *)rules.rules[index];
         rule->facts.several_roots = builtin_several_roots[index];
         rule->facts.stage = builtin_stages[index];
-        rule->outline.tree = builtin_trees[rule->facts.stage];
+        rule->heading.tree = builtin_trees[rule->facts.stage];
     }
     Parsed *parsed = NEW(worker, Parsed, 1);
     *parsed = (Parsed){worker->job, rules};
     *(const Parsed **)result = parsed;
 }
 
-/* Even outlines cost as much as a small model does, so a process does it once. This is the
+/* Even headings cost as much as a small model does, so a process does it once. This is the
  * library's only state, and never changes once set. Without a lock, it is safe across fork. */
 RuleSet builtin_rules(Worker *worker)
 {

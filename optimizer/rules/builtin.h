@@ -2,7 +2,7 @@
 #ifndef REGRAFT_RULES_BUILTIN_H
 #define REGRAFT_RULES_BUILTIN_H
 
-#include "optimizer/pattern/matcher.h"
+#include "optimizer/pattern/match/matcher.h"
 
 RuleSet builtin_rules(Worker *worker);
 

@@ -1,5 +1,5 @@
 /* Helpers of cast.rules. */
-#include "optimizer/pattern/helper.h"
+#include "optimizer/pattern/data/helper.h"
 
 static const DtypeFacts *facts_of(int64_t code)
 {

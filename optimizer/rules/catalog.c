@@ -1,6 +1,6 @@
 /* Listing and checking rules: a user's, or the built-in ones. */
 #include "optimizer/pattern/check/check.h"
-#include "optimizer/pattern/lexer.h"
+#include "optimizer/pattern/syntax/lexer.h"
 #include "optimizer/rules/builtin.h"
 #include "optimizer/rules/topics.h"
 

@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "optimizer/ops/form.h"
-#include "optimizer/pattern/helper.h"
+#include "optimizer/pattern/data/helper.h"
 
 typedef struct Range {
     double least, most;

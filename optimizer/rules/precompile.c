@@ -2,7 +2,7 @@
  * and prints their trees as C. A run then reads only the rules that those trees lead it to. */
 #include <stdio.h>
 
-#include "optimizer/pattern/tree.h"
+#include "optimizer/pattern/index/tree.h"
 #include "optimizer/rules/topics.h"
 
 static void print_bytes(Str bytes)

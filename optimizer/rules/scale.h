@@ -2,7 +2,7 @@
 #ifndef REGRAFT_RULES_SCALE_H
 #define REGRAFT_RULES_SCALE_H
 
-#include "optimizer/pattern/helper.h"
+#include "optimizer/pattern/data/helper.h"
 
 typedef struct Factor {
     Dtype dtype;

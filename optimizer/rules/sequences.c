@@ -1,6 +1,6 @@
 /* Finds the tensors in a sequence by replaying the steps that built it. */
 #include "optimizer/ops/infer.h"
-#include "optimizer/pattern/helper.h"
+#include "optimizer/pattern/data/helper.h"
 
 static bool is_edit(const Node *node)
 {

@@ -1,5 +1,5 @@
 /* Lets a rule with several roots that are alike match them in one order only. */
-#include "optimizer/pattern/helper.h"
+#include "optimizer/pattern/data/helper.h"
 
 /* (a, b): whether `a` comes before `b` in the graph. */
 static Datum precedes(Builder *builder, const Argument *arguments)

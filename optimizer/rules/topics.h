@@ -2,7 +2,7 @@
 #ifndef REGRAFT_RULES_TOPICS_H
 #define REGRAFT_RULES_TOPICS_H
 
-#include "optimizer/pattern/library.h"
+#include "optimizer/pattern/syntax/library.h"
 
 typedef struct Topic {
     const char *name; /* NULL ends the list */
@@ -14,7 +14,7 @@ extern const Topic builtin_topics[];
 
 const Library *builtin_library(Worker *worker, Reading reading);
 
-/* What precompile.c writes: a tree for each stage, and for each rule what its outline lacks. */
+/* What precompile.c writes: a tree for each stage, and for each rule what its heading lacks. */
 extern const char *const builtin_trees[STAGE_COUNT];
 extern const unsigned char builtin_stages[], builtin_several_roots[];
 

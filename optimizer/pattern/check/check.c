@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "optimizer/pattern/check/instance.h"
-#include "optimizer/pattern/spell.h"
+#include "optimizer/pattern/data/spell.h"
 #include "parallel/regions.h"
 
 enum {

@@ -3,7 +3,7 @@
 #ifndef REGRAFT_PATTERN_CHECK_H
 #define REGRAFT_PATTERN_CHECK_H
 
-#include "optimizer/pattern/matcher.h"
+#include "optimizer/pattern/match/matcher.h"
 #include "regraft/rules.h"
 
 /* Tells `visit` of each rule in order, and returns whether none is wrong. */

@@ -3,7 +3,7 @@
 #ifndef REGRAFT_PATTERN_GUESS_H
 #define REGRAFT_PATTERN_GUESS_H
 
-#include "optimizer/pattern/syntax.h"
+#include "optimizer/pattern/syntax/syntax.h"
 
 enum { MOST_GUESSED_RANK = 8 };
 

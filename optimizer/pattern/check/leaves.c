@@ -1,134 +1,138 @@
 /* Makes the inputs and constants of an instance. */
-#include "optimizer/pattern/check/maker.h"
+#include "optimizer/pattern/check/generator.h"
 
-const Hint *hint_for(const Maker *maker, uint16_t slot)
+const Hint *hint_for(const Generator *generator, uint16_t slot)
 {
-    const Hint *hint = maker->attempt->example ? maker->attempt->example->hints : NULL;
+    const Hint *hint = generator->attempt->example ? generator->attempt->example->hints : NULL;
     while (hint && hint->slot != slot)
         hint = hint->next;
     return hint;
 }
 
-Datum make_capture(Maker *maker, const Capture *capture, Datum guess)
+Datum make_capture(Generator *generator, const Capture *capture, Datum guess)
 {
     if (capture->expected)
-        return expression_evaluate(&maker->frame, capture->expected);
+        return expression_evaluate(&generator->frame, capture->expected);
     if (capture->slot == NO_SLOT)
         return guess;
-    Datum *bound = &maker->frame.slots[capture->slot];
-    const Hint *hint = hint_for(maker, capture->slot);
+    Datum *bound = &generator->frame.slots[capture->slot];
+    const Hint *hint = hint_for(generator, capture->slot);
     if (bound->kind == DATUM_UNDEFINED)
-        *bound = hint && hint->value ? expression_evaluate(&maker->frame, hint->value) : guess;
+        *bound = hint && hint->value ? expression_evaluate(&generator->frame, hint->value) : guess;
     return *bound;
 }
 
-static bool impose_type(Maker *maker, const TypePattern *type, Sketch *sketch)
+static bool impose_type(Generator *generator, const TypePattern *type, Sketch *sketch)
 {
     sketch->dtype = type->dtype ? type->dtype : sketch->dtype;
     if (type->rank == UNKNOWN_RANK || type->rank > MOST_GUESSED_RANK)
         return type->rank == UNKNOWN_RANK;
     sketch->rank = 0;
     for (const Capture *dim = type->dims; dim; dim = dim->next) {
-        Datum size = make_capture(maker, dim, datum_int(2 + guess_below(maker->guesser, 2)));
-        if (!datum_as_int(&maker->builder, size, &sketch->dims[sketch->rank++]))
+        Datum size =
+            make_capture(generator, dim, datum_int(2 + guess_below(generator->guesser, 2)));
+        if (!datum_as_int(&generator->builder, size, &sketch->dims[sketch->rank++]))
             return false;
     }
     return true;
 }
 
-static const Type *input_type_of(const Maker *maker, const Sketch *sketch, const TypePattern *asked)
+static const Type *input_type_of(const Generator *generator, const Sketch *sketch,
+                                 const TypePattern *asked)
 {
-    Worker *worker = maker->builder.worker;
+    Worker *worker = generator->builder.worker;
     const Capture *dim = asked ? asked->dims : NULL;
     Dim dims[MOST_GUESSED_RANK];
     for (uint32_t axis = 0; axis < sketch->rank; axis++, dim = dim ? dim->next : NULL) {
         char name[] = {'n', (char)('0' + sketch->dims[axis])}; /* equal symbols have equal sizes */
         bool dynamic =
-            dim ? !dim->expected && maker->attempt->example : maker->dynamic && axis == 0;
+            dim ? !dim->expected && generator->attempt->example : generator->dynamic && axis == 0;
         dims[axis] = dynamic && sketch->dims[axis] < 10 ? dim_named(worker, (Str){name, 2})
                                                         : dim_of(sketch->dims[axis]);
     }
     return type_tensor(worker, sketch->dtype, (int32_t)sketch->rank, dims);
 }
 
-static Datum make_input(Maker *maker, const Sketch *sketch, Wish wish, Str name)
+static Datum make_input(Generator *generator, const Sketch *sketch, LeafSpec spec, Str name)
 {
-    Instance *instance = maker->instance;
+    Instance *instance = generator->instance;
     uint32_t position = instance->graph.count;
     if (position == MOST_INPUTS ||
-        !guess_tensor(maker->guesser, sketch, SPREAD_POSITIVE, &instance->inputs[position]))
+        !guess_tensor(generator->guesser, sketch, SPREAD_POSITIVE, &instance->inputs[position]))
         return UNDEFINED;
-    if (!name.at && wish.slot != NO_SLOT)
-        name = maker->attempt->rule->names[wish.slot];
+    if (!name.at && spec.slot != NO_SLOT)
+        name = generator->attempt->rule->names[spec.slot];
     instance->names[position].name = name;
     instance->graph.nodes[instance->graph.count++] = (Node){
         .position = position,
-        .type = input_type_of(maker, sketch, wish.type),
+        .type = input_type_of(generator, sketch, spec.type),
         .origin = position + 1,
         .kind = NODE_PARAMETER,
     };
     return datum_value(position);
 }
 
-static Datum make_constant(Maker *maker, const Sketch *sketch, Datum numbers)
+static Datum make_constant(Generator *generator, const Sketch *sketch, Datum numbers)
 {
     Ints dims = {sketch->dims, sketch->rank};
-    if (numbers.kind == DATUM_UNDEFINED && sketch->rank == 0 && one_in(maker->guesser, 2))
-        numbers = guess_number(maker->guesser, sketch->dtype);
+    if (numbers.kind == DATUM_UNDEFINED && sketch->rank == 0 && one_in(generator->guesser, 2))
+        numbers = guess_number(generator->guesser, sketch->dtype);
     if (numbers.kind != DATUM_UNDEFINED)
-        return datum_constant(&maker->builder, numbers, sketch->dtype, &dims);
+        return datum_constant(&generator->builder, numbers, sketch->dtype, &dims);
     Tensor tensor;
-    if (!guess_tensor(maker->guesser, sketch,
-                      one_in(maker->guesser, 2) ? SPREAD_PLAIN : SPREAD_POSITIVE, &tensor))
+    if (!guess_tensor(generator->guesser, sketch,
+                      one_in(generator->guesser, 2) ? SPREAD_PLAIN : SPREAD_POSITIVE, &tensor))
         return UNDEFINED;
     return datum_value(
-        build_constant(&maker->builder, constant_copy(maker->builder.worker, &tensor)));
+        build_constant(&generator->builder, constant_copy(generator->builder.worker, &tensor)));
 }
 
-static Sketch guess_for(const Maker *maker, Wish wish)
+static Sketch guess_for(const Generator *generator, LeafSpec spec)
 {
-    if (wish.beside && !wish.varied && one_in(maker->guesser, 2))
-        return wish.constant ? (Sketch){wish.beside->dtype} : *wish.beside;
-    if (wish.beside)
-        return guess_partner(maker->guesser, wish.beside);
-    return wish.varied ? guess_sketch(maker->guesser, 4) : maker->theme;
+    if (spec.beside && !spec.varied && one_in(generator->guesser, 2))
+        return spec.constant ? (Sketch){spec.beside->dtype} : *spec.beside;
+    if (spec.beside)
+        return guess_partner(generator->guesser, spec.beside);
+    return spec.varied ? guess_sketch(generator->guesser, 4) : generator->theme;
 }
 
-Datum make_numbers(Maker *maker, Datum numbers, Wish wish)
+Datum make_numbers(Generator *generator, Datum numbers, LeafSpec spec)
 {
     if (numbers.kind == DATUM_VALUE || numbers.kind == DATUM_NONE ||
         numbers.kind == DATUM_UNDEFINED)
         return numbers;
     bool is_list = numbers.kind == DATUM_LIST;
-    Sketch sketch = guess_for(maker, wish);
-    if (is_list || !one_in(maker->guesser, 6))
+    Sketch sketch = guess_for(generator, spec);
+    if (is_list || !one_in(generator->guesser, 6))
         sketch = (Sketch){sketch.dtype, is_list, {numbers.count}};
     if (numbers.kind == DATUM_BOOL)
         sketch.dtype = DTYPE_BOOL;
-    else if (is_list ? !one_in(maker->guesser, 8) : wish.varied && one_in(maker->guesser, 2))
+    else if (is_list ? !one_in(generator->guesser, 8)
+                     : spec.varied && one_in(generator->guesser, 2))
         sketch.dtype = DTYPE_INT64;
-    return !wish.type || impose_type(maker, wish.type, &sketch)
-               ? make_constant(maker, &sketch, numbers)
+    return !spec.type || impose_type(generator, spec.type, &sketch)
+               ? make_constant(generator, &sketch, numbers)
                : UNDEFINED;
 }
 
-Datum make_leaf(Maker *maker, Wish wish, Str input_name)
+Datum make_leaf(Generator *generator, LeafSpec spec, Str input_name)
 {
-    Guesser *guesser = maker->guesser;
-    if (wish.value)
-        return make_numbers(maker, expression_evaluate(&maker->frame, wish.value), wish);
-    if (!wish.type && !input_name.at && wish.varied && !maker->common &&
-        (wish.beside || one_in(guesser, 4)) && one_in(guesser, 2)) {
-        const Sketch *subject = wish.beside ? wish.beside : &maker->theme;
-        return datum_constant(&maker->builder,
+    Guesser *guesser = generator->guesser;
+    if (spec.value)
+        return make_numbers(generator, expression_evaluate(&generator->frame, spec.value), spec);
+    if (!spec.type && !input_name.at && spec.varied && !generator->common &&
+        (spec.beside || one_in(guesser, 4)) && one_in(guesser, 2)) {
+        const Sketch *subject = spec.beside ? spec.beside : &generator->theme;
+        return datum_constant(&generator->builder,
                               guess_integers(guesser, subject, !one_in(guesser, 6)), DTYPE_INT64,
                               NULL);
     }
-    Sketch sketch = maker->common && wish.beside ? *maker->common : guess_for(maker, wish);
-    if (wish.type && !impose_type(maker, wish.type, &sketch))
+    Sketch sketch =
+        generator->common && spec.beside ? *generator->common : guess_for(generator, spec);
+    if (spec.type && !impose_type(generator, spec.type, &sketch))
         return UNDEFINED;
 
-    if (wish.constant || (wish.beside && !input_name.at && one_in(guesser, 3)))
-        return make_constant(maker, &sketch, UNDEFINED);
-    return make_input(maker, &sketch, wish, input_name);
+    if (spec.constant || (spec.beside && !input_name.at && one_in(guesser, 3)))
+        return make_constant(generator, &sketch, UNDEFINED);
+    return make_input(generator, &sketch, spec, input_name);
 }
