@@ -27,9 +27,10 @@ typedef struct Flush {
     LIST(Piece) pieces;
     LIST(Share) shares;
     Share open;     /* the one that is being planned */
-    size_t mapped;  /* bytes of the planned recipes, whose operands may be resident all at once */
+    size_t mapped;  /* bytes of the planned deferred folds, whose operands may be resident all at
+                       once */
     Spout **spouts; /* for each thread */
-    atomic_size_t *made; /* for each splice with a recipe, its bytes so far */
+    atomic_size_t *made; /* for each splice that is deferred, its bytes so far */
 } Flush;
 
 static size_t planned_size(const Flush *flush)
@@ -66,23 +67,23 @@ static void pour_computed(Spout *spout, const Flush *flush, Piece piece)
     Worker *worker = spout->worker;
     const Tensor *tensor = piece.splice->tensor;
     ScratchMark start = scratch_mark(worker);
-    const Recipe *recipe = tensor->recipe;
-    if (recipe->load)
-        recipe = recipe->load(worker, recipe);
-    size_t step = region_count(SPOUT_FILL, recipe->band) * recipe->band;
+    const Deferred *deferred = tensor->deferred;
+    if (deferred->load)
+        deferred = deferred->load(worker, deferred);
+    size_t step = region_count(SPOUT_FILL, deferred->band) * deferred->band;
     for (size_t done = 0; done < piece.size; done += step) {
         size_t size = piece.size - done < step ? piece.size - done : step;
         char *into = spout_room(spout, size);
         ScratchMark mark = scratch_mark(worker);
         char *aligned = (uintptr_t)into % 8 == 0 ? into : scratch_unzeroed(worker, size);
-        recipe->compute(worker, recipe, piece.begin + done, size, aligned);
+        deferred->compute(worker, deferred, piece.begin + done, size, aligned);
         if (aligned != into)
             memcpy(into, aligned, size);
         scratch_reset(worker, mark);
     }
     atomic_size_t *made = &flush->made[piece.splice - flush->stream->splices.at];
     if (atomic_fetch_add(made, piece.size) + piece.size == piece.splice->size)
-        recipe->release(recipe);
+        deferred->release(deferred);
     scratch_reset(worker, start);
 }
 
@@ -91,7 +92,7 @@ static void pour_piece(Spout *spout, const Flush *flush, Piece piece)
     const Tensor *tensor = piece.splice ? piece.splice->tensor : NULL;
     if (piece.splice && !tensor) {
         stream_fill(spout->worker, flush->stream, piece.splice, spout_room(spout, piece.size));
-    } else if (tensor && tensor->recipe) {
+    } else if (tensor && tensor->deferred) {
         pour_computed(spout, flush, piece);
     } else {
         Tensor skeleton = {.data = flush->stream->bytes};
@@ -142,14 +143,14 @@ static void plan_splice(Worker *worker, Flush *flush, const Splice *splice)
         flush->open.offset += cloned;
         piece = (Piece){splice, piece.begin + cloned, piece.size - cloned};
     }
-    const Recipe *recipe = tensor ? tensor->recipe : NULL;
-    if (recipe && !recipe->load) {
+    const Deferred *deferred = tensor ? tensor->deferred : NULL;
+    if (deferred && !deferred->load) {
         if (flush->mapped > 0 && flush->mapped + splice->size > MOST_MAPPED)
             write_planned(worker, flush);
         flush->mapped += splice->size;
     }
-    bool is_whole = !tensor || (recipe && recipe->load);
-    plan_piece(worker, flush, piece, is_whole ? splice->size : recipe ? recipe->band : 1);
+    bool is_whole = !tensor || (deferred && deferred->load);
+    plan_piece(worker, flush, piece, is_whole ? splice->size : deferred ? deferred->band : 1);
 }
 
 /* A few threads keep the kernel busy with weights, and more would only hold more of them. */

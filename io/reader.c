@@ -192,7 +192,7 @@ void reader_finish_tensor(Reader *reader, TensorRecord *record)
              str_shown(reader->worker, record->name), tensor->size / unit,
              unit == 1 ? "bytes" : "strings", needed / unit);
     record->embedded = !record->external;
-    if (!tensor->data && !tensor->recipe)
+    if (!tensor->data && !tensor->deferred)
         tensor->data = NEW(reader->worker, char, 0);
     if (!tensor->file)
         tensor->file = reader_file_of(reader, tensor->data);

@@ -80,7 +80,7 @@ void stream_put_tensor(Stream *stream, const Tensor *tensor, size_t offset, size
     } else if (size > 0) {
         ScratchMark mark = scratch_mark(stream->worker);
         const char *data =
-            tensor->recipe ? tensor_loaded(stream->worker, tensor).data : tensor->data;
+            tensor->deferred ? tensor_loaded(stream->worker, tensor).data : tensor->data;
         stream_put(stream, (Str){data + offset, size});
         scratch_reset(stream->worker, mark);
     }

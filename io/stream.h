@@ -95,7 +95,7 @@ char *stream_insert(Stream *stream, size_t place, size_t size);
  * nothing: the record is only being measured, and will be encoded again in its place. */
 bool stream_claim_place(Stream *stream);
 
-/* Appends `size` bytes of the tensor. If it has a recipe, they are whole bands. */
+/* Appends `size` bytes of the tensor. If it is deferred, they are whole bands. */
 void stream_put_tensor(Stream *stream, const Tensor *tensor, size_t offset, size_t size);
 
 void stream_put_items(Stream *stream, Items items);

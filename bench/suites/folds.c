@@ -1,5 +1,5 @@
-/* Large folds against memcpy. Each model is optimized once, which leaves a recipe for its folded
- * weight; the timed part computes that recipe band by band, as the writer does. */
+/* Large folds against memcpy. Each model is optimized once, which leaves a deferred fold for its
+ * folded weight; the timed part computes that fold band by band, as the writer does. */
 #include <stdio.h>
 #include <string.h>
 
@@ -64,10 +64,10 @@ typedef struct Trial {
 static void compute_band(Worker *worker, void *context, Region band)
 {
     const Trial *trial = context;
-    const Recipe *recipe = trial->tensor->recipe;
+    const Deferred *deferred = trial->tensor->deferred;
     size_t size = band.end - band.begin;
-    if (recipe)
-        recipe->compute(worker, recipe, band.begin, size, trial->into + band.begin);
+    if (deferred)
+        deferred->compute(worker, deferred, band.begin, size, trial->into + band.begin);
     else
         memcpy(trial->into + band.begin, (const char *)trial->tensor->data + band.begin, size);
 }
@@ -79,7 +79,7 @@ static void compute_largest(Worker *worker, const Model *model, void *context)
         if (model->graph.tensors[index].tensor.size > trial.tensor->size)
             trial.tensor = &model->graph.tensors[index].tensor;
     size_t size = trial.tensor->size;
-    size_t band = trial.tensor->recipe ? trial.tensor->recipe->band : 1;
+    size_t band = trial.tensor->deferred ? trial.tensor->deferred->band : 1;
     trial.into = memset(BLOCK(worker, char, size), 1, size);
     while (bench_running(trial.timer))
         for_each_region(worker, size, band * region_count(COPY_BAND, band), compute_band, &trial);

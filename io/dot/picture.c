@@ -1,6 +1,6 @@
 #include "io/dot/picture.h"
 
-#include "optimizer/ops/function.h"
+#include "optimizer/ops/infer/function.h"
 #include "optimizer/partition/claims.h"
 #include "optimizer/partition/domains.h"
 

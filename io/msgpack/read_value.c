@@ -4,7 +4,7 @@
 #include "io/onnx/schema.h"
 
 /* A smaller tensor in parts is joined at once. */
-enum { WORTH_A_RECIPE = 1 << 20 };
+enum { WORTH_DEFERRING = 1 << 20 };
 
 static Dtype take_dtype(Reader *reader)
 {
@@ -27,16 +27,17 @@ static Dtype take_dtype(Reader *reader)
 
 /* A tensor that is split over several bins stays in them until it is needed. */
 typedef struct Parts {
-    Recipe recipe;
+    Deferred deferred;
     const Str *bins;
     uint32_t count;
     const MappedFile *file;
 } Parts;
 
-static void join_parts(Worker *worker, const Recipe *recipe, size_t offset, size_t size, void *into)
+static void join_parts(Worker *worker, const Deferred *deferred, size_t offset, size_t size,
+                       void *into)
 {
     (void)worker;
-    const Parts *parts = (const Parts *)recipe;
+    const Parts *parts = (const Parts *)deferred;
     for (const Str *bin = parts->bins; size > 0; bin++) {
         if (offset >= bin->size) {
             offset -= bin->size;
@@ -52,14 +53,14 @@ static void join_parts(Worker *worker, const Recipe *recipe, size_t offset, size
 }
 
 /* Joining releases what it reads. */
-static void release_nothing(const Recipe *recipe)
+static void release_nothing(const Deferred *deferred)
 {
-    (void)recipe;
+    (void)deferred;
 }
 
 static void take_data(Reader *reader, Tensor *tensor)
 {
-    tensor->recipe = NULL;
+    tensor->deferred = NULL;
     if (peek_kind(reader) != TOKEN_ARRAY) {
         Str data = take_string(reader);
         tensor->data = data.at;
@@ -75,13 +76,13 @@ static void take_data(Reader *reader, Tensor *tensor)
         tensor->size += parts->bins[index].size;
 
     /* Each band starts by passing the bins before it, so there must be few. */
-    if (tensor->size / WORTH_A_RECIPE >= parts->count && parts->count <= SHORT_LIST &&
+    if (tensor->size / WORTH_DEFERRING >= parts->count && parts->count <= SHORT_LIST &&
         parts->count > 0) {
-        tensor->recipe = &parts->recipe;
+        tensor->deferred = &parts->deferred;
         return;
     }
     char *joined = NEW(reader->worker, char, tensor->size);
-    join_parts(reader->worker, &parts->recipe, 0, tensor->size, joined);
+    join_parts(reader->worker, &parts->deferred, 0, tensor->size, joined);
     tensor->data = joined;
 }
 

@@ -19,7 +19,7 @@ static size_t part_size(Worker *worker, const Tensor *tensor)
 {
     if (tensor->size <= UINT32_MAX)
         return tensor->size;
-    size_t band = tensor->recipe ? tensor->recipe->band : 1;
+    size_t band = tensor->deferred ? tensor->deferred->band : 1;
     if (band > UINT32_MAX)
         fail(worker, REGRAFT_ERROR_LIMIT, "a computed tensor cannot be split into bins of 4 GiB");
     return region_count(PART_SIZE, band) * band;

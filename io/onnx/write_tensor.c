@@ -3,7 +3,7 @@
 
 #include "io/onnx/varints.h"
 #include "io/onnx/write.h"
-#include "optimizer/ops/convert.h"
+#include "optimizer/ops/arrays/convert.h"
 
 /* A runtime can map a tensor that starts on a page. For a small one the padding would not pay. */
 enum { PAGE = 4096, WORTH_A_PAGE = 64 << 10 };
@@ -115,7 +115,7 @@ static void put_typed(Stream *stream, const TensorRecord *record)
         put_data(stream, field.number, tensor);
     else if (is_as_decoded(record))
         put_data(stream, field.number, &record->packed->bytes);
-    else if (!tensor->recipe)
+    else if (!tensor->deferred)
         put_message(stream, field.number, encode_varints, tensor);
     else
         put_data(stream, TENSOR_RAW, tensor);

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 #include "io/text/syntax.h"
-#include "optimizer/ops/convert.h"
+#include "optimizer/ops/arrays/convert.h"
 
 typedef struct Decimal {
     uint64_t digits;

@@ -221,7 +221,7 @@ static void print_entries(Printer *printer, const Tensor *tensor)
 {
     ScratchMark mark = scratch_mark(printer->worker);
     Spelling spelling = {tensor_entries(tensor), tensor->data};
-    if (tensor->recipe)
+    if (tensor->deferred)
         spelling.data = tensor_loaded(printer->worker, tensor).data;
     put(printer, "{");
     printer->depth++;

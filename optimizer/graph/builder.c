@@ -1,7 +1,7 @@
 #include "optimizer/graph/builder.h"
 
 #include "optimizer/graph/state.h"
-#include "optimizer/ops/infer.h"
+#include "optimizer/ops/infer/infer.h"
 
 static Value add_draft(Builder *builder, Node node, const Value *operands)
 {

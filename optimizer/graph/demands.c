@@ -4,7 +4,7 @@
  * its kernel. If the main graph has such a node, no input that the model accepts has such a dim, so
  * every type may assume that there is none. That settles what computed Reshape targets mean, and
  * lets more of them become constants. */
-#include "optimizer/ops/demands.h"
+#include "optimizer/ops/shape/demands.h"
 
 #include "optimizer/graph/merge.h"
 #include "optimizer/graph/state.h"

@@ -3,7 +3,7 @@
 #include "optimizer/graph/state.h"
 #include "optimizer/model/attribute.h"
 #include "optimizer/model/handle.h"
-#include "optimizer/ops/function.h"
+#include "optimizer/ops/infer/function.h"
 #include "parallel/regions.h"
 #include "regraft/compare.h"
 

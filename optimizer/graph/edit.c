@@ -27,7 +27,7 @@ Patch *patch_new(const Builder *builder, const Rewrite *rewrite, Arena *arena)
         draft->operands =
             arena_copy(worker, arena, draft->operands, draft->operand_count, sizeof(Value));
         const Tensor *tensor = draft->kind == NODE_CONSTANT ? &draft->constant->tensor : NULL;
-        bytes += tensor && !tensor->recipe && !tensor->file ? tensor->size : 0;
+        bytes += tensor && !tensor->deferred && !tensor->file ? tensor->size : 0;
     }
     *patch = (Patch){NULL, *rewrite, uses, drafts, builder->count, bytes};
     patch->rewrite.roots = roots;

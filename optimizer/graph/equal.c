@@ -5,7 +5,7 @@
 #include "optimizer/model/attribute.h"
 #include "optimizer/model/declared.h"
 #include "optimizer/model/handle.h"
-#include "optimizer/ops/function.h"
+#include "optimizer/ops/infer/function.h"
 #include "regraft/compare.h"
 
 enum { STEPS_AT_EACH_END = 3 };

@@ -1,7 +1,7 @@
 #include "optimizer/graph/layout.h"
 
 #include "optimizer/ops/form.h"
-#include "optimizer/ops/function.h"
+#include "optimizer/ops/infer/function.h"
 #include "parallel/regions.h"
 
 enum { RUN_SIZE = 4096 };

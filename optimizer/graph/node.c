@@ -1,7 +1,7 @@
 /* What follows for one node from its operands: its type and its hash. */
 #include "optimizer/graph/state.h"
 #include "optimizer/model/declared.h"
-#include "optimizer/ops/infer.h"
+#include "optimizer/ops/infer/infer.h"
 
 enum { FEW_OPERANDS = 8 };
 

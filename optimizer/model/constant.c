@@ -37,7 +37,7 @@ Hash tensor_hash(Worker *worker, const Tensor *tensor)
 {
     Hash hash = header_hash(tensor);
     ScratchMark mark = scratch_mark(worker);
-    Tensor loaded = tensor->recipe ? tensor_loaded(worker, tensor) : *tensor;
+    Tensor loaded = tensor->deferred ? tensor_loaded(worker, tensor) : *tensor;
     if (loaded.dtype == DTYPE_STRING) {
         const Str *strings = loaded.data;
         for (size_t index = 0; index < loaded.size / sizeof(Str); index++)
@@ -103,7 +103,7 @@ static bool varies(const Tensor *tensor)
     size_t size = dtype_size(tensor->dtype);
     if (!dtype_is_float(tensor->dtype))
         return false;
-    if (tensor->recipe)
+    if (tensor->deferred)
         return true;
     if (tensor->size <= GLIMPSE * size)
         return false;
@@ -162,9 +162,9 @@ void constant_prefetch(Worker *worker, const Tensor *tensor)
 
 const Constant *constant_borrow(Worker *worker, const Tensor *tensor)
 {
-    if (tensor->recipe) /* from an earlier job: its address is all that identifies it */
-        return constant_deferred(worker, tensor,
-                                 hash_join_number(header_hash(tensor), (uintptr_t)tensor->recipe));
+    if (tensor->deferred) /* from an earlier job: its address is all that identifies it */
+        return constant_deferred(
+            worker, tensor, hash_join_number(header_hash(tensor), (uintptr_t)tensor->deferred));
     return intern(worker, tensor, false);
 }
 
@@ -182,7 +182,7 @@ const Constant *constant_deferred(Worker *worker, const Tensor *tensor, Hash has
 
 const Constant *constant_computed(Worker *worker, const Constant *constant)
 {
-    if (!constant->tensor.recipe)
+    if (!constant->tensor.deferred)
         return constant;
     ScratchMark mark = scratch_mark(worker);
     Tensor loaded = tensor_loaded(worker, &constant->tensor);
@@ -194,8 +194,8 @@ const Constant *constant_computed(Worker *worker, const Constant *constant)
 Hash constant_hash(Worker *worker, const Constant *constant)
 {
     const Tensor *tensor = &constant->tensor;
-    return tensor->size <= SAMPLED_ABOVE && !tensor->recipe ? constant->hash
-                                                            : tensor_hash(worker, tensor);
+    return tensor->size <= SAMPLED_ABOVE && !tensor->deferred ? constant->hash
+                                                              : tensor_hash(worker, tensor);
 }
 
 const Constant *constant_of_ints(Worker *worker, Ints ints)
@@ -228,6 +228,6 @@ bool tensor_is_small(const Tensor *tensor)
 {
     enum { LONGEST_LIST = 1024 }; /* of sizes or indices, such as those of a wide Split */
     bool is_list = tensor->dtype == DTYPE_INT64 && tensor->rank == 1;
-    return !tensor->recipe && tensor->dtype > DTYPE_UNKNOWN && tensor->dtype < DTYPE_COUNT &&
+    return !tensor->deferred && tensor->dtype > DTYPE_UNKNOWN && tensor->dtype < DTYPE_COUNT &&
            tensor_count(tensor) <= (is_list ? LONGEST_LIST : SMALL_ELEMENTS);
 }

@@ -11,7 +11,7 @@ typedef struct Type Type;
 enum { SMALL_ELEMENTS = 64 };
 
 typedef struct Constant {
-    Tensor tensor;    /* a small one has aligned data; a large one may have a recipe instead */
+    Tensor tensor;    /* a small one has aligned data; a large one may be deferred instead */
     const Type *type; /* which points back here if the tensor is small */
     Hash hash;        /* tells constants apart within a job; `tensor_hash` is the stable one */
     bool varies;      /* floats of which the first few differ, or that are not computed yet */
@@ -28,14 +28,14 @@ void constant_prefetch(Worker *worker, const Tensor *tensor);
 /* Interns a temporary tensor, copying it if it is new. */
 const Constant *constant_copy(Worker *worker, const Tensor *tensor);
 
-/* A constant that `tensor->recipe` computes. The caller interns it, under `hash`. */
+/* A constant that `tensor->deferred` computes. The caller interns it, under `hash`. */
 const Constant *constant_deferred(Worker *worker, const Tensor *tensor, Hash hash);
 
 const Constant *constant_of_ints(Worker *worker, Ints ints);                  /* int64, of rank 1 */
 const Constant *constant_of_int(Worker *worker, Dtype dtype, int64_t number); /* of rank 0 */
 const Constant *constant_of_double(Worker *worker, Dtype dtype, double number); /* of rank 0 */
 
-/* The constant itself or, if it has a recipe, the one that holds its bytes. */
+/* The constant itself or, if it is deferred, the one that holds its bytes. */
 const Constant *constant_computed(Worker *worker, const Constant *constant);
 
 /* The same as its `tensor_hash`. */

@@ -140,12 +140,12 @@ Tensor tensor_copied(Worker *worker, const Tensor *tensor, size_t offset, size_t
 
 Tensor tensor_loaded(Worker *worker, const Tensor *tensor)
 {
-    if (!tensor->recipe)
+    if (!tensor->deferred)
         return (uintptr_t)tensor->data % 8 == 0 ? *tensor
                                                 : tensor_copied(worker, tensor, 0, tensor->size);
     char *data = scratch_unzeroed(worker, tensor->size);
     ScratchMark mark = scratch_mark(worker);
-    tensor->recipe->compute(worker, tensor->recipe, 0, tensor->size, data);
+    tensor->deferred->compute(worker, tensor->deferred, 0, tensor->size, data);
     scratch_reset(worker, mark);
     tensor_release(tensor);
     return (Tensor){tensor->dtype, tensor->rank, tensor->dims, data, tensor->size};
@@ -165,8 +165,8 @@ bool tensor_equal(const Tensor *a, const Tensor *b)
 
 void tensor_release(const Tensor *tensor)
 {
-    if (tensor->recipe) {
-        tensor->recipe->release(tensor->recipe);
+    if (tensor->deferred) {
+        tensor->deferred->release(tensor->deferred);
     } else if (tensor->file && !tensor->file->stays && tensor->size >= WORTH_RELEASING) {
         /* A fault may map a whole huge page of the file, and so bring back what lies just before.
          */

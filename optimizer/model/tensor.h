@@ -13,22 +13,23 @@ typedef struct MappedFile {
     bool stays;     /* in memory once it is read, since it is too small to be worth releasing */
 } MappedFile;
 
-/* The way to compute a tensor's bytes. A large fold is kept as a recipe until it is written, so
+/* The way to compute a tensor's bytes. A large fold is kept deferred until it is written, so
  * that it passes through memory a band at a time. Only a lack of memory can make it fail. */
-typedef struct Recipe Recipe;
-struct Recipe {
+typedef struct Deferred Deferred;
+struct Deferred {
     size_t band; /* `compute` starts at a multiple of this, and ends at one or at the end */
 
     /* Writes bytes [offset, offset + size) to `into`, which is aligned to 8 bytes. Several threads
      * may call it at once. It may leave scratch memory for the caller to reset. */
-    void (*compute)(Worker *worker, const Recipe *recipe, size_t offset, size_t size, void *into);
+    void (*compute)(Worker *worker, const Deferred *deferred, size_t offset, size_t size,
+                    void *into);
 
     /* Calls `tensor_release` on what `compute` reads. */
-    void (*release)(const Recipe *recipe);
+    void (*release)(const Deferred *deferred);
 
-    /* If set, one thread should compute all bands, from the recipe that this gives. That one has
+    /* If set, one thread should compute all bands, from the one that this gives. That one has
      * read into scratch memory what each band takes a little of. */
-    const Recipe *(*load)(Worker *worker, const Recipe *recipe);
+    const Deferred *(*load)(Worker *worker, const Deferred *deferred);
 
     bool is_of_weights; /* it reads stored floats that vary, so its own are taken to vary too */
 };
@@ -37,10 +38,10 @@ typedef struct Tensor {
     Dtype dtype;
     uint32_t rank; /* at most MAX_RANK */
     const int64_t *dims;
-    const void *data;       /* laid out as ONNX's raw_data, at any alignment; or a Str each */
-    size_t size;            /* of the data, in bytes */
-    const MappedFile *file; /* the file that `data` points into, if any */
-    const Recipe *recipe;   /* set instead of `data` */
+    const void *data;         /* laid out as ONNX's raw_data, at any alignment; or a Str each */
+    size_t size;              /* of the data, in bytes */
+    const MappedFile *file;   /* the file that `data` points into, if any */
+    const Deferred *deferred; /* set instead of `data` */
 } Tensor;
 
 /* The bytes that `data` takes for this dtype and these dims. False if a dim is negative, the size

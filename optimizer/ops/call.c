@@ -2,7 +2,7 @@
 
 #include "optimizer/model/attribute.h"
 #include "optimizer/model/interned.h"
-#include "optimizer/ops/function.h"
+#include "optimizer/ops/infer/function.h"
 
 uint64_t op_name_hash(Str domain, Str name)
 {

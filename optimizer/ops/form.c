@@ -128,7 +128,7 @@ double omitted_clip_bound(int64_t opset, Dtype dtype)
 
 static bool fits_attribute(const AttributeSpec *spec, const Constant *constant)
 {
-    if (!spec || !constant || constant->tensor.recipe)
+    if (!spec || !constant || constant->tensor.deferred)
         return false;
     const Tensor *tensor = &constant->tensor;
     bool is_list = spec->kind == ATTRIBUTE_INTS || spec->kind == ATTRIBUTE_FLOATS;

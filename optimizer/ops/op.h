@@ -34,7 +34,8 @@ typedef enum OpFlag {
     /* IEEE 754 fixes each bit of its result, as it does under OP_MOVES and OP_RESHAPES. */
     OP_EXACT = 1 << 11,
     OP_TIMELESS = 1 << 12, /* can mean nothing else in an opset past NEWEST_OPSET */
-    OP_FLOWS = 1 << 13,    /* evaluation reads the first operand in order, however it is held */
+    OP_READS_IN_ORDER =
+        1 << 13, /* evaluation reads the first operand in order, however it is held */
     OP_COUNTS_OUTPUTS = 1 << 14, /* omitted outputs count too: they say that it is in training */
 } OpFlag;
 
@@ -51,6 +52,13 @@ typedef struct AttributeSpec {
      * rank 1, and so does an int. A float becomes a scalar of the first operand's dtype. */
     uint8_t operand;
 } AttributeSpec;
+
+/* The kind and the default of an attribute, as in {"axis", INT_OR(-1)}. */
+#define INT_OR(value) ATTRIBUTE_INT, true, .integer = (value)
+#define FLOAT_OR(value) ATTRIBUTE_FLOAT, true, .real = (value)
+#define STRING_OR(value) ATTRIBUTE_STRING, true, .text = (value)
+
+#define ATTRIBUTES(...) ((const AttributeSpec[]){__VA_ARGS__, {0}})
 
 static inline bool attribute_exists(const AttributeSpec *spec, int64_t opset)
 {

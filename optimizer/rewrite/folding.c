@@ -1,7 +1,7 @@
 #include "optimizer/rewrite/folding.h"
 
-#include "optimizer/ops/fold.h"
-#include "optimizer/ops/infer.h"
+#include "optimizer/ops/fold/fold.h"
+#include "optimizer/ops/infer/infer.h"
 
 uint64_t room_to_fold(const Driver *driver)
 {

@@ -4,8 +4,8 @@
  * group's growth is what the rest of the graph reads of it, less the constants that it starts from.
  * Groups are taken by classes of size, smallest first, and a class whole or not at all. The cut is
  * made only before a class that no budget would cover, so optimizing again finds nothing to add. */
-#include "optimizer/ops/fold.h"
-#include "optimizer/ops/infer.h"
+#include "optimizer/ops/fold/fold.h"
+#include "optimizer/ops/infer/infer.h"
 #include "optimizer/rewrite/folding.h"
 #include "parallel/regions.h"
 
@@ -180,7 +180,7 @@ static size_t evaluate(Worker *worker, const Growth *growth, Value value)
                         results))
         return 0;
     growth->members[value].results = results;
-    return results[0]->tensor.recipe ? 0 : size_of(node);
+    return results[0]->tensor.deferred ? 0 : size_of(node);
 }
 
 static bool is_chosen(const Growth *growth, Value value, int64_t cut)

@@ -1,7 +1,7 @@
 /* The range of a constant's elements, for guards against overflow. Each call reads all of them. */
 #include <math.h>
 
-#include "optimizer/ops/batch.h"
+#include "optimizer/ops/elementwise/batch.h"
 #include "optimizer/pattern/data/helper.h"
 
 /* Undefined unless `node` is a float constant that has elements, none of them NaN. */

@@ -10,7 +10,7 @@ enum { LARGEST_READ = 16 << 10 }; /* bytes of a constant that a guard may read *
 double constant_magnitude(const Constant *constant)
 {
     const Tensor *tensor = &constant->tensor;
-    if (tensor->recipe || tensor->size > LARGEST_READ || !dtype_is_float(tensor->dtype))
+    if (tensor->deferred || tensor->size > LARGEST_READ || !dtype_is_float(tensor->dtype))
         return NAN;
     double greatest = 0;
     for (size_t index = 0, count = tensor_count(tensor); index < count; index++) {

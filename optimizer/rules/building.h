@@ -3,7 +3,7 @@
 #ifndef REGRAFT_RULES_BUILDING_H
 #define REGRAFT_RULES_BUILDING_H
 
-#include "optimizer/ops/shape/operands.h"
+#include "optimizer/ops/infer/shapes.h"
 #include "optimizer/pattern/data/helper.h"
 
 static inline const Type *builder_type(const Builder *builder, Value value)

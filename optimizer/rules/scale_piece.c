@@ -1,7 +1,7 @@
 /* Scaling one piece of a Split, such as the queries in a product that also gives keys and values.
  *
  * The piece is traced back through Transposes and reshapes to columns of the product's weights. */
-#include "optimizer/ops/infer.h"
+#include "optimizer/ops/infer/infer.h"
 #include "optimizer/rules/arithmetic.h"
 #include "optimizer/rules/building.h"
 #include "optimizer/rules/scale.h"

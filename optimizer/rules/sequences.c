@@ -1,5 +1,5 @@
 /* Finds the tensors in a sequence by replaying the steps that built it. */
-#include "optimizer/ops/infer.h"
+#include "optimizer/ops/infer/infer.h"
 #include "optimizer/pattern/data/helper.h"
 
 static bool is_edit(const Node *node)

@@ -4,9 +4,9 @@
 #include "io/flush.h"
 #include "io/msgpack/native.h"
 
-static Model model_of(TensorRecord *record, const int64_t *size, const Recipe *recipe)
+static Model model_of(TensorRecord *record, const int64_t *size, const Deferred *deferred)
 {
-    *record = (TensorRecord){STR("w"), {DTYPE_UINT8, 1, size, NULL, (size_t)*size, NULL, recipe}};
+    *record = (TensorRecord){STR("w"), {DTYPE_UINT8, 1, size, NULL, (size_t)*size, NULL, deferred}};
     return (Model){.ir_version = 10, .graph = {.tensors = record, .tensor_count = 1}};
 }
 
@@ -14,9 +14,9 @@ static void check_split(Worker *worker, void *context)
 {
     (void)context;
     int64_t size = (int64_t)UINT32_MAX + 1;
-    Recipe recipe = {.band = 3000};
+    Deferred deferred = {.band = 3000};
     TensorRecord record;
-    Model model = model_of(&record, &size, &recipe);
+    Model model = model_of(&record, &size, &deferred);
     const Stream *stream = native_encode(worker, &model);
 
     cr_assert_eq(stream->splices.count, 4);
@@ -28,7 +28,7 @@ static void check_split(Worker *worker, void *context)
         uint32_t length;
         memcpy(&length, stream->bytes + part.place - sizeof length, sizeof length);
         cr_assert_eq(__builtin_bswap32(length), part.size);
-        cr_assert(part.offset == done && part.offset % recipe.band == 0);
+        cr_assert(part.offset == done && part.offset % deferred.band == 0);
         done += part.size;
     }
     cr_assert_eq(done, (size_t)size);
@@ -40,15 +40,16 @@ Test(large_tensor, is_split_over_bins_at_whole_bands)
 }
 
 typedef struct Counting {
-    Recipe recipe;
+    Deferred deferred;
     atomic_size_t computed, computed_at_release, releases, largest_band;
 } Counting;
 
-static void count_up(Worker *worker, const Recipe *recipe, size_t offset, size_t size, void *into)
+static void count_up(Worker *worker, const Deferred *deferred, size_t offset, size_t size,
+                     void *into)
 {
     (void)worker;
-    Counting *counting = (Counting *)recipe;
-    cr_assert(offset % recipe->band == 0 && (uintptr_t)into % 8 == 0);
+    Counting *counting = (Counting *)deferred;
+    cr_assert(offset % deferred->band == 0 && (uintptr_t)into % 8 == 0);
     for (size_t index = 0; index < size; index++)
         ((unsigned char *)into)[index] = (unsigned char)((offset + index) % 251);
     counting->computed += size;
@@ -56,9 +57,9 @@ static void count_up(Worker *worker, const Recipe *recipe, size_t offset, size_t
         counting->largest_band = size;
 }
 
-static void note_release(const Recipe *recipe)
+static void note_release(const Deferred *deferred)
 {
-    Counting *counting = (Counting *)recipe;
+    Counting *counting = (Counting *)deferred;
     counting->computed_at_release = counting->computed;
     counting->releases++;
 }
@@ -68,7 +69,7 @@ static void check_bands(Worker *worker, void *context)
     const int64_t *size = context;
     Counting counting = {{777, count_up, note_release}};
     TensorRecord record;
-    Model model = model_of(&record, size, &counting.recipe);
+    Model model = model_of(&record, size, &counting.deferred);
     const Stream *stream = native_encode(worker, &model);
     char *bytes = NEW(worker, char, stream_size(stream));
     flush_to_memory(stream, bytes);

@@ -1,7 +1,7 @@
 /* Activations, plain and gated. A NaN passes through each of them but the two with thresholds. */
 #include <math.h>
 
-#include "optimizer/ops/batch.h"
+#include "optimizer/ops/elementwise/batch.h"
 #include "optimizer/ops/elementwise/infer.h"
 
 /* The call's float attributes, in the order of its row. */

@@ -1,6 +1,6 @@
 /* Casts. Only those among bools, integers of whole bytes and the four usual floats are folded, and
  * none that takes a float out of an integer's range. */
-#include "optimizer/ops/batch.h"
+#include "optimizer/ops/elementwise/batch.h"
 #include "optimizer/ops/elementwise/infer.h"
 
 static Dtype target_of(const Call *call)

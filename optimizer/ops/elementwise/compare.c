@@ -1,7 +1,7 @@
 /* Comparisons, tests for special values, and the ops that choose between values: Where and Clip. */
 #include <math.h>
 
-#include "optimizer/ops/batch.h"
+#include "optimizer/ops/elementwise/batch.h"
 #include "optimizer/ops/elementwise/infer.h"
 #include "optimizer/ops/form.h"
 

@@ -1,8 +1,8 @@
 /* Inference for elementwise ops, which carries symbolic elements through them. */
 #include "optimizer/ops/elementwise/infer.h"
 
-#include "optimizer/ops/broadcast.h"
-#include "optimizer/ops/evaluate.h"
+#include "optimizer/ops/infer/broadcast.h"
+#include "optimizer/ops/infer/evaluate.h"
 
 Dtype shared_dtype(const Inference *inference, uint32_t first)
 {

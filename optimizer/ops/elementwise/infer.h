@@ -2,7 +2,7 @@
 #ifndef REGRAFT_OPS_ELEMENTWISE_INFER_H
 #define REGRAFT_OPS_ELEMENTWISE_INFER_H
 
-#include "optimizer/ops/infer.h"
+#include "optimizer/ops/infer/infer.h"
 
 /* One element of a result from the same element of each operand, any of which may be unknown. */
 typedef Dim (*ElementRule)(const Inference *inference, const Dim *operands);

@@ -1,7 +1,7 @@
 /* Functions of one number. They compute in doubles, so a float result is correctly rounded. */
 #include <math.h>
 
-#include "optimizer/ops/batch.h"
+#include "optimizer/ops/elementwise/batch.h"
 #include "optimizer/ops/elementwise/infer.h"
 
 typedef struct Unary {

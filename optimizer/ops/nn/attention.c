@@ -1,6 +1,6 @@
 /* Attention and its position embedding. Their operands hold heads as [batch, heads, sequence,
  * width], or packed as [batch, sequence, heads * width]. */
-#include "optimizer/ops/nn/rows.h"
+#include "optimizer/ops/infer/shapes.h"
 
 typedef struct Heads {
     Dim count, length, width;

@@ -3,10 +3,10 @@
  * wait. They let NaN through, as every runtime does. */
 #include <math.h>
 
-#include "optimizer/ops/convert.h"
-#include "optimizer/ops/nn/flow.h"
+#include "optimizer/ops/arrays/convert.h"
+#include "optimizer/ops/arrays/element_reader.h"
+#include "optimizer/ops/infer/shapes.h"
 #include "optimizer/ops/nn/numbers.h"
-#include "optimizer/ops/nn/rows.h"
 
 /* Whether the first operand is of floats with channels, and the next are a float for each. */
 static bool has_channels(const Tensor *const *inputs, uint32_t count)
@@ -29,7 +29,7 @@ static double *channels_in(const Evaluation *evaluation, uint32_t position)
 
 /* The first operand, cut into groups of whole planes. */
 typedef struct Groups {
-    Flow flow;
+    ElementReader reader;
     size_t channels, plane, planes; /* of the whole tensor */
     double *numbers;                /* room for one group */
 } Groups;
@@ -38,7 +38,7 @@ static Groups groups_start(const Evaluation *evaluation, size_t planes_in_one)
 {
     const Tensor *x = evaluation->inputs[0];
     size_t plane = count_from(tensor_dims(x), 2);
-    return (Groups){flow_start(evaluation->worker, x), (size_t)x->dims[1], plane,
+    return (Groups){element_reader_new(evaluation->worker, x), (size_t)x->dims[1], plane,
                     tensor_count(x) / plane,
                     SCRATCH(evaluation->worker, double, planes_in_one *plane)};
 }
@@ -56,7 +56,7 @@ static bool give_normalized(Evaluation *evaluation, size_t planes_in_one, const 
     size_t size = planes_in_one * groups.plane;
     for (size_t first = 0; first < groups.planes; first += planes_in_one) {
         size_t channel = first % groups.channels;
-        flow_take(&groups.flow, size, groups.numbers);
+        elements_read(&groups.reader, size, groups.numbers);
         Moments moments =
             given ? given[channel] : numbers_moments(groups.numbers, size, true, epsilon);
         for (double *x = groups.numbers; x < groups.numbers + size; x += groups.plane, channel++) {
@@ -84,7 +84,7 @@ static double *channel_means(const Evaluation *evaluation, const double *centers
     double *means = SCRATCH(evaluation->worker, double, groups.channels);
     for (size_t plane = 0; plane < groups.planes; plane++) {
         size_t channel = plane % groups.channels;
-        flow_take(&groups.flow, groups.plane, groups.numbers);
+        elements_read(&groups.reader, groups.plane, groups.numbers);
         means[channel] += centers ? numbers_squares(groups.numbers, groups.plane, centers[channel])
                                   : numbers_sum(groups.numbers, groups.plane);
     }
@@ -169,12 +169,13 @@ static const AttributeSpec group_attributes[] = {
 };
 
 static const Op ops[] = {
-    {"BatchNormalization", NULL, 7, 5, 5, 5, OP_PER_CHANNEL | OP_COUNTS_OUTPUTS | OP_FLOWS,
+    {"BatchNormalization", NULL, 7, 5, 5, 5, OP_PER_CHANNEL | OP_COUNTS_OUTPUTS | OP_READS_IN_ORDER,
      batch_attributes, infer_batch_norm, evaluate_batch_norm, .is_sure = batch_norm_is_sure},
-    {"GroupNormalization", NULL, 18, 3, 3, 1, OP_FLOWS, group_attributes, infer_like_first,
+    {"GroupNormalization", NULL, 18, 3, 3, 1, OP_READS_IN_ORDER, group_attributes, infer_like_first,
      evaluate_group_norm, .is_sure = group_norm_fits},
-    {"InstanceNormalization", NULL, 6, 3, 3, 1, OP_FLOWS, ATTRIBUTES({"epsilon", FLOAT_OR(1e-5F)}),
-     infer_like_first, evaluate_group_norm, .is_sure = group_norm_fits},
+    {"InstanceNormalization", NULL, 6, 3, 3, 1, OP_READS_IN_ORDER,
+     ATTRIBUTES({"epsilon", FLOAT_OR(1e-5F)}), infer_like_first, evaluate_group_norm,
+     .is_sure = group_norm_fits},
 };
 
 const OpFamily channel_ops = {ops, COUNT_OF(ops)};

@@ -1,6 +1,6 @@
 /* Einsum. Evaluating it costs a step for each operand and each combination of all its labels. */
+#include "optimizer/ops/infer/shapes.h"
 #include "optimizer/ops/nn/numbers.h"
-#include "optimizer/ops/nn/rows.h"
 
 /* A label is a letter's code. The axes under an ellipsis get labels too, numbered from its end. */
 enum { FIRST_ELLIPSIS_LABEL = 'z' + 1, LABEL_COUNT = FIRST_ELLIPSIS_LABEL + MAX_RANK };

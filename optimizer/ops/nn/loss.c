@@ -1,6 +1,6 @@
 /* Classification losses, on scores of [N, C, ...] and labels of [N, ...]. */
+#include "optimizer/ops/infer/shapes.h"
 #include "optimizer/ops/nn/numbers.h"
-#include "optimizer/ops/nn/rows.h"
 
 static bool reduction_is(const Call *call, const char *name)
 {
@@ -21,15 +21,15 @@ static bool evaluate_loss(Evaluation *evaluation)
 {
     const Call *call = evaluation->call;
     double *scores = numbers_in(evaluation, 0);
-    Lanes classes;
-    if (!scores || !lanes_along(evaluation->inputs[0], 1, &classes))
+    Lines classes;
+    if (!scores || !lines_along(evaluation->inputs[0], 1, &classes))
         return false;
     const double *labels = numbers_counted(evaluation, 1, (int64_t)classes.count, 0);
     const double *weights = numbers_counted(evaluation, 2, (int64_t)classes.length, 1);
     if (!labels || !weights)
         return false;
     if (call_is(call, "SoftmaxCrossEntropyLoss"))
-        lanes_log_softmax(classes, scores);
+        lines_log_softmax(classes, scores);
 
     const Attribute *ignored = call_attribute(call, "ignore_index");
     double *losses = SCRATCH(evaluation->worker, double, classes.count), sum = 0, weight = 0;
@@ -39,7 +39,7 @@ static bool evaluate_loss(Evaluation *evaluation)
         if (labels[at] < 0 || labels[at] >= (double)classes.length)
             return false;
         size_t label = (size_t)labels[at];
-        losses[at] = -scores[lane_start(classes, at) + label * classes.stride] * weights[label];
+        losses[at] = -scores[line_start(classes, at) + label * classes.stride] * weights[label];
         sum += losses[at];
         weight += weights[label];
     }

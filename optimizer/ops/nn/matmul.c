@@ -1,7 +1,7 @@
 /* Matrix products, plain and quantized. Evaluating one costs a step for each multiplication. */
+#include "optimizer/ops/arrays/product.h"
+#include "optimizer/ops/infer/shapes.h"
 #include "optimizer/ops/nn/numbers.h"
-#include "optimizer/ops/nn/product.h"
-#include "optimizer/ops/nn/rows.h"
 
 /* The dim of a batch of matrices that lies `back` places from the end; 1 past its rank. */
 static Dim batch_dim(const Type *type, int32_t back)

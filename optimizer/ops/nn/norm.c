@@ -2,8 +2,8 @@
  * operand. */
 #include <math.h>
 
+#include "optimizer/ops/infer/shapes.h"
 #include "optimizer/ops/nn/numbers.h"
-#include "optimizer/ops/nn/rows.h"
 
 /* The first operand, which must be of a float dtype. The result is computed in its place. */
 static double *reals_in(Evaluation *evaluation)
@@ -42,8 +42,8 @@ static bool evaluate_layer_norm(Evaluation *evaluation)
     double *x = reals_in(evaluation);
     const double *scale = numbers_spread(evaluation, 1, dims, 1);
     const double *bias = numbers_spread(evaluation, 2, dims, 0);
-    Lanes rows;
-    if (!x || !scale || !bias || !lanes_from(evaluation->inputs[0], call_int(call, "axis"), &rows))
+    Lines rows;
+    if (!x || !scale || !bias || !lines_from(evaluation->inputs[0], call_int(call, "axis"), &rows))
         return false;
     double *means = SCRATCH(evaluation->worker, double, rows.count);
     double *inverses = SCRATCH(evaluation->worker, double, rows.count);
@@ -67,38 +67,38 @@ static bool evaluate_lp_norm(Evaluation *evaluation)
 {
     int64_t order = call_int(evaluation->call, "p");
     double *numbers = reals_in(evaluation);
-    Lanes lanes;
+    Lines lines;
     if (!numbers || (order != 1 && order != 2) ||
-        !lanes_along(evaluation->inputs[0], call_int(evaluation->call, "axis"), &lanes))
+        !lines_along(evaluation->inputs[0], call_int(evaluation->call, "axis"), &lines))
         return false;
-    size_t end = lanes.length * lanes.stride;
-    for (size_t lane = 0; lane < lanes.count; lane++) {
-        double *x = numbers + lane_start(lanes, lane), sum = 0;
-        for (size_t at = 0; at < end; at += lanes.stride)
+    size_t end = lines.length * lines.stride;
+    for (size_t line = 0; line < lines.count; line++) {
+        double *x = numbers + line_start(lines, line), sum = 0;
+        for (size_t at = 0; at < end; at += lines.stride)
             sum += order == 1 ? fabs(x[at]) : x[at] * x[at];
-        for (size_t at = 0; at < end; at += lanes.stride)
+        for (size_t at = 0; at < end; at += lines.stride)
             x[at] /= order == 1 ? sum : sqrt(sum);
     }
     return reals_give(evaluation, numbers);
 }
 
 /* Before opset 13, the Softmax family works on the axis and all later ones together. */
-static bool softmax_lanes(const Evaluation *evaluation, Lanes *lanes)
+static bool softmax_lines(const Evaluation *evaluation, Lines *lines)
 {
     int64_t axis = call_int(evaluation->call, "axis");
-    return evaluation->call->opset < 13 ? lanes_from(evaluation->inputs[0], axis, lanes)
-                                        : lanes_along(evaluation->inputs[0], axis, lanes);
+    return evaluation->call->opset < 13 ? lines_from(evaluation->inputs[0], axis, lines)
+                                        : lines_along(evaluation->inputs[0], axis, lines);
 }
 
 static bool evaluate_softmax(Evaluation *evaluation)
 {
     double *x = reals_in(evaluation);
-    Lanes lanes;
-    if (!x || !softmax_lanes(evaluation, &lanes))
+    Lines lines;
+    if (!x || !softmax_lines(evaluation, &lines))
         return false;
-    lanes_log_softmax(lanes, x);
+    lines_log_softmax(lines, x);
     if (call_is(evaluation->call, "Softmax"))
-        for (size_t at = 0; at < lanes.count * lanes.length; at++)
+        for (size_t at = 0; at < lines.count * lines.length; at++)
             x[at] = exp(x[at]);
     return reals_give(evaluation, x);
 }
@@ -106,16 +106,16 @@ static bool evaluate_softmax(Evaluation *evaluation)
 static bool evaluate_hardmax(Evaluation *evaluation)
 {
     double *numbers = reals_in(evaluation);
-    Lanes lanes;
-    if (!numbers || !softmax_lanes(evaluation, &lanes))
+    Lines lines;
+    if (!numbers || !softmax_lines(evaluation, &lines))
         return false;
-    size_t end = lanes.length * lanes.stride;
-    for (size_t lane = 0; lane < lanes.count; lane++) {
-        double *x = numbers + lane_start(lanes, lane);
+    size_t end = lines.length * lines.stride;
+    for (size_t line = 0; line < lines.count; line++) {
+        double *x = numbers + line_start(lines, line);
         size_t best = 0;
-        for (size_t at = 0; at < end; at += lanes.stride)
+        for (size_t at = 0; at < end; at += lines.stride)
             best = x[at] > x[best] ? at : best;
-        for (size_t at = 0; at < end; at += lanes.stride)
+        for (size_t at = 0; at < end; at += lines.stride)
             x[at] = at == best;
     }
     return reals_give(evaluation, numbers);

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "optimizer/ops/broadcast.h"
-#include "optimizer/ops/convert.h"
-#include "optimizer/ops/infer.h"
+#include "optimizer/ops/arrays/convert.h"
+#include "optimizer/ops/infer/broadcast.h"
+#include "optimizer/ops/infer/infer.h"
 
 /* A double holds every integer up to this, with a bit to spare. */
 static const double exact_limit = 0x1p52;
@@ -175,38 +175,38 @@ bool numbers_give(Evaluation *evaluation, uint32_t position, const double *numbe
            numbers_store(evaluation, position, numbers);
 }
 
-bool lanes_along(const Tensor *tensor, int64_t axis, Lanes *lanes)
+bool lines_along(const Tensor *tensor, int64_t axis, Lines *lines)
 {
     if (!axis_normalize(&axis, tensor->rank))
         return false;
     Ints dims = tensor_dims(tensor);
     size_t stride = count_from(dims, (uint32_t)axis + 1);
-    *lanes = (Lanes){(size_t)dims_product(dims, 0, (uint32_t)axis) * stride, (size_t)dims.at[axis],
+    *lines = (Lines){(size_t)dims_product(dims, 0, (uint32_t)axis) * stride, (size_t)dims.at[axis],
                      stride};
     return true;
 }
 
-bool lanes_from(const Tensor *tensor, int64_t axis, Lanes *lanes)
+bool lines_from(const Tensor *tensor, int64_t axis, Lines *lines)
 {
     if (!axis_normalize(&axis, tensor->rank))
         return false;
     Ints dims = tensor_dims(tensor);
-    *lanes =
-        (Lanes){(size_t)dims_product(dims, 0, (uint32_t)axis), count_from(dims, (uint32_t)axis), 1};
+    *lines =
+        (Lines){(size_t)dims_product(dims, 0, (uint32_t)axis), count_from(dims, (uint32_t)axis), 1};
     return true;
 }
 
-void lanes_log_softmax(Lanes lanes, double *numbers)
+void lines_log_softmax(Lines lines, double *numbers)
 {
-    size_t end = lanes.length * lanes.stride;
-    for (size_t lane = 0; lane < lanes.count; lane++) {
-        double *x = numbers + lane_start(lanes, lane), greatest = -INFINITY, sum = 0;
-        for (size_t at = 0; at < end; at += lanes.stride)
+    size_t end = lines.length * lines.stride;
+    for (size_t line = 0; line < lines.count; line++) {
+        double *x = numbers + line_start(lines, line), greatest = -INFINITY, sum = 0;
+        for (size_t at = 0; at < end; at += lines.stride)
             greatest = fmax(greatest, x[at]);
-        for (size_t at = 0; at < end; at += lanes.stride)
+        for (size_t at = 0; at < end; at += lines.stride)
             sum += exp(x[at] - greatest);
         double log_sum = log(sum);
-        for (size_t at = 0; at < end; at += lanes.stride)
+        for (size_t at = 0; at < end; at += lines.stride)
             x[at] = x[at] - greatest - log_sum;
     }
 }

@@ -7,8 +7,8 @@
 #ifndef REGRAFT_OPS_NN_NUMBERS_H
 #define REGRAFT_OPS_NN_NUMBERS_H
 
-#include "optimizer/ops/evaluate.h"
-#include "optimizer/ops/strided.h"
+#include "optimizer/ops/arrays/strided.h"
+#include "optimizer/ops/infer/evaluate.h"
 
 /* The inference that came before an evaluation, for evaluators that share code with it. It has no
  * outputs. */
@@ -69,23 +69,23 @@ static inline Ints dims_from(Ints dims, uint32_t first)
 /* Where `index` lies in a tensor with these dims. Dims of 1 broadcast. */
 size_t broadcast_offset(const int64_t *index, Ints dims);
 
-/* A tensor seen as `count` lanes along one axis, each of `length` elements `stride` apart. */
-typedef struct Lanes {
+/* A tensor seen as `count` lines along one axis, each of `length` elements `stride` apart. */
+typedef struct Lines {
     size_t count, length, stride;
-} Lanes;
+} Lines;
 
 /* False if the axis, which may count from the end, is out of range. */
-bool lanes_along(const Tensor *tensor, int64_t axis, Lanes *lanes);
+bool lines_along(const Tensor *tensor, int64_t axis, Lines *lines);
 
-/* The same for lanes that run over `axis` and every later one. */
-bool lanes_from(const Tensor *tensor, int64_t axis, Lanes *lanes);
+/* The same for lines that run over `axis` and every later one. */
+bool lines_from(const Tensor *tensor, int64_t axis, Lines *lines);
 
-static inline size_t lane_start(Lanes lanes, size_t lane)
+static inline size_t line_start(Lines lines, size_t line)
 {
-    return lane / lanes.stride * lanes.length * lanes.stride + lane % lanes.stride;
+    return line / lines.stride * lines.length * lines.stride + line % lines.stride;
 }
 
-/* Turns each lane into the logarithm of its softmax. */
-void lanes_log_softmax(Lanes lanes, double *numbers);
+/* Turns each line into the logarithm of its softmax. */
+void lines_log_softmax(Lines lines, double *numbers);
 
 #endif

@@ -1,6 +1,6 @@
 /* Ops that quantize, dequantize and pack. They tell a backend how to store a tensor, so they have
  * no evaluators and always stay. */
-#include "optimizer/ops/nn/rows.h"
+#include "optimizer/ops/infer/shapes.h"
 
 static void infer_quantize(const Inference *inference)
 {

@@ -1,5 +1,5 @@
 /* RNN, GRU and LSTM. */
-#include "optimizer/ops/nn/rows.h"
+#include "optimizer/ops/infer/shapes.h"
 
 static void infer_recurrent(const Inference *inference)
 {

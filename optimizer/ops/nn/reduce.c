@@ -4,9 +4,9 @@
 
 #include <math.h>
 
-#include "optimizer/ops/nn/flow.h"
+#include "optimizer/ops/arrays/element_reader.h"
+#include "optimizer/ops/infer/shapes.h"
 #include "optimizer/ops/nn/numbers.h"
-#include "optimizer/ops/nn/rows.h"
 
 enum { RUN = 1024 };
 
@@ -116,14 +116,14 @@ static bool add_rows(const Evaluation *evaluation, const int64_t *kept, double *
         length = longer;
         results = more;
     }
-    Flow flow = flow_start(evaluation->worker, x);
+    ElementReader reader = element_reader_new(evaluation->worker, x);
     double run[RUN], magnitude = 0;
     int64_t index[MAX_RANK] = {0};
     do {
         double *row = totals + results * broadcast_offset(index, (Ints){kept, outer.count});
         for (size_t done = 0; done < length; done += RUN) {
             size_t count = length - done < RUN ? length - done : RUN;
-            flow_take(&flow, count, run);
+            elements_read(&reader, count, run);
             magnitude += dtype_is_float(x->dtype) ? 0 : numbers_magnitude(run, count);
             add_run(evaluation->call->op->detail, run, count, row + (results > 1 ? done : 0),
                     results == 1);
@@ -210,8 +210,8 @@ static double finish_log(double total, double count)
 /* `opset` is where the axes became an operand. A Reduction follows. */
 #define REDUCE(name, opset, ...)                                                                   \
     {                                                                                              \
-        name, NULL, 1, 1, 2, 1, OP_REDUCES | OP_FLOWS, REDUCE_ATTRIBUTES(opset), infer_reduce,     \
-            evaluate_reduce, .detail = &(const Reduction)                                          \
+        name, NULL, 1, 1, 2, 1, OP_REDUCES | OP_READS_IN_ORDER, REDUCE_ATTRIBUTES(opset),          \
+            infer_reduce, evaluate_reduce, .detail = &(const Reduction)                            \
         {                                                                                          \
             __VA_ARGS__                                                                            \
         }                                                                                          \

@@ -2,7 +2,7 @@
 #ifndef REGRAFT_OPS_NN_REDUCE_H
 #define REGRAFT_OPS_NN_REDUCE_H
 
-#include "optimizer/ops/shape/operands.h"
+#include "optimizer/ops/infer/shapes.h"
 
 /* The axes that a Reduce op combines in a tensor of this rank. `listed` is the type
  * of its second operand, or NULL. False if they are unknown, repeated or out of range. */

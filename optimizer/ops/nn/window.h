@@ -2,7 +2,7 @@
 #ifndef REGRAFT_OPS_NN_WINDOW_H
 #define REGRAFT_OPS_NN_WINDOW_H
 
-#include "optimizer/ops/nn/rows.h"
+#include "optimizer/ops/infer/shapes.h"
 
 #define WINDOW_ATTRIBUTES                                                                          \
     {"kernel_shape", ATTRIBUTE_INTS}, {"pads", ATTRIBUTE_INTS},                                    \

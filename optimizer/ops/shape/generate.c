@@ -1,7 +1,7 @@
 /* Ops that make a tensor from a description: Constant, ConstantOfShape, Range, EyeLike, OneHot. */
 #include <math.h>
 
-#include "optimizer/ops/shape/operands.h"
+#include "optimizer/ops/infer/shapes.h"
 
 /* Linking turns every other Constant node into a constant. A sparse one stays as it is. */
 static void infer_sparse_constant(const Inference *inference)

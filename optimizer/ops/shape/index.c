@@ -4,7 +4,7 @@
  * is out of range is an error at run time, and leaves the node in place. */
 #include <math.h>
 
-#include "optimizer/ops/shape/operands.h"
+#include "optimizer/ops/infer/shapes.h"
 
 /* `count` runs of `length` elements in the first operand, by their offsets. */
 typedef struct Places {

@@ -1,5 +1,5 @@
 /* Ops that keep the number of elements: DepthToSpace, SpaceToDepth, ReverseSequence and Trilu. */
-#include "optimizer/ops/shape/operands.h"
+#include "optimizer/ops/infer/shapes.h"
 
 static bool is_to_space(const Call *call)
 {

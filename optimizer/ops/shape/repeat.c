@@ -1,6 +1,6 @@
 /* Ops that make a tensor larger by repeating or padding it: Expand, Tile, Pad, CenterCropPad. */
-#include "optimizer/ops/broadcast.h"
-#include "optimizer/ops/shape/operands.h"
+#include "optimizer/ops/infer/broadcast.h"
+#include "optimizer/ops/infer/shapes.h"
 
 static void infer_expand(const Inference *inference)
 {

@@ -2,7 +2,7 @@
 #ifndef REGRAFT_OPS_SHAPE_RESHAPE_H
 #define REGRAFT_OPS_SHAPE_RESHAPE_H
 
-#include "optimizer/ops/shape/operands.h"
+#include "optimizer/ops/infer/shapes.h"
 
 /* The cases in which a tensor of known rank is empty. */
 Cases empty_cases(Worker *worker, ZeroCauses *causes, const Type *type);

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "optimizer/ops/shape/operands.h"
+#include "optimizer/ops/infer/shapes.h"
 
 static void infer_non_zero(const Inference *inference)
 {

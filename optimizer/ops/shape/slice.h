@@ -2,7 +2,7 @@
 #ifndef REGRAFT_OPS_SHAPE_SLICE_H
 #define REGRAFT_OPS_SHAPE_SLICE_H
 
-#include "optimizer/ops/shape/operands.h"
+#include "optimizer/ops/infer/shapes.h"
 
 /* `length` elements, from `start` on. The start means nothing if the length is 0. */
 typedef struct SliceWindow {

@@ -2,7 +2,7 @@
  * its operands that are ops, and then guesses at the rest until it runs. */
 #include "optimizer/pattern/check/instance.h"
 
-#include "optimizer/ops/evaluate.h"
+#include "optimizer/ops/infer/evaluate.h"
 #include "optimizer/pattern/check/generator.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Evaluates the values of an instance. */
-#include "optimizer/ops/evaluate.h"
+#include "optimizer/ops/infer/evaluate.h"
 #include "optimizer/pattern/check/instance.h"
 
 enum { MOST_NODES = 1024 };

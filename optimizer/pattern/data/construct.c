@@ -76,7 +76,7 @@ static bool fill_tensor(const Builder *builder, Attribute *attribute, Datum datu
 {
     const Constant *constant =
         datum.kind == DATUM_VALUE ? node_constant(builder_node(builder, datum.value)) : NULL;
-    if (!constant || constant->tensor.recipe)
+    if (!constant || constant->tensor.deferred)
         return false;
     TensorRecord record = {.tensor = constant->tensor};
     attribute->tensors = lasting_copy(builder->worker, &record, 1, sizeof record);

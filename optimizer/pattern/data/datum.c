@@ -57,19 +57,20 @@ Datum datum_uniform(Worker *worker, const Tensor *tensor)
     if (tensor->size == 0 || dtype_facts(tensor->dtype)->class_ == CLASS_OTHER)
         return UNDEFINED;
     size_t width = dtype_size(tensor->dtype);
-    const Recipe *recipe = tensor->recipe;
-    if (!recipe)
+    const Deferred *deferred = tensor->deferred;
+    if (!deferred)
         return repeats(tensor->data, tensor->size, tensor->data, width) ? datum_element(tensor, 0)
                                                                         : UNDEFINED;
-    if (recipe->is_of_weights && recipe->band > LARGEST_GLIMPSE)
+    if (deferred->is_of_weights && deferred->band > LARGEST_GLIMPSE)
         return UNDEFINED;
     uint64_t first = 0;
     bool uniform = true;
-    for (size_t offset = 0; uniform && offset < tensor->size; offset += recipe->band) {
+    for (size_t offset = 0; uniform && offset < tensor->size; offset += deferred->band) {
         ScratchMark mark = scratch_mark(worker);
-        size_t size = tensor->size - offset < recipe->band ? tensor->size - offset : recipe->band;
+        size_t size =
+            tensor->size - offset < deferred->band ? tensor->size - offset : deferred->band;
         char *band = SCRATCH(worker, char, size);
-        recipe->compute(worker, recipe, offset, size, band);
+        deferred->compute(worker, deferred, offset, size, band);
         if (offset == 0)
             memcpy(&first, band, width);
         uniform = repeats(band, size, &first, width);

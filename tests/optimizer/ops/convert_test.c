@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "optimizer/ops/convert.h"
+#include "optimizer/ops/arrays/convert.h"
 
 enum { HALVES = 1 << 16 };
 

@@ -61,7 +61,7 @@ def test_joined_transposes_on_either_side_of_the_cache(rows, threads):
     assert_folds_to(expected, nodes, "--threads", threads, w=w, v=v, u=u)
 
 
-def test_recipes_on_recipes():
+def test_deferred_folds_on_deferred_folds():
     w, v, row = weights((1100, 1300)), weights((1300, 1100), seed=1), weights(1100, seed=2)
     nodes = nodes_of("""t = Transpose(w) a = Div(t, row) b = Sub(a, v) c = Cast<to = 10>(b)
                         d = Reshape(c, dims) y = Transpose(d)""")
@@ -88,7 +88,7 @@ def test_long_chain_that_may_share_operands(step):
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2])
-def test_concat_of_recipes_and_stored_weights(axis):
+def test_concat_of_deferred_folds_and_stored_weights(axis):
     shapes = [[7, 300, 210] for _ in range(3)]
     shapes[1][axis], shapes[2][axis] = 5, 0
     w, v, empty = (weights(shape, seed=seed) for seed, shape in enumerate(shapes))
@@ -97,7 +97,7 @@ def test_concat_of_recipes_and_stored_weights(axis):
     assert_folds_to(expected, nodes, w=w, v=v, u=(w + 1).T, empty=empty)
 
 
-def test_many_small_reads_of_one_recipe():
+def test_many_small_reads_of_one_deferred_fold():
     w, rows = weights((40, 300)), range(0, 40, 4)
     picks = " ".join(f"r{row} = Gather(root, i{row})" for row in rows)
     joined = ", ".join(f"r{row}" for row in rows)
@@ -107,7 +107,7 @@ def test_many_small_reads_of_one_recipe():
 
 
 @pytest.mark.parametrize("count", [2, 6])
-def test_pieces_of_a_recipe(count):
+def test_pieces_of_a_deferred_fold(count):
     w, names = weights((300, 600)), [f"p{index}" for index in range(count)]
     nodes = nodes_of(f"""t = Transpose(w) {", ".join(names)} = Split<num_outputs = {count}>(t)
                          y = Concat<axis = 1>({", ".join(reversed(names))})""")
@@ -122,7 +122,7 @@ def whole_numbers(shape, dtype=np.float32, seed=0):
 @pytest.mark.parametrize("operand", ["w", "Neg(w)", "Transpose<perm = [0, 1, 3, 2]>(w)"])
 @pytest.mark.parametrize("axes", [(3,), (0,), (0, 1), (1, 2, 3), (0, 2), (0, 1, 2, 3)])
 @pytest.mark.parametrize("dtype", [np.float32, np.int32])
-def test_reductions_of_weights_and_recipes(operand, axes, dtype):
+def test_reductions_of_weights_and_deferred_folds(operand, axes, dtype):
     w = whole_numbers((5, 1, 67, 1031), dtype)
     x = {"w": w, "N": -w, "T": w.transpose(0, 1, 3, 2)}[operand[0]]
     text = f"""x = {operand if "(" in operand else "Identity(w)"} a = ReduceSum(x, axes)
@@ -169,7 +169,7 @@ def test_quantizing_by_hand(dtype):
         "n, m, v = BatchNormalization<training_mode = 1>(t, s, b, mean, variance)",
     ],
 )
-def test_norms_of_a_recipe(norm, dtype):
+def test_norms_of_a_deferred_fold(norm, dtype):
     name = "float" if dtype == np.float32 else "float16"
     body = f"t = Neg(w) {norm} y = Add(x, n)"
     before = harness.parse(f"g ({name}[1] x) => ({name}[2,33,1301] y) {{ {body} }}", 21)

@@ -1,0 +1,39 @@
+/* Converting runs of elements to the types that C computes in, and back.
+ *
+ * `data` is laid out as a tensor's, at any alignment. No dtype may be of CLASS_OTHER. */
+#ifndef REGRAFT_OPS_ARRAYS_CONVERT_H
+#define REGRAFT_OPS_ARRAYS_CONVERT_H
+
+#include "optimizer/model/tensor.h"
+
+typedef float UnalignedFloat __attribute__((aligned(1), may_alias));
+
+/* A function marked WIDE_VECTORS may be called only if the processor has them. Each one with AVX2
+ * has F16C too, which not every compiler can ask for by name. */
+#ifdef __x86_64__
+#define WIDE_VECTORS __attribute__((target("avx2,f16c")))
+#define has_wide_vectors() __builtin_cpu_supports("avx2")
+#else
+#define WIDE_VECTORS
+#define has_wide_vectors() false
+#endif
+
+/* Whether a float holds every value of this floating-point type. */
+static inline bool dtype_computes_in_float(Dtype dtype)
+{
+    return dtype == DTYPE_FLOAT || dtype == DTYPE_FLOAT16 || dtype == DTYPE_BFLOAT16;
+}
+
+/* For a dtype that computes in float. Returns `buffer`, filled, or `data` if that holds floats. */
+const UnalignedFloat *floats_load(Dtype dtype, const void *data, size_t count, float *buffer);
+void floats_store(Dtype dtype, const UnalignedFloat *numbers, size_t count, void *data);
+
+/* Storing converts as `element_set_double` does. */
+void doubles_load(Dtype dtype, const void *data, size_t count, double *numbers);
+void doubles_store(Dtype dtype, const double *numbers, size_t count, void *data);
+
+/* Loading is for integers and bools. Storing converts as `element_set_int` does. */
+void ints_load(Dtype dtype, const void *data, size_t count, int64_t *numbers);
+void ints_store(Dtype dtype, const int64_t *numbers, size_t count, void *data);
+
+#endif
