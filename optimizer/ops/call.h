@@ -72,6 +72,22 @@ static inline bool call_has(const Call *call, unsigned flags)
     return call->op && (call->op->flags & flags);
 }
 
+static inline Linearity call_linearity(const Call *call)
+{
+    if (call_has(call, OP_RESHAPES))
+        return (Linearity){{FIRST_OPERAND}};
+    return call->op ? call->op->linear : (Linearity){0};
+}
+
+static inline Along call_along(const Call *call)
+{
+    if (call_has(call, OP_UNARY | OP_BROADCASTS | OP_REDUCES))
+        return call_has(call, OP_REDUCES) ? ALONG_REDUCED : ALONG_NO_AXIS;
+    if (!call->op)
+        return ALONG_UNKNOWN;
+    return call->opset < call->op->one_axis_since ? ALONG_FROM_AXIS : call->op->along;
+}
+
 /* Which of the call's bodies the attribute holds, or -1. */
 int32_t call_body_position(const Call *call, Str name);
 

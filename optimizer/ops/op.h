@@ -86,6 +86,28 @@ typedef struct Batch Batch;
 
 enum { ANY_COUNT = 255 };
 
+/* Sets of operands, a bit each. */
+enum { FIRST_OPERAND = 1, SECOND_OPERAND = 2, THIRD_OPERAND = 4, EVERY_OPERAND = UINT16_MAX };
+
+/* Scaling all operands of either set by one factor scales the first result by it. An empty set
+ * promises nothing. */
+typedef struct Linearity {
+    uint16_t sets[2];
+    bool positive; /* only by a positive factor */
+    bool divides;  /* the second set scales the result by the inverse */
+} Linearity;
+
+/* The axes of its first operand along which an op combines or moves elements. It treats the places
+ * on all other axes alike and apart. */
+typedef enum Along {
+    ALONG_UNKNOWN,
+    ALONG_NO_AXIS,   /* implied by OP_UNARY and OP_BROADCASTS */
+    ALONG_ONE_AXIS,  /* the attribute `axis` */
+    ALONG_FROM_AXIS, /* that one and all after it */
+    ALONG_LAST_AXIS, /* as long as the other operand is a matrix */
+    ALONG_REDUCED,   /* implied by OP_REDUCES */
+} Along;
+
 typedef struct Op {
     const char *name;
     const char *domain;                    /* NULL for the standard one */
@@ -102,7 +124,10 @@ typedef struct Op {
     const Type *(*infer_parameter)(Worker *worker, const Call *owner, uint32_t position,
                                    uint32_t parameter_count, const Type *operand,
                                    const TypeRecord *declared);
-    const void *detail; /* for functions that several rows share */
+    Linearity linear;       /* read it with `call_linearity` */
+    Along along;            /* read it with `call_along` */
+    uint8_t one_axis_since; /* before this opset, ALONG_ONE_AXIS was ALONG_FROM_AXIS */
+    const void *detail;     /* for functions that several rows share */
 
     /* The body whose results are the call's, if the type of its first operand settles that; or -1.
      */

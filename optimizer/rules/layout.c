@@ -112,15 +112,15 @@ static Habit habit_of(const Move *move, const Node *node)
         node->operand_count > MOST_OPERANDS || !moved_shape(move, node->type, &shape))
         return FIXED;
     const Call *call = node->call;
-    if (call_has(call, OP_UNARY | OP_BROADCASTS))
+    Along along = call_along(call);
+    if (along == ALONG_NO_AXIS)
         return UNCHANGED;
     int64_t axes[SMALL_ELEMENTS] = {call_int(call, "axis")};
     uint32_t count;
     bool on_last_axis = move->back > 0;
-    bool is_softmax = call_is(call, "Softmax") || call_is(call, "LogSoftmax");
-    if (call_is(call, "Concat") || (is_softmax && call->opset >= 13))
+    if (along == ALONG_ONE_AXIS)
         return move_axis(move, axes) ? ALONG_AXIS : FIXED;
-    if (is_softmax || call_is(call, "LayerNormalization") || call_is(call, "RMSNormalization")) {
+    if (along == ALONG_FROM_AXIS) {
         for (uint32_t at = 1; at < node->operand_count; at++)
             on_last_axis &= is_indifferent(move, builder_type(builder, node->operands[at]));
         int32_t rank = move->from->rank;
@@ -128,9 +128,9 @@ static Habit habit_of(const Move *move, const Node *node)
                    ? ALONG_AXIS
                    : FIXED;
     }
-    if (call_has(call, OP_REDUCES))
+    if (along == ALONG_REDUCED)
         return reduces_kept_axes(move, node, axes, &count) ? ALONG_AXES : FIXED;
-    return call_is(call, "MatMul") && on_last_axis &&
+    return along == ALONG_LAST_AXIS && on_last_axis &&
                    builder_type(builder, node->operands[1])->rank == 2
                ? UNCHANGED
                : FIXED;
@@ -139,7 +139,7 @@ static Habit habit_of(const Move *move, const Node *node)
 /* Whether operand `position` of a node in the region changes its layout. */
 static bool operand_moves(const Move *move, const Node *node, uint32_t position)
 {
-    if (call_is(node->call, "Concat"))
+    if (call_along(node->call) == ALONG_ONE_AXIS) /* only Concat has several */
         return true;
     if (!call_has(node->call, OP_BROADCASTS))
         return position == 0;

@@ -14,54 +14,6 @@
 
 enum { MOST_EDGES = 32, MOST_STEPS = 64, MOST_USES = 4 };
 
-/* Sets of operands, a bit each. */
-enum { FIRST = 1, SECOND = 2, THIRD = 4, EVERY = (1 << 16) - 1 };
-
-/* Scaling the operands of either set scales the op's result. */
-typedef struct Linearity {
-    const char *op;
-    unsigned sets[2];
-    bool positive; /* by a positive factor */
-} Linearity;
-
-static const Linearity linearities[] = {
-    {"Mul", {FIRST, SECOND}},
-    {"MatMul", {FIRST, SECOND}},
-    {"Add", {EVERY}},
-    {"Sub", {EVERY}},
-    {"Sum", {EVERY}},
-    {"Concat", {EVERY}},
-    {"Div", {FIRST, SECOND}},
-    {"Gemm", {SECOND | THIRD, FIRST | THIRD}},
-    {"Conv", {SECOND | THIRD}},
-    {"ConvTranspose", {SECOND | THIRD}},
-    {"LayerNormalization", {SECOND | THIRD}},
-    {"InstanceNormalization", {SECOND | THIRD}},
-    {"BatchNormalization", {SECOND | THIRD}},
-    {"RMSNormalization", {SECOND}},
-    {"Transpose", {FIRST}},
-    {"Slice", {FIRST}},
-    {"Split", {FIRST}},
-    {"Gather", {FIRST}},
-    {"GatherElements", {FIRST}},
-    {"GatherND", {FIRST}},
-    {"Expand", {FIRST}},
-    {"Tile", {FIRST}},
-    {"Pad", {FIRST | THIRD}},
-    {"Where", {SECOND | THIRD}},
-    {"CumSum", {FIRST}},
-    {"Neg", {FIRST}},
-    {"AveragePool", {FIRST}},
-    {"GlobalAveragePool", {FIRST}},
-    {"ReduceMean", {FIRST}},
-    {"ReduceSum", {FIRST}},
-    {"MaxPool", {FIRST}, true},
-    {"Relu", {FIRST}, true},
-    {"LeakyRelu", {FIRST}, true},
-};
-
-static const Linearity passing_on = {NULL, {FIRST}};
-
 /* One reading of a value from within the cone. The first of them speaks for the value. */
 typedef struct Edge {
     Value value;
@@ -75,16 +27,6 @@ typedef struct Cone {
     Edge edges[MOST_EDGES];
     uint32_t count, steps;
 } Cone;
-
-static const Linearity *linearity_of(const Node *node)
-{
-    if (node->kind == NODE_OUTPUT || call_has(node->call, OP_RESHAPES))
-        return &passing_on;
-    for (size_t index = 0; index < COUNT_OF(linearities); index++)
-        if (call_is(node->call, linearities[index].op))
-            return &linearities[index];
-    return NULL;
-}
 
 /* Whether scaling by this much is far from overflow and underflow. A float16 has little room, and
  * exporters place its factors with care, so there it may only shrink values sooner. */
@@ -117,7 +59,7 @@ static Edge *edge_find(Cone *cone, Value value)
 
 static bool is_divisor(const Node *node, uint32_t position)
 {
-    return position == 1 && node_is(node, "Div");
+    return position == 1 && call_linearity(node->call).divides;
 }
 
 static bool cone_extend(Cone *cone, Value value);
@@ -138,9 +80,9 @@ static bool extend_operands(Cone *cone, const Node *node, unsigned set)
 }
 
 /* Of two operands, a constant is the better to try first, and else the one with fewer readers. */
-static bool prefers_second(const Cone *cone, const Node *node, const Linearity *linearity)
+static bool prefers_second(const Cone *cone, const Node *node, Linearity linearity)
 {
-    if (linearity->sets[0] != FIRST || linearity->sets[1] != SECOND ||
+    if (linearity.sets[0] != FIRST_OPERAND || linearity.sets[1] != SECOND_OPERAND ||
         node_input(node, 0) == NO_VALUE || node_input(node, 1) == NO_VALUE)
         return false;
     const Node *first = builder_node(cone->builder, node->operands[0]);
@@ -157,7 +99,7 @@ static bool can_copy(const Cone *cone, const Node *node)
     if (node->kind == NODE_OUTPUT)
         return node_is(builder_node(cone->builder, node->operands[0]), "Split");
     if (!is_local_call(cone->builder, node) ||
-        node->operand_count > (uint32_t)__builtin_popcount(EVERY) ||
+        node->operand_count > (uint32_t)__builtin_popcount(EVERY_OPERAND) ||
         (node->type->dtype != cone->factor.dtype && !node_is(node, "Split")))
         return false;
     for (uint32_t position = 0; position < node->operand_count; position++)
@@ -178,13 +120,14 @@ static bool cone_extend(Cone *cone, Value value)
     *edge = (Edge){value, 0, NO_VALUE};
     if (known || piece_has_columns(cone->builder, node))
         return true;
-    const Linearity *linearity = linearity_of(node);
-    if (!linearity || (linearity->positive && cone->factor.number < 0))
+    Linearity linearity =
+        node->kind == NODE_OUTPUT ? (Linearity){{FIRST_OPERAND}} : call_linearity(node->call);
+    if (linearity.positive && cone->factor.number < 0)
         return false;
     uint32_t count = cone->count;
     bool second = prefers_second(cone, node, linearity);
     for (int attempt = 0; attempt < 2; attempt++, cone->count = count) {
-        edge->scaled_operands = linearity->sets[attempt != second];
+        edge->scaled_operands = linearity.sets[attempt != second];
         if (edge->scaled_operands && extend_operands(cone, node, edge->scaled_operands))
             return true;
     }

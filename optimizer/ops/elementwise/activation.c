@@ -162,28 +162,29 @@ static const AttributeSpec shrink_attributes[] = {
 
 /* clang-format off */
 #define ACTIVATION(name, since, operands, specs, function) \
-    {name, NULL, since, operands, operands, .flags = (operands) == 1 ? OP_UNARY : 0, \
+    name, NULL, since, operands, operands, .flags = (operands) == 1 ? OP_UNARY : 0, \
      .attributes = (specs), .infer = infer_like_operand, .evaluate = evaluate_batches, \
-     .compute_batch = compute_activation, .detail = &(const Activation){function}}
+     .compute_batch = compute_activation, .detail = &(const Activation){function}
 /* clang-format on */
 
 static const Op ops[] = {
-    ACTIVATION("Celu", 12, 1, unit_alpha, celu),
-    ACTIVATION("Elu", 6, 1, unit_alpha, elu),
-    ACTIVATION("GeGLU", 29, 2, gelu_attributes, gelu),
-    ACTIVATION("Gelu", 20, 1, gelu_attributes, gelu),
-    ACTIVATION("HardSigmoid", 6, 1, hard_sigmoid_attributes, hard_sigmoid),
-    ACTIVATION("HardSwish", 14, 1, NULL, hard_swish),
-    ACTIVATION("LeakyRelu", 6, 1, leaky_relu_attributes, leaky_relu),
-    ACTIVATION("Mish", 18, 1, NULL, mish),
-    ACTIVATION("Selu", 6, 1, selu_attributes, selu),
-    ACTIVATION("Shrink", 9, 1, shrink_attributes, shrink),
-    ACTIVATION("Sigmoid", 6, 1, NULL, sigmoid),
-    ACTIVATION("Softplus", 1, 1, NULL, softplus),
-    ACTIVATION("Softsign", 1, 1, NULL, softsign),
-    ACTIVATION("SwiGLU", 28, 2, unit_alpha, swish),
-    ACTIVATION("Swish", 24, 1, unit_alpha, swish),
-    ACTIVATION("ThresholdedRelu", 10, 1, unit_alpha, thresholded_relu),
+    {ACTIVATION("Celu", 12, 1, unit_alpha, celu)},
+    {ACTIVATION("Elu", 6, 1, unit_alpha, elu)},
+    {ACTIVATION("GeGLU", 29, 2, gelu_attributes, gelu)},
+    {ACTIVATION("Gelu", 20, 1, gelu_attributes, gelu)},
+    {ACTIVATION("HardSigmoid", 6, 1, hard_sigmoid_attributes, hard_sigmoid)},
+    {ACTIVATION("HardSwish", 14, 1, NULL, hard_swish)},
+    {ACTIVATION("LeakyRelu", 6, 1, leaky_relu_attributes, leaky_relu),
+     .linear = {{FIRST_OPERAND}, .positive = true}},
+    {ACTIVATION("Mish", 18, 1, NULL, mish)},
+    {ACTIVATION("Selu", 6, 1, selu_attributes, selu)},
+    {ACTIVATION("Shrink", 9, 1, shrink_attributes, shrink)},
+    {ACTIVATION("Sigmoid", 6, 1, NULL, sigmoid)},
+    {ACTIVATION("Softplus", 1, 1, NULL, softplus)},
+    {ACTIVATION("Softsign", 1, 1, NULL, softsign)},
+    {ACTIVATION("SwiGLU", 28, 2, unit_alpha, swish)},
+    {ACTIVATION("Swish", 24, 1, unit_alpha, swish)},
+    {ACTIVATION("ThresholdedRelu", 10, 1, unit_alpha, thresholded_relu)},
 };
 
 const OpFamily activation_ops = {ops, COUNT_OF(ops)};

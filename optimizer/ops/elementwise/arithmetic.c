@@ -274,24 +274,26 @@ static const AttributeSpec mod_attributes[] = {{"fmod", ATTRIBUTE_INT, true, 0},
 
 /* clang-format off */
 #define ARITHMETIC(name, since, least, most, traits, specs, operation) \
-    {name, NULL, since, least, most, .flags = (traits), .attributes = (specs), \
+    name, NULL, since, least, most, .flags = (traits), .attributes = (specs), \
      .infer = infer_arithmetic, .evaluate = evaluate_batches, \
-     .compute_batch = compute_arithmetic, .detail = &(const Operation){operation}}
+     .compute_batch = compute_arithmetic, .detail = &(const Operation){operation}
 /* clang-format on */
 
 enum { EXACT = OP_BROADCASTS | OP_EXACT, SYMMETRIC = OP_BROADCASTS | OP_COMMUTATIVE };
 
 static const Op ops[] = {
-    ARITHMETIC("Add", 7, 2, 2, SYMMETRIC | EXACT, NULL, ADD),
-    ARITHMETIC("Div", 7, 2, 2, EXACT, NULL, DIV),
-    ARITHMETIC("Max", 6, 1, ANY_COUNT, SYMMETRIC | EXACT, NULL, MAX),
-    ARITHMETIC("Mean", 6, 1, ANY_COUNT, SYMMETRIC, NULL, MEAN),
-    ARITHMETIC("Min", 6, 1, ANY_COUNT, SYMMETRIC | EXACT, NULL, MIN),
-    ARITHMETIC("Mod", 10, 2, 2, EXACT, mod_attributes, MOD),
-    ARITHMETIC("Mul", 7, 2, 2, SYMMETRIC | EXACT, NULL, MUL),
-    ARITHMETIC("PRelu", 7, 2, 2, 0, NULL, PRELU), /* only its slope may broadcast */
-    ARITHMETIC("Sub", 7, 2, 2, EXACT, NULL, SUB),
-    ARITHMETIC("Sum", 6, 1, ANY_COUNT, SYMMETRIC, NULL, ADD),
+    {ARITHMETIC("Add", 7, 2, 2, SYMMETRIC | EXACT, NULL, ADD), .linear = {{EVERY_OPERAND}}},
+    {ARITHMETIC("Div", 7, 2, 2, EXACT, NULL, DIV),
+     .linear = {{FIRST_OPERAND, SECOND_OPERAND}, .divides = true}},
+    {ARITHMETIC("Max", 6, 1, ANY_COUNT, SYMMETRIC | EXACT, NULL, MAX)},
+    {ARITHMETIC("Mean", 6, 1, ANY_COUNT, SYMMETRIC, NULL, MEAN)},
+    {ARITHMETIC("Min", 6, 1, ANY_COUNT, SYMMETRIC | EXACT, NULL, MIN)},
+    {ARITHMETIC("Mod", 10, 2, 2, EXACT, mod_attributes, MOD)},
+    {ARITHMETIC("Mul", 7, 2, 2, SYMMETRIC | EXACT, NULL, MUL),
+     .linear = {{FIRST_OPERAND, SECOND_OPERAND}}},
+    {ARITHMETIC("PRelu", 7, 2, 2, 0, NULL, PRELU)}, /* only its slope may broadcast */
+    {ARITHMETIC("Sub", 7, 2, 2, EXACT, NULL, SUB), .linear = {{EVERY_OPERAND}}},
+    {ARITHMETIC("Sum", 6, 1, ANY_COUNT, SYMMETRIC, NULL, ADD), .linear = {{EVERY_OPERAND}}},
     {"Pow", NULL, 7, 2, 2, .flags = OP_BROADCASTS, .infer = infer_pow, .evaluate = evaluate_batches,
      .compute_batch = compute_pow},
 };

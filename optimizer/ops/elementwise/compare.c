@@ -231,7 +231,8 @@ static const Op ops[] = {
     {"IsNaN", NULL, 9, 1, 1, .flags = OP_UNARY, .infer = infer_test, .evaluate = evaluate_batches,
      .compute_batch = compute_test},
     {"Where", NULL, 9, 3, 3, .flags = OP_BROADCASTS | OP_EXACT, .infer = infer_where,
-     .evaluate = evaluate_batches, .compute_batch = compute_where},
+     .evaluate = evaluate_batches, .compute_batch = compute_where,
+     .linear = {{SECOND_OPERAND | THIRD_OPERAND}}},
     {"Clip", NULL, 6, 1, 3, .flags = OP_UNARY | OP_EXACT, .attributes = clip_attributes,
      .infer = infer_clip, .evaluate = evaluate_batches, .compute_batch = compute_clip},
 };

@@ -113,38 +113,40 @@ EACH(real_reciprocal) EACH(real_relu) EACH(real_round) EACH(real_sign) EACH(sin)
 EACH(sqrt) EACH(tan) EACH(tanh)
 
 #define UNARY(name, since, traits, ...) \
-    {name, NULL, since, 1, 1, .flags = OP_UNARY | (traits), .infer = infer_unary, \
+    name, NULL, since, 1, 1, .flags = OP_UNARY | (traits), .infer = infer_unary, \
      .evaluate = evaluate_batches, .compute_batch = compute_unary, \
-     .detail = &(const Unary){__VA_ARGS__}}
+     .detail = &(const Unary){__VA_ARGS__}
 /* clang-format on */
 
 static const Op ops[] = {
-    UNARY("Abs", 6, OP_EXACT, each_fabs, integer_abs, symbolic_abs),
-    UNARY("Acos", 7, 0, each_acos),
-    UNARY("Acosh", 9, 0, each_acosh),
-    UNARY("Asin", 7, 0, each_asin),
-    UNARY("Asinh", 9, 0, each_asinh),
-    UNARY("Atan", 7, 0, each_atan),
-    UNARY("Atanh", 9, 0, each_atanh),
-    UNARY("Ceil", 6, OP_EXACT, each_ceil),
-    UNARY("Cos", 7, 0, each_cos),
-    UNARY("Cosh", 9, 0, each_cosh),
-    UNARY("Erf", 9, 0, each_erf),
-    UNARY("Exp", 6, 0, each_exp),
-    UNARY("Expm1", 29, 0, each_expm1),
-    UNARY("Floor", 6, OP_EXACT, each_floor),
-    UNARY("Log", 6, 0, each_log),
-    UNARY("Log1p", 29, 0, each_log1p),
-    UNARY("Neg", 6, OP_EXACT, each_real_neg, integer_neg, symbolic_neg),
-    UNARY("Reciprocal", 6, OP_EXACT, each_real_reciprocal),
-    UNARY("Relu", 6, OP_EXACT, each_real_relu, integer_relu, symbolic_relu),
-    UNARY("Round", 11, OP_EXACT, each_real_round),
-    UNARY("Sign", 9, OP_EXACT, each_real_sign, integer_sign),
-    UNARY("Sin", 7, 0, each_sin),
-    UNARY("Sinh", 9, 0, each_sinh),
-    UNARY("Sqrt", 6, OP_EXACT, each_sqrt),
-    UNARY("Tan", 7, 0, each_tan),
-    UNARY("Tanh", 6, 0, each_tanh),
+    {UNARY("Abs", 6, OP_EXACT, each_fabs, integer_abs, symbolic_abs)},
+    {UNARY("Acos", 7, 0, each_acos)},
+    {UNARY("Acosh", 9, 0, each_acosh)},
+    {UNARY("Asin", 7, 0, each_asin)},
+    {UNARY("Asinh", 9, 0, each_asinh)},
+    {UNARY("Atan", 7, 0, each_atan)},
+    {UNARY("Atanh", 9, 0, each_atanh)},
+    {UNARY("Ceil", 6, OP_EXACT, each_ceil)},
+    {UNARY("Cos", 7, 0, each_cos)},
+    {UNARY("Cosh", 9, 0, each_cosh)},
+    {UNARY("Erf", 9, 0, each_erf)},
+    {UNARY("Exp", 6, 0, each_exp)},
+    {UNARY("Expm1", 29, 0, each_expm1)},
+    {UNARY("Floor", 6, OP_EXACT, each_floor)},
+    {UNARY("Log", 6, 0, each_log)},
+    {UNARY("Log1p", 29, 0, each_log1p)},
+    {UNARY("Neg", 6, OP_EXACT, each_real_neg, integer_neg, symbolic_neg),
+     .linear = {{FIRST_OPERAND}}},
+    {UNARY("Reciprocal", 6, OP_EXACT, each_real_reciprocal)},
+    {UNARY("Relu", 6, OP_EXACT, each_real_relu, integer_relu, symbolic_relu),
+     .linear = {{FIRST_OPERAND}, .positive = true}},
+    {UNARY("Round", 11, OP_EXACT, each_real_round)},
+    {UNARY("Sign", 9, OP_EXACT, each_real_sign, integer_sign)},
+    {UNARY("Sin", 7, 0, each_sin)},
+    {UNARY("Sinh", 9, 0, each_sinh)},
+    {UNARY("Sqrt", 6, OP_EXACT, each_sqrt)},
+    {UNARY("Tan", 7, 0, each_tan)},
+    {UNARY("Tanh", 6, 0, each_tanh)},
 };
 
 const OpFamily unary_ops = {ops, COUNT_OF(ops)};

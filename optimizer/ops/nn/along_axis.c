@@ -143,7 +143,8 @@ static const Op ops[] = {
     {"ArgMin", NULL, 1, 1, 1, 1, OP_REDUCES, arg_attributes, infer_arg_extreme,
      evaluate_arg_extreme},
     {"TopK", NULL, 1, 2, 2, 2, 0, top_attributes, infer_top_k, evaluate_top_k},
-    {"CumSum", NULL, 11, 2, 2, 1, 0, cumulative_attributes, infer_like_first, evaluate_cumulative},
+    {"CumSum", NULL, 11, 2, 2, 1, 0, cumulative_attributes, infer_like_first, evaluate_cumulative,
+     .linear = {{FIRST_OPERAND}}},
     {"CumProd", NULL, 26, 2, 2, 1, 0, cumulative_attributes, infer_like_first, evaluate_cumulative},
     {"LogCumSumExp", NULL, 29, 1, 1, 1, 0, ATTRIBUTES({"axis", INT_OR(0)}), infer_like_first},
 };

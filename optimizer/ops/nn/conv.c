@@ -192,9 +192,10 @@ static const AttributeSpec transposed_attributes[] = {
 };
 
 static const Op ops[] = {
-    {"Conv", NULL, 1, 2, 3, 1, OP_CONTRACTS, conv_attributes, infer_conv, evaluate_conv},
+    {"Conv", NULL, 1, 2, 3, 1, OP_CONTRACTS, conv_attributes, infer_conv, evaluate_conv,
+     .linear = {{SECOND_OPERAND | THIRD_OPERAND}}},
     {"ConvTranspose", NULL, 1, 2, 3, 1, OP_CONTRACTS, transposed_attributes, infer_conv_transpose,
-     evaluate_conv},
+     evaluate_conv, .linear = {{SECOND_OPERAND | THIRD_OPERAND}}},
     {"ConvInteger", NULL, 10, 2, 4, 1, OP_CONTRACTS, conv_attributes, infer_conv_integer},
     {"QLinearConv", NULL, 10, 8, 9, 1, OP_CONTRACTS, conv_attributes, infer_qlinear_conv},
     {"DeformConv", NULL, 19, 3, 5, 1, OP_CONTRACTS,

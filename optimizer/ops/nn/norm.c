@@ -144,17 +144,19 @@ static const AttributeSpec softmax_attributes[] = {
 
 static const Op ops[] = {
     {"LayerNormalization", NULL, 17, 2, 3, 3, 0, layer_attributes, infer_layer_norm,
-     evaluate_layer_norm},
+     evaluate_layer_norm, .linear = {{SECOND_OPERAND | THIRD_OPERAND}}, .along = ALONG_FROM_AXIS},
     {"RMSNormalization", NULL, 23, 2, 2, 1, 0, layer_attributes, infer_rms_norm,
-     evaluate_layer_norm},
+     evaluate_layer_norm, .linear = {{SECOND_OPERAND}}, .along = ALONG_FROM_AXIS},
     {"LpNormalization", NULL, 1, 1, 1, 1, 0, ATTRIBUTES({"axis", INT_OR(-1)}, {"p", INT_OR(2)}),
      infer_like_first, evaluate_lp_norm},
     {"MeanVarianceNormalization", NULL, 9, 1, 1, 1, 0,
      ATTRIBUTES({"axes", ATTRIBUTE_INTS}, {"epsilon", FLOAT_OR(1e-9F), .since = 29}),
      infer_like_first},
     {"LRN", NULL, 1, 1, 1, 1, 0, response_attributes, infer_like_first},
-    {"Softmax", NULL, 1, 1, 1, 1, 0, softmax_attributes, infer_like_first, evaluate_softmax},
-    {"LogSoftmax", NULL, 1, 1, 1, 1, 0, softmax_attributes, infer_like_first, evaluate_softmax},
+    {"Softmax", NULL, 1, 1, 1, 1, 0, softmax_attributes, infer_like_first, evaluate_softmax,
+     .along = ALONG_ONE_AXIS, .one_axis_since = 13},
+    {"LogSoftmax", NULL, 1, 1, 1, 1, 0, softmax_attributes, infer_like_first, evaluate_softmax,
+     .along = ALONG_ONE_AXIS, .one_axis_since = 13},
     {"Hardmax", NULL, 1, 1, 1, 1, 0, softmax_attributes, infer_like_first, evaluate_hardmax},
 };
 

@@ -209,25 +209,25 @@ static double finish_log(double total, double count)
 
 /* `opset` is where the axes became an operand. A Reduction follows. */
 #define REDUCE(name, opset, ...)                                                                   \
+    name, NULL, 1, 1, 2, 1, OP_REDUCES | OP_READS_IN_ORDER, REDUCE_ATTRIBUTES(opset),              \
+        infer_reduce, evaluate_reduce, .detail = (const Reduction[])                               \
     {                                                                                              \
-        name, NULL, 1, 1, 2, 1, OP_REDUCES | OP_READS_IN_ORDER, REDUCE_ATTRIBUTES(opset),          \
-            infer_reduce, evaluate_reduce, .detail = &(const Reduction)                            \
         {                                                                                          \
             __VA_ARGS__                                                                            \
         }                                                                                          \
     }
 
 static const Op ops[] = {
-    REDUCE("ReduceSum", 13, 0, each_sum, NULL, dim_add),
-    REDUCE("ReduceProd", 18, 1, each_multiply, NULL, dim_mul),
-    REDUCE("ReduceMax", 18, -INFINITY, each_greater, NULL, dim_max),
-    REDUCE("ReduceMin", 18, INFINITY, each_lesser, NULL, dim_min),
-    REDUCE("ReduceMean", 18, 0, each_sum, finish_mean),
-    REDUCE("ReduceL1", 18, 0, each_sum, .term = TERM_MAGNITUDE),
-    REDUCE("ReduceL2", 18, 0, each_sum, finish_root, .term = TERM_SQUARE),
-    REDUCE("ReduceSumSquare", 18, 0, each_sum, .term = TERM_SQUARE),
-    REDUCE("ReduceLogSum", 18, 0, each_sum, finish_log),
-    REDUCE("ReduceLogSumExp", 18, -INFINITY, each_add_exponential, .term = TERM_FINITE),
+    {REDUCE("ReduceSum", 13, 0, each_sum, NULL, dim_add), .linear = {{FIRST_OPERAND}}},
+    {REDUCE("ReduceProd", 18, 1, each_multiply, NULL, dim_mul)},
+    {REDUCE("ReduceMax", 18, -INFINITY, each_greater, NULL, dim_max)},
+    {REDUCE("ReduceMin", 18, INFINITY, each_lesser, NULL, dim_min)},
+    {REDUCE("ReduceMean", 18, 0, each_sum, finish_mean), .linear = {{FIRST_OPERAND}}},
+    {REDUCE("ReduceL1", 18, 0, each_sum, .term = TERM_MAGNITUDE)},
+    {REDUCE("ReduceL2", 18, 0, each_sum, finish_root, .term = TERM_SQUARE)},
+    {REDUCE("ReduceSumSquare", 18, 0, each_sum, .term = TERM_SQUARE)},
+    {REDUCE("ReduceLogSum", 18, 0, each_sum, finish_log)},
+    {REDUCE("ReduceLogSumExp", 18, -INFINITY, each_add_exponential, .term = TERM_FINITE)},
 };
 
 const OpFamily reduce_ops = {ops, COUNT_OF(ops)};

@@ -262,11 +262,12 @@ static const AttributeSpec cache_attributes[] = {
     {"axis", ATTRIBUTE_INT, true, -2}, {"mode", ATTRIBUTE_STRING, true, .text = "linear"}, {0}};
 
 static const Op ops[] = {
-    {"Gather", NULL, 1, 2, 2, 1, OP_MOVES, axis_attributes, infer_gather, evaluate_gather},
+    {"Gather", NULL, 1, 2, 2, 1, OP_MOVES, axis_attributes, infer_gather, evaluate_gather,
+     .linear = {{FIRST_OPERAND}}},
     {"GatherElements", NULL, 11, 2, 2, 1, OP_MOVES, axis_attributes, infer_gather_elements,
-     evaluate_gather_places, .detail = &along_axis},
+     evaluate_gather_places, .detail = &along_axis, .linear = {{FIRST_OPERAND}}},
     {"GatherND", NULL, 11, 2, 2, 1, OP_MOVES, batch_attributes, infer_gather_nd,
-     evaluate_gather_places, .detail = &by_tuple},
+     evaluate_gather_places, .detail = &by_tuple, .linear = {{FIRST_OPERAND}}},
     {"Scatter", NULL, 9, 3, 3, 1, OP_MOVES, axis_attributes, infer_like_first, evaluate_scatter,
      .detail = &along_axis},
     {"ScatterElements", NULL, 11, 3, 3, 1, OP_EXACT, scatter_attributes, infer_like_first,

@@ -251,9 +251,11 @@ static const AttributeSpec center_attributes[] = {{"axes", ATTRIBUTE_INTS}, {0}}
 enum { MOVES = OP_MOVES | OP_NEVER_REFUSES };
 
 static const Op ops[] = {
-    {"Expand", NULL, 8, 2, 2, 1, MOVES, NULL, infer_expand, evaluate_expand},
-    {"Tile", NULL, 6, 2, 2, 1, MOVES, NULL, infer_tile, evaluate_tile},
-    {"Pad", NULL, 2, 2, 4, 1, OP_MOVES, pad_attributes, infer_pad, evaluate_pad},
+    {"Expand", NULL, 8, 2, 2, 1, MOVES, NULL, infer_expand, evaluate_expand,
+     .linear = {{FIRST_OPERAND}}},
+    {"Tile", NULL, 6, 2, 2, 1, MOVES, NULL, infer_tile, evaluate_tile, .linear = {{FIRST_OPERAND}}},
+    {"Pad", NULL, 2, 2, 4, 1, OP_MOVES, pad_attributes, infer_pad, evaluate_pad,
+     .linear = {{FIRST_OPERAND | THIRD_OPERAND}}},
     {"CenterCropPad", NULL, 18, 2, 2, 1, OP_EXACT, center_attributes, infer_center_crop_pad,
      evaluate_center_crop_pad},
 };

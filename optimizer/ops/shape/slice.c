@@ -329,10 +329,11 @@ enum { MOVES = OP_MOVES | OP_NEVER_REFUSES };
 
 static const Op ops[] = {
     {"Slice", NULL, 1, 3, 5, 1, MOVES, slice_attributes, infer_slice, evaluate_slice,
-     .run_start = slice_run_start},
+     .run_start = slice_run_start, .linear = {{FIRST_OPERAND}}},
     {"Split", NULL, 2, 1, 2, ANY_COUNT, MOVES, split_attributes, infer_split, evaluate_split,
-     .run_start = split_run_start},
-    {"Concat", NULL, 4, 1, ANY_COUNT, 1, MOVES, concat_attributes, infer_concat, evaluate_concat},
+     .run_start = split_run_start, .linear = {{FIRST_OPERAND}}},
+    {"Concat", NULL, 4, 1, ANY_COUNT, 1, MOVES, concat_attributes, infer_concat, evaluate_concat,
+     .linear = {{EVERY_OPERAND}}, .along = ALONG_ONE_AXIS},
 };
 
 const OpFamily slice_ops = {ops, COUNT_OF(ops)};

@@ -121,7 +121,7 @@ static const AttributeSpec transpose_attributes[] = {{"perm", ATTRIBUTE_INTS}, {
 
 static const Op ops[] = {
     {"Transpose", NULL, 1, 1, 1, 1, OP_MOVES | OP_NEVER_REFUSES, transpose_attributes,
-     infer_transpose, evaluate_transpose},
+     infer_transpose, evaluate_transpose, .linear = {{FIRST_OPERAND}}},
 };
 
 const OpFamily transpose_ops = {ops, COUNT_OF(ops)};
