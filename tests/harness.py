@@ -102,13 +102,24 @@ def assert_close(actual, expected, rtol=1e-4, atol=1e-5):
         np.testing.assert_array_equal(actual, expected, strict=True)
 
 
+def assert_same_outputs(before, after):
+    """The outputs are declared as they were, except that a dim may have become a number."""
+    for old, new in zip(before.graph.output, after.graph.output, strict=True):
+        expected = onnx.ValueInfoProto.FromString(old.SerializeToString())
+        shapes = expected.type.tensor_type.shape, new.type.tensor_type.shape
+        for dim, now in zip(*(shape.dim for shape in shapes), strict=True):
+            if now.HasField("dim_value") and (dim.dim_value < 0 or not dim.HasField("dim_value")):
+                dim.dim_value = now.dim_value
+        assert new == expected
+
+
 def assert_same_function(before, after, feeds=None, **tolerance):
     """Checks `after` and compares both models, on `feeds` or at two sizes of the dynamic dims.
 
     With ONNX Runtime's optimizations on, `after` must be right wherever `before` is.
     """
     onnx.checker.check_model(after, full_check=True)
-    assert list(after.graph.output) == list(before.graph.output)
+    assert_same_outputs(before, after)
     original, optimized = session(before), session(after)
     for inputs in [feeds] if feeds is not None else [random_feeds(before, n) for n in (2, 5)]:
         expected = original.run(None, inputs)

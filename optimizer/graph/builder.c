@@ -67,6 +67,10 @@ static bool is_allowed(Builder *builder, const Node *node, const Type *const *ty
     uint32_t count = node->operand_count;
     if (call_misfit(call, call->opset, types, count, node->type).kind != FITS)
         return false;
+    /* Runtimes read a function's nodes under the model's opset, should it import another. */
+    int64_t outer = opsets_version(builder->graph->scopes[0].dialect->opsets, call->record.domain);
+    if (outer > 0 && outer != call->opset && op_schema(call->op, outer).since != call->schema.since)
+        return false;
     return !builder->portable_root || call_runs_on_cpu(call, types, count, node->type) ||
            never_ran_on_cpu(builder, builder->portable_root);
 }

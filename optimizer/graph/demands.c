@@ -7,46 +7,20 @@
 #include "optimizer/ops/shape/demands.h"
 
 #include "optimizer/graph/merge.h"
+#include "optimizer/graph/pairs.h"
 #include "optimizer/graph/state.h"
 
-enum { MOST_SYMBOLS = 32, SEEN_SLOTS = 256, MOST_PASSES = 4 };
+enum { SEEN_SLOTS = 256, MOST_PASSES = 4 };
 
-/* The inputs' symbols, and each with the highest bound that has been found for it. */
 typedef struct Demands {
-    Dim symbols[MOST_SYMBOLS], bounded[MOST_SYMBOLS];
-    uint32_t count;
-    bool raised;
+    Pairs places;      /* a symbol to its index in `bounded`, plus one */
+    LIST(Dim) bounded; /* each with the highest bound that has been found for it */
 } Demands;
 
-/* `demands->count` if it is not among them. */
-static uint32_t place_of(const Demands *demands, Dim symbol)
+static Dim *bounded_symbol(const Demands *demands, Dim symbol)
 {
-    uint32_t place = 0;
-    while (place < demands->count && !dim_equal(symbol, demands->symbols[place]))
-        place++;
-    return place;
-}
-
-/* The inputs are the first nodes, also while the first merge is under way. */
-static Node *input_node(const Graph *graph, uint32_t position)
-{
-    Node *node = position < graph->count ? &graph->nodes[position] : NULL;
-    return node && node->kind == NODE_PARAMETER && node->scope == 0 ? node : NULL;
-}
-
-static void list_symbols(const Graph *graph, Demands *demands)
-{
-    for (uint32_t position = 0; position < graph->scopes[0].record->input_count; position++) {
-        const Node *input = input_node(graph, position);
-        for (int32_t axis = 0; input && axis < input->type->rank; axis++) {
-            Dim dim = input->type->dims[axis];
-            uint32_t place = place_of(demands, dim);
-            if (!dim_is_number(dim) && place == demands->count && place < MOST_SYMBOLS) {
-                demands->symbols[place] = demands->bounded[place] = dim;
-                demands->count++;
-            }
-        }
-    }
+    uint32_t place = pairs_find(&demands->places, (uintptr_t)symbol.terms, 0);
+    return place ? &demands->bounded.at[place - 1] : NULL;
 }
 
 static void note_demand(Worker *worker, Demands *demands, Dim demanded)
@@ -54,10 +28,12 @@ static void note_demand(Worker *worker, Demands *demands, Dim demanded)
     Dim symbol, bounded;
     if (!dim_demand(worker, demanded, &symbol, &bounded))
         return;
-    uint32_t place = place_of(demands, symbol);
-    if (place < demands->count && dim_least(bounded) > dim_least(demands->bounded[place])) {
-        demands->bounded[place] = bounded;
-        demands->raised = true;
+    Dim *known = bounded_symbol(demands, symbol);
+    if (!known) {
+        LIST_PUSH(worker, demands->bounded, bounded);
+        pairs_add(worker, &demands->places, (uintptr_t)symbol.terms, 0, demands->bounded.count);
+    } else if (dim_least(bounded) > dim_least(*known)) {
+        *known = bounded;
     }
 }
 
@@ -65,9 +41,9 @@ static void find_demands(Worker *worker, const Graph *graph, Demands *demands)
 {
     const void *seen[SEEN_SLOTS][3] = {{NULL}}; /* layers repeat */
     for (const Node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
-        if (node->kind != NODE_CALL || node->scope != 0 ||
-            (node->uses == 0 && graph->state->linked) || !call_has(node->call, OP_MAY_DEMAND) ||
-            node_input(node, 0) == NO_VALUE || node_input(node, 1) == NO_VALUE)
+        if (node->kind != NODE_CALL || node->scope != 0 || node->uses == 0 ||
+            !call_has(node->call, OP_MAY_DEMAND) || node_input(node, 0) == NO_VALUE ||
+            node_input(node, 1) == NO_VALUE)
             continue;
         const Type *data = graph->nodes[node->operands[0]].type;
         const Type *operand = graph->nodes[node->operands[1]].type;
@@ -84,34 +60,34 @@ static void find_demands(Worker *worker, const Graph *graph, Demands *demands)
     }
 }
 
-static void retype_inputs(Worker *worker, const Graph *graph, const Demands *demands)
+/* Returns whether its type has changed. */
+static bool bound_input(Worker *worker, const Demands *demands, Node *input)
 {
-    for (uint32_t position = 0; position < graph->scopes[0].record->input_count; position++) {
-        Node *input = input_node(graph, position);
-        if (!input || input->type->rank < 0)
-            continue;
-        Dim dims[MAX_RANK];
-        for (int32_t axis = 0; axis < input->type->rank; axis++) {
-            uint32_t place = place_of(demands, input->type->dims[axis]);
-            dims[axis] = place < demands->count ? demands->bounded[place] : input->type->dims[axis];
-        }
-        input->type = type_tensor(worker, input->type->dtype, input->type->rank, dims);
+    const Type *type = input->type;
+    Dim dims[MAX_RANK];
+    for (int32_t axis = 0; axis < type->rank; axis++) {
+        const Dim *bounded = bounded_symbol(demands, type->dims[axis]);
+        dims[axis] = bounded ? *bounded : type->dims[axis];
     }
+    if (type->rank > 0)
+        input->type = type_tensor(worker, type->dtype, type->rank, dims);
+    return input->type != type;
 }
 
 /* Raises the inputs' bounds as far as the nodes demand, and marks what may follow as stale. */
 static bool raise_bounds(Worker *worker, Graph *graph)
 {
-    Demands demands = {0};
-    list_symbols(graph, &demands);
-    if (demands.count > 0)
-        find_demands(worker, graph, &demands);
-    if (!demands.raised)
-        return false;
-    retype_inputs(worker, graph, &demands);
-    for (Node *node = graph->nodes; node < graph->nodes + graph->count; node++)
+    Demands demands = {pairs_new(worker, 0)};
+    find_demands(worker, graph, &demands);
+    const Scope *main = &graph->scopes[0];
+    bool raised = false;
+    for (uint32_t position = 0; position < main->record->input_count; position++)
+        if (main->parameters[position] != NO_VALUE)
+            raised |= bound_input(worker, &demands, &graph->nodes[main->parameters[position]]);
+    pairs_free(&demands.places);
+    for (Node *node = graph->nodes; raised && node < graph->nodes + graph->count; node++)
         node->stale = node->kind != NODE_CONSTANT && node->operand_count > 0;
-    return true;
+    return raised;
 }
 
 bool graph_assume_demands(Worker *worker, Graph *graph)
@@ -120,12 +96,4 @@ bool graph_assume_demands(Worker *worker, Graph *graph)
     for (; pass < MOST_PASSES && raise_bounds(worker, graph); pass++)
         graph_merge(worker, graph);
     return pass > 0;
-}
-
-void graph_assume_early_demands(Worker *worker, Graph *graph)
-{
-    for (uint32_t pass = 0; pass < MOST_PASSES && raise_bounds(worker, graph); pass++)
-        for (Node *node = graph->nodes; node < graph->nodes + graph->count; node++)
-            if (node->stale)
-                node->type = type_refined(worker, node_infer_in(worker, graph, node), node->type);
 }

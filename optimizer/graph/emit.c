@@ -54,8 +54,9 @@ static CachedType record_for(Worker *worker, const Emission *emission, const Typ
     if (cached->type == type)
         return *cached;
     const Type *declarable = type_declarable(worker, type);
-    const TypeRecord *record = declarable == type ? type_to_record(worker, type)
-                                                  : record_for(worker, emission, declarable).record;
+    const TypeRecord *record = declarable == type
+                                   ? type_to_record(worker, emission->graph->dim_names, type)
+                                   : record_for(worker, emission, declarable).record;
     return *cached = (CachedType){type, record, is_complete(record)};
 }
 
@@ -67,13 +68,14 @@ static const TypeRecord *type_for(Worker *worker, const Emission *emission, cons
     const ValueRecord *declared = emission->graph->state->declared[node->origin];
     if (!declared || !declared->type)
         return inferred.record;
-    bool keeps_spelling =
-        !emission->graph->state->edited && has_same_numbers(node->type, declared->type);
+    const TypeRecord *record = declared->type;
+    if (emission->graph->options.resized)
+        record = record_with_sizes(worker, record, node->type, true);
+    bool keeps_spelling = !emission->graph->state->edited && has_same_numbers(node->type, record);
     if ((inferred.complete && !keeps_spelling) ||
-        type_conflicts(node->type, type_from_record(worker, declared->type, TRUST_DIMS)))
+        type_conflicts(node->type, type_from_record(worker, record, TRUST_DIMS)))
         return inferred.record;
-    return keeps_spelling || declared->type->has_shape || !inferred.record ? declared->type
-                                                                           : inferred.record;
+    return keeps_spelling || record->has_shape || !inferred.record ? record : inferred.record;
 }
 
 static const OpRecord *op_with_bodies(Worker *worker, const Emission *emission, const Node *node)
@@ -200,29 +202,32 @@ static NodeRecord emit_copy(Worker *worker, const Emission *emission, const Copy
         return record_of(worker, emission, form_of_constant(worker, node->constant), NULL, 0,
                          &copy->wish, 1);
     const OpRecord *identity =
-        form_of_copy(emission->graph->scopes[copy->scope].dialect, node->type);
-    if (!identity && node->kind == NODE_CALL && !node_is_unique(node))
-        return record_of(worker, emission, op_of(worker, emission, node), node->operands,
-                         written_input_count(node), &copy->wish, 1);
-    if (!identity)
+        node->type->kind == TYPE_TUPLE
+            ? NULL
+            : form_of_copy(emission->graph->scopes[copy->scope].dialect, node->type);
+    if (identity)
+        return record_of(worker, emission, identity, &copy->source, 1, &copy->wish, 1);
+    if (node->kind != NODE_CALL || node_is_unique(node))
         fail(worker, REGRAFT_ERROR_RULE, "this opset has no way to copy %s to an output",
              graph_describe(worker, emission->graph, node));
-    return record_of(worker, emission, identity, &copy->source, 1, &copy->wish, 1);
+    uint32_t *outputs = SCRATCH(worker, uint32_t, node->call->output_count);
+    for (uint32_t position = 0; position < node->call->output_count; position++)
+        outputs[position] = copy->wish + position;
+    return record_of(worker, emission, op_of(worker, emission, node), node->operands,
+                     written_input_count(node), outputs, node->call->output_count);
 }
 
-/* The declared type with the dims that inference has found to be numbers. */
-static const TypeRecord *with_inferred_dims(Worker *worker, const TypeRecord *declared,
-                                            const Type *type)
+/* The type of a body's input or output stays as declared, unless that may have become false. */
+static const TypeRecord *body_type(Worker *worker, const Graph *graph, const TypeRecord *declared,
+                                   const Type *type)
 {
-    if (!declared->has_shape || (int32_t)declared->rank != type->rank)
+    if (!graph->options.resized &&
+        !type_conflicts(type, type_from_record(worker, declared, TRUST_DIMS)))
         return declared;
-    TypeRecord *record = lasting_copy(worker, declared, 1, sizeof *record);
-    DimRecord *dims = lasting_copy(worker, declared->dims, declared->rank, sizeof *dims);
-    for (uint32_t axis = 0; axis < declared->rank; axis++)
-        if (dim_is_number(type->dims[axis]))
-            dim_record_set(&dims[axis], type->dims[axis].number);
-    record->dims = dims;
-    return record;
+    if (declared && declared->has_shape && type->rank >= 0 && (int32_t)declared->rank != type->rank)
+        return type_to_record(worker, graph->dim_names,
+                              type_with_dtype(worker, type, declared->dtype));
+    return record_with_sizes(worker, declared, type, true);
 }
 
 static void emit_outputs(Worker *worker, const Emission *emission, uint32_t index)
@@ -236,12 +241,15 @@ static void emit_outputs(Worker *worker, const Emission *emission, uint32_t inde
         const Node *node =
             &graph->nodes[graph->nodes[graph->scopes[index].results].operands[position]];
         ValueRecord *output = &outputs[position];
-        if (index > 0)
+        if (index > 0) {
             output->name = name_of(emission, emission->plan.scopes[index].outputs[position]);
-        else if (graph->options.cut && !output->type)
+            output->type = body_type(worker, graph, output->type, node->type);
+        } else if (graph->options.cut && !output->type) {
             output->type = type_for(worker, emission, node);
-        else if (graph->options.reshaped && output->type)
-            output->type = with_inferred_dims(worker, output->type, node->type);
+        } else {
+            output->type =
+                record_with_sizes(worker, output->type, node->type, graph->options.resized);
+        }
     }
 }
 
@@ -262,7 +270,13 @@ static void emit_inputs(Worker *worker, const Emission *emission, uint32_t index
         if (wish == NO_VALUE)
             continue;
         inputs[record->input_count] = scope->record->inputs[position];
-        inputs[record->input_count++].name = name_of(emission, wish);
+        ValueRecord *input = &inputs[record->input_count++];
+        input->name = name_of(emission, wish);
+        Value value = scope->parameters[position];
+        if (index > 0)
+            input->type =
+                body_type(worker, emission->graph, input->type,
+                          value == NO_VALUE ? &type_unknown : emission->graph->nodes[value].type);
         if (scope->defaults[position]) {
             *tensor = *scope->defaults[position];
             tensor++->name = name_of(emission, wish);
@@ -270,7 +284,7 @@ static void emit_inputs(Worker *worker, const Emission *emission, uint32_t index
     }
     for (; lists_all && tensor < record->tensors + record->tensor_count; tensor++)
         inputs[record->input_count++] = (ValueRecord){
-            tensor->name, type_to_record(worker, type_of_tensor(worker, &tensor->tensor))};
+            tensor->name, type_to_record(worker, NULL, type_of_tensor(worker, &tensor->tensor))};
 }
 
 static void drop_untyped_infos(GraphRecord *record)
@@ -309,9 +323,27 @@ static const FunctionRecord *emit_functions(Worker *worker, const Emission *emis
     return functions;
 }
 
+/* An output keeps its dim names, so no expression of another meaning may read like one. */
+static void reserve_output_dim_names(Worker *worker, const Graph *graph)
+{
+    const GraphRecord *main = graph->scopes[0].record;
+    const Value *results = graph->nodes[graph->scopes[0].results].operands;
+    for (uint32_t position = 0; position < main->output_count; position++) {
+        const TypeRecord *declared = main->outputs[position].type;
+        const Type *type = graph->nodes[results[position]].type;
+        for (uint32_t axis = 0; declared && axis < declared->rank; axis++) {
+            Str name = declared->dims[axis].name;
+            Dim dim = (int32_t)axis < type->rank ? type->dims[axis] : DIM_UNKNOWN;
+            if (name.size > 0 && !dim_is_number(dim) && !str_equal(name, dim_text(worker, dim)))
+                dim_names_add(worker, graph->dim_names, name);
+        }
+    }
+}
+
 const Model *graph_emit(Worker *worker, const Graph *graph)
 {
     graph_drop_spare(graph);
+    reserve_output_dim_names(worker, graph);
     Emission emission = {graph, plan_new(worker, graph),
                          NEW(worker, GraphRecord, graph->scope_count),
                          NEW(worker, CachedType, (size_t)worker->job->threads * CACHED_TYPES)};

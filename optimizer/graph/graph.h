@@ -81,7 +81,7 @@ typedef struct GraphOptions {
     bool exact;         /* only what all runtimes compute alike is folded */
     bool freeze_inputs; /* an input that has an initializer is a constant */
     bool verify;        /* check each merge from scratch */
-    bool reshaped;      /* the user changed input dims, so the outputs get the dims inferred */
+    bool resized;       /* the user changed a fixed input dim, so other declared sizes are stale */
     bool cut;           /* the user chose the outputs, so an undefined one is a mistyped name */
     const Str *keep;    /* values of the main graph that must stay, under these names */
     uint32_t keep_count;
@@ -102,6 +102,7 @@ typedef struct Graph {
     uint32_t scope_count;
     const Origin *origins;
     const LocalFunction *functions; /* function `i` is scope `i + 1` */
+    Table *dim_names;               /* of the inputs; see dim_names.h */
     GraphState *state;              /* private to this folder */
 } Graph;
 

@@ -1,8 +1,12 @@
-/* The last step of emitting: which functions and opset imports the model still needs. */
+/* Opset imports: those of functions before linking, and those that an emitted model needs. */
 #ifndef REGRAFT_GRAPH_IMPORTS_H
 #define REGRAFT_GRAPH_IMPORTS_H
 
 #include "optimizer/ops/call.h"
+
+/* A node in a function must have one schema under the function's opset and the model's. So a valid
+ * function can import the model's, and then whatever a rewrite puts into it is valid too. */
+const Model *model_with_one_opset(Worker *worker, const Model *model);
 
 /* A call outside the standard domain. */
 typedef struct Import {

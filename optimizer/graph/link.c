@@ -142,9 +142,15 @@ static void fill_leaves(Worker *worker, Link *link, uint32_t index)
     link->scope = index;
     for_each_region(worker, record->tensor_count, TENSOR_REGION, fill_tensors, link);
     origin += record->tensor_count;
-    for (uint32_t position = 0; position < record->sparse_count; position++)
-        define(worker, link, origin++, &record->sparses[position].values.name,
-               (Node){.type = &type_unknown, .scope = index, .kind = NODE_STORED});
+    for (uint32_t position = 0; position < record->sparse_count; position++, origin++) {
+        const Str *name = &record->sparses[position].values.name;
+        Node node = {.type = &type_unknown, .origin = origin, .scope = index, .kind = NODE_STORED};
+        uint32_t input = symbols_find(&link->symbols, index, *name) - scope->first_origin;
+        if (index == 0 && input < record->input_count && !scope->defaults[input])
+            link->graph->nodes[origin] = node; /* an input's default: nothing reads it by name */
+        else
+            define(worker, link, origin, name, node);
+    }
 }
 
 static const CachedForm *form_of(Filling *filling, const NodeRecord *node)
@@ -312,14 +318,14 @@ static void resolve_pending(Worker *worker, void *context, Region region)
             link->undefined = true;
 }
 
-/* Notes a declaration. Its dtype and rank are a hint where the op table has no row to infer by. */
+/* Notes a declaration. Its dtype is a hint where the op table has no row to infer by. */
 static void declare(Worker *worker, Link *link, uint32_t origin, const ValueRecord *record)
 {
     Node *nodes = link->graph->nodes, *node = &nodes[origin];
     const Node *maker = node->kind == NODE_OUTPUT ? &nodes[node->operands[0]] : node;
     link->graph->state->declared[origin] = record;
     if (maker->kind == NODE_CALL && !(maker->call->op && maker->call->op->infer))
-        node->type = type_from_record(worker, record->type, TRUST_RANK);
+        node->type = type_from_record(worker, record->type, TRUST_DTYPE);
 }
 
 typedef struct Declaring {
@@ -380,6 +386,16 @@ static void add_sinks(Worker *worker, const Link *link, const Run *run, ValueLis
             LIST_PUSH(worker, *results, origin);
 }
 
+/* So does a sparse initializer that is an input's default. */
+static void add_sparse_defaults(Worker *worker, const Link *link, ValueList *results)
+{
+    const Scope *main = &link->graph->scopes[0];
+    uint32_t first = main->first_origin + main->record->input_count + main->record->tensor_count;
+    for (uint32_t origin = first; origin < first + main->record->sparse_count; origin++)
+        if (!link->origins[origin].name)
+            LIST_PUSH(worker, *results, origin);
+}
+
 static void fill_results(Worker *worker, Link *link)
 {
     Graph *graph = link->graph;
@@ -401,6 +417,8 @@ static void fill_results(Worker *worker, Link *link)
         fill_declarations(worker, link, index);
         if (index == 0 && (!graph->options.literal || graph->options.keep_pinned))
             add_kept(worker, link, &results);
+        if (index == 0)
+            add_sparse_defaults(worker, link, &results);
         for (; run < link->layout.run_count && link->layout.runs[run].scope == index; run++)
             if (link->layout.runs[run].sink_count > 0)
                 add_sinks(worker, link, &link->layout.runs[run], &results);
@@ -418,6 +436,7 @@ Graph *graph_link(Worker *worker, const Model *model, const GraphOptions *option
     Graph *graph = NEW(worker, Graph, 1);
     GraphState *state = NEW(worker, GraphState, 1);
     *graph = (Graph){.model = model, .options = *options, .state = state};
+    graph->dim_names = dim_names_new(worker, &model->graph);
     Link link = {.graph = graph, .layout = layout_scopes(worker, graph)};
     const Layout *layout = &link.layout;
 

@@ -23,7 +23,7 @@ enum {
     VALUE_SHIFT = 4
 };
 
-enum { PROGRESS_EVERY = 1 << 16, EARLY_NODES = 1 << 14, OTHER_FLOATS = 3 };
+enum { PROGRESS_EVERY = 1 << 16, OTHER_FLOATS = 3 };
 
 /* A node that waits for its operands. */
 typedef struct Frame {
@@ -377,18 +377,10 @@ static void place_all(Worker *worker, void *context, Interning *interning)
     merge.interning = interning;
     merge.values = pairs_new(worker, state->value_total);
     merge.symbols = pairs_new(worker, 0);
-    const GraphRecord *main = graph->scopes[0].record;
-    Value early_end = merge.linking && graph->options.fold
-                          ? main->input_count + main->tensor_count + EARLY_NODES
-                          : NO_VALUE;
     Value *order = merge.linking ? jumble_order(worker, graph, merge.old) : NULL;
     for (uint32_t turn = merge.linking; turn < merge.old_count; turn++) { /* origin 0 is no node */
         if (turn % PROGRESS_EVERY == PROGRESS_EVERY - 1)
             job_progress(worker, turn, merge.old_count);
-        if (turn == early_end) {
-            interning_hash(interning, graph->count);
-            graph_assume_early_demands(worker, graph);
-        }
         Value value = take_turn(&merge, order, turn);
         if (merge.placements[value] == UNSEEN && is_wanted(&merge, value))
             place_with_dependencies(&merge, value);

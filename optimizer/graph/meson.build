@@ -5,6 +5,7 @@ sources += files(
   'edit.c',
   'emit.c',
   'equal.c',
+  'failures.c',
   'graph.c',
   'imports.c',
   'intern.c',

@@ -5,17 +5,18 @@
 
 enum { FEW_OPERANDS = 8 };
 
-static const Type *infer_parameter(Worker *worker, const Scope *scope, const Node *node,
+static const Type *infer_parameter(Worker *worker, const Graph *graph, const Node *node,
                                    const Type *operand)
 {
+    const Scope *scope = &graph->scopes[node->scope];
     const TypeRecord *declared = scope->record->inputs[node->position].type;
     /* An input with an initializer may take no operand, so positions would not correspond. */
     if (scope->owner && scope->owner->op && scope->owner->op->infer_parameter &&
         !scope->has_defaults)
         return scope->owner->op->infer_parameter(worker, scope->owner, node->position,
                                                  scope->record->input_count, operand, declared);
-    return type_from_record(worker, declared,
-                            scope->owner || scope->function ? TRUST_DTYPE : TRUST_DIMS);
+    return node->scope == 0 ? type_of_input(worker, graph->dim_names, declared)
+                            : type_from_record(worker, declared, TRUST_DTYPE);
 }
 
 const Type *node_infer(Worker *worker, const Graph *graph, const Node *node,
@@ -28,7 +29,7 @@ const Type *node_infer(Worker *worker, const Graph *graph, const Node *node,
     case NODE_CONSTANT:
         return node->constant->type;
     case NODE_PARAMETER:
-        return infer_parameter(worker, scope, node, operands[0]);
+        return infer_parameter(worker, graph, node, operands[0]);
     case NODE_OUTPUT:
         return (int32_t)node->position < operands[0]->length ? operands[0]->items[node->position]
                                                              : &type_unknown;

@@ -45,6 +45,8 @@ static void make_wishes(Worker *worker, void *context, Region region)
         Wish wish = wish_for(graph_value_name(graph, node),
                              maker->kind == NODE_CALL ? maker->call->record.type : STR("constant"),
                              graph->scopes[node->scope].root);
+        if (node->kind == NODE_STORED && !graph->origins[node->origin].name) /* a default */
+            wish = (Wish){graph_origin_sparse(graph, node)->values.name};
         Wish *target = &plan->wishes[value]; /* another thread may be marking it read */
         target->name = wish.name;
         target->space = wish.space;
@@ -102,8 +104,18 @@ static uint32_t plan_result(Worker *worker, Plan *plan, uint32_t index, Value va
     }
     if (!is_copied_by_value(plan->graph, &plan->graph->nodes[value]))
         mark_read(plan, value);
-    LIST_PUSH(worker, plan->copies, (Copy){value, add_wish(plan, wish), index});
-    return plan->wish_count - 1;
+    const Node *node = &plan->graph->nodes[value];
+    const Node *call = node->kind == NODE_OUTPUT ? &plan->graph->nodes[node->operands[0]] : NULL;
+    if (!call || form_of_copy(scope->dialect, node->type)) {
+        LIST_PUSH(worker, plan->copies, (Copy){value, add_wish(plan, wish), index});
+        return plan->wish_count - 1;
+    }
+    Copy copy = {node->operands[0], plan->wish_count, index};
+    Wish unread = {call->call->record.type, scope->root, CLAIM_FRESH};
+    for (uint32_t position = 0; position < call->call->output_count; position++)
+        add_wish(plan, position == node->position ? wish : unread);
+    LIST_PUSH(worker, plan->copies, copy);
+    return copy.wish + node->position;
 }
 
 static void plan_results(Worker *worker, Plan *plan, uint32_t index)
@@ -211,8 +223,15 @@ static void plan_node_names(Worker *worker, Plan *plan)
 static size_t most_wishes(const Graph *graph)
 {
     size_t count = (size_t)graph->count + graph->state->kept_count;
-    for (const Scope *scope = graph->scopes; scope < graph->scopes + graph->scope_count; scope++)
+    for (const Scope *scope = graph->scopes; scope < graph->scopes + graph->scope_count; scope++) {
         count += (size_t)scope->record->input_count + scope->record->output_count;
+        const Node *results = scope->results == NO_VALUE ? NULL : &graph->nodes[scope->results];
+        for (uint32_t index = 0; results && index < results->operand_count; index++) {
+            const Node *node = &graph->nodes[results->operands[index]];
+            if (node->kind == NODE_OUTPUT && !form_of_copy(scope->dialect, node->type))
+                count += graph->nodes[node->operands[0]].call->output_count;
+        }
+    }
     return count + graph->state->output_total;
 }
 

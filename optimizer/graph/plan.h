@@ -7,10 +7,11 @@
 #include "optimizer/graph/naming.h"
 #include "optimizer/ops/form.h"
 
-/* A result that its own node cannot give under the result's name, so a last node copies it. */
+/* A result that its own node cannot give under the result's name, so a last node copies it. Where
+ * the opset has no Identity for its type, that node is the call which made it, once more. */
 typedef struct Copy {
-    Value source;
-    uint32_t wish;
+    Value source;  /* the result, or such a call if it has several outputs */
+    uint32_t wish; /* of its first output; those of any others follow */
     uint32_t scope, position;
 } Copy;
 

@@ -83,10 +83,6 @@ static inline bool is_hashed(Hash hash)
 /* The Merkle hash of a node, from the hashes of its operands. */
 Hash node_hash(const Node *node, const Hash *hashes);
 
-/* `graph_assume_demands` for the part of a large graph that the first merge has placed so far, so
- * that the rest is inferred only once. A node counts even if it is dead, since runtimes run it. */
-void graph_assume_early_demands(Worker *worker, Graph *graph);
-
 /* Fails unless hashes, order, scopes and use counts are what a look from scratch gives. */
 void graph_verify(Worker *worker, const Graph *graph);
 

@@ -1,22 +1,7 @@
 #include "optimizer/model/declared.h"
 
-bool dim_name_is_placeholder(Str name)
-{
-    static const char *const placeholders[] = {"", "?", "*", "-1", "None", "unk", "unknown"};
-    for (size_t index = 0; index < COUNT_OF(placeholders); index++)
-        if (str_is(name, placeholders[index]))
-            return true;
-    return false;
-}
-
-static Dim dim_from_record(Worker *worker, const DimRecord *record)
-{
-    if (record->has_value)
-        return dim_of(record->value);
-    return dim_name_is_placeholder(record->name) ? DIM_UNKNOWN : dim_named(worker, record->name);
-}
-
-const Type *type_from_record(Worker *worker, const TypeRecord *record, Trust trust)
+static const Type *type_declared(Worker *worker, const Table *names, const TypeRecord *record,
+                                 Trust trust)
 {
     TypeRecordKind kind = record ? record->kind : DECLARED_NOTHING;
     if (kind == DECLARED_SEQUENCE || kind == DECLARED_OPTIONAL) {
@@ -30,18 +15,40 @@ const Type *type_from_record(Worker *worker, const TypeRecord *record, Trust tru
     if (!record->has_shape || record->rank > MAX_RANK || trust == TRUST_DTYPE)
         return type_tensor(worker, record->dtype, UNKNOWN_RANK, NULL);
     Dim dims[MAX_RANK];
-    for (uint32_t axis = 0; axis < record->rank; axis++)
-        dims[axis] =
-            trust == TRUST_DIMS ? dim_from_record(worker, &record->dims[axis]) : DIM_UNKNOWN;
+    for (uint32_t axis = 0; axis < record->rank; axis++) {
+        const DimRecord *dim = &record->dims[axis];
+        dims[axis] = dim->has_value                              ? dim_of(dim->value)
+                     : dim_name_is_placeholder(names, dim->name) ? DIM_UNKNOWN
+                                                                 : dim_named(worker, dim->name);
+    }
     return type_tensor(worker, record->dtype, (int32_t)record->rank, dims);
 }
 
-const TypeRecord *type_to_record(Worker *worker, const Type *type)
+const Type *type_from_record(Worker *worker, const TypeRecord *record, Trust trust)
+{
+    return type_declared(worker, NULL, record, trust);
+}
+
+const Type *type_of_input(Worker *worker, const Table *names, const TypeRecord *record)
+{
+    return type_declared(worker, names, record, TRUST_DIMS);
+}
+
+static DimRecord dim_to_record(Worker *worker, const Table *names, Dim dim)
+{
+    if (dim_is_number(dim))
+        return (DimRecord){.has_value = true, .value = dim.number};
+    Str text = dim_text(worker, dim);
+    bool is_taken = text.size > 0 && !dim_is_name(dim) && dim_names_have(names, text);
+    return (DimRecord){.name = is_taken ? (Str){0} : text};
+}
+
+const TypeRecord *type_to_record(Worker *worker, const Table *names, const Type *type)
 {
     TypeRecord record = {0};
     if (type->item) {
         record.kind = type->kind == TYPE_SEQUENCE ? DECLARED_SEQUENCE : DECLARED_OPTIONAL;
-        record.element = type_to_record(worker, type->item);
+        record.element = type_to_record(worker, names, type->item);
         return record.element ? lasting_copy(worker, &record, 1, sizeof record) : NULL;
     }
     if (type->dtype == DTYPE_UNKNOWN)
@@ -51,13 +58,31 @@ const TypeRecord *type_to_record(Worker *worker, const Type *type)
     record.has_shape = type->rank >= 0;
     record.rank = record.has_shape ? (uint32_t)type->rank : 0;
     DimRecord *dims = NEW(worker, DimRecord, record.rank);
-    for (uint32_t axis = 0; axis < record.rank; axis++) {
-        Dim dim = type->dims[axis];
-        dims[axis] = dim_is_number(dim) ? (DimRecord){.has_value = true, .value = dim.number}
-                                        : (DimRecord){.name = dim_text(worker, dim)};
-    }
+    for (uint32_t axis = 0; axis < record.rank; axis++)
+        dims[axis] = dim_to_record(worker, names, type->dims[axis]);
     record.dims = dims;
     return lasting_copy(worker, &record, 1, sizeof record);
+}
+
+const TypeRecord *record_with_sizes(Worker *worker, const TypeRecord *declared, const Type *type,
+                                    bool is_stale)
+{
+    if (!declared || (!declared->has_shape && !declared->element))
+        return declared;
+    TypeRecord *record = lasting_copy(worker, declared, 1, sizeof *record);
+    if (declared->element) { /* runtimes do not hold items to a shape, so none is added */
+        record->element = record_with_sizes(worker, declared->element, &type_unknown, is_stale);
+        return record;
+    }
+    bool fits = (int32_t)declared->rank == type->rank;
+    DimRecord *dims = lasting_copy(worker, declared->dims, declared->rank, sizeof *dims);
+    for (uint32_t axis = 0; axis < declared->rank; axis++)
+        if (fits && dim_is_number(type->dims[axis]))
+            dim_record_set(&dims[axis], type->dims[axis].number);
+        else if (is_stale && dims[axis].has_value)
+            dims[axis] = (DimRecord){.denotation = dims[axis].denotation};
+    record->dims = dims;
+    return record;
 }
 
 const Type *type_declarable(Worker *worker, const Type *type)

@@ -2,22 +2,29 @@
 #ifndef REGRAFT_MODEL_DECLARED_H
 #define REGRAFT_MODEL_DECLARED_H
 
+#include "optimizer/model/dim_names.h"
 #include "optimizer/model/type.h"
 
 /* How much of a declaration to believe. */
-typedef enum Trust { TRUST_DTYPE, TRUST_RANK, TRUST_DIMS } Trust;
+typedef enum Trust { TRUST_DTYPE, TRUST_DIMS } Trust;
 
 /* `record` may be NULL. */
 const Type *type_from_record(Worker *worker, const TypeRecord *record, Trust trust);
 
-/* NULL if too little is known to declare. */
-const TypeRecord *type_to_record(Worker *worker, const Type *type);
+/* The type of an input of the main graph, whose dim names are `names`. */
+const Type *type_of_input(Worker *worker, const Table *names, const TypeRecord *record);
+
+/* NULL if too little is known to declare. An expression that reads like one of `names` is left
+ * out, since a runtime would take the two for one size. */
+const TypeRecord *type_to_record(Worker *worker, const Table *names, const Type *type);
+
+/* `declared`, which may be NULL, with the dims that are numbers in `type`. If it `is_stale`, its
+ * other numbers are dropped. */
+const TypeRecord *record_with_sizes(Worker *worker, const TypeRecord *declared, const Type *type,
+                                    bool is_stale);
 
 /* The type without what no record can say. Many types have one such type, and so one record. */
 const Type *type_declarable(Worker *worker, const Type *type);
-
-/* Exporters write names such as "?" where they have none, so two of them need not be one dim. */
-bool dim_name_is_placeholder(Str name);
 
 /* Makes a declared dim a number. Its denotation stays. */
 static inline void dim_record_set(DimRecord *dim, int64_t number)

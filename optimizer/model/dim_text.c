@@ -1,6 +1,7 @@
 /* Symbolic dims as text. A runtime takes dims of one name to be equal, so different expressions
  * must read differently: whatever is not a plain name goes in parentheses. Terms and factors are
  * written in alphabetical order. */
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "optimizer/model/terms.h"
@@ -33,6 +34,13 @@ static Str operand_text(Worker *worker, Str text)
     return text;
 }
 
+/* Within an expression, a name must not read like a number or another expression. */
+static Str name_text(Worker *worker, Str name)
+{
+    return isdigit((unsigned char)name.at[0]) ? joined(worker, STR(""), "(", name, ")")
+                                              : operand_text(worker, name);
+}
+
 static Str atom_text(Worker *worker, const Atom *atom)
 {
     static const char *const openings[] = {[ATOM_QUOTIENT] = "floor(",
@@ -40,7 +48,7 @@ static Str atom_text(Worker *worker, const Atom *atom)
                                            [ATOM_MAX] = "max(",
                                            [ATOM_BROADCAST] = "broadcast("};
     if (atom->kind == ATOM_NAMED)
-        return operand_text(worker, atom->name);
+        return name_text(worker, atom->name);
     Str sides[] = {sum_text(worker, atom->left), sum_text(worker, atom->right)};
     if (atom->kind != ATOM_QUOTIENT && !dim_is_number(atom->right))
         qsort(sides, COUNT_OF(sides), sizeof *sides, compare_texts);
@@ -73,8 +81,6 @@ static Str sum_text(Worker *worker, Dim dim)
 {
     if (dim_is(dim, 0))
         return STR("0");
-    if (dim_is_name(dim))
-        return dim_atom(dim)->name;
     Str terms[MAX_TERMS + 1] = {{0}};
     for (uint32_t index = 0; index < dim_term_count(dim); index++)
         terms[index] = term_text(worker, dim_term(dim, index));

@@ -3,6 +3,7 @@ sources += files(
   'constant.c',
   'declared.c',
   'dim.c',
+  'dim_names.c',
   'dim_order.c',
   'dim_text.c',
   'dim_zero.c',

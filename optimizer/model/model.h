@@ -237,13 +237,14 @@ static inline bool domain_equal(Str a, Str b)
     return str_equal(a, b) || (domain_is_standard(a) && domain_is_standard(b));
 }
 
-/* The version at which `domain` is imported, or 0. */
+/* The version at which `domain` is imported, or 0. Of several imports, the highest counts. */
 static inline int64_t opsets_version(Opsets opsets, Str domain)
 {
+    int64_t version = 0;
     for (uint32_t index = 0; index < opsets.count; index++)
-        if (domain_equal(opsets.at[index].domain, domain))
-            return opsets.at[index].version;
-    return 0;
+        if (opsets.at[index].version > version && domain_equal(opsets.at[index].domain, domain))
+            version = opsets.at[index].version;
+    return version;
 }
 
 #endif

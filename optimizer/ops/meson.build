@@ -22,6 +22,7 @@ sources += files(
   'form.c',
   'infer/broadcast.c',
   'infer/evaluate.c',
+  'infer/failure.c',
   'infer/function.c',
   'infer/infer.c',
   'infer/shapes.c',

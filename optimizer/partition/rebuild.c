@@ -193,7 +193,8 @@ static void declare_outputs(const Rebuilder *rebuilder)
             size_t slot = hash_stir(0, (uintptr_t)node->type) % CACHED_TYPES;
             if (cache[slot].type != node->type) {
                 cache[slot].type = node->type;
-                cache[slot].record = type_to_record(rebuilder->outliner->worker, node->type);
+                cache[slot].record = type_to_record(rebuilder->outliner->worker,
+                                                    steps->graph->dim_names, node->type);
             }
             if (!cache[slot].record || is_result[group->outputs.at[at]] ||
                 graph_declared(steps->graph, node))

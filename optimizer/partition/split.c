@@ -84,7 +84,7 @@ static ValueRecord interface_value(const Splitter *splitter, Value value)
     if (node->kind == NODE_PARAMETER)
         return main_graph->inputs[node->position];
     const ValueRecord *declared = graph_declared(graph, node);
-    const TypeRecord *type = type_to_record(worker, node->type);
+    const TypeRecord *type = type_to_record(worker, graph->dim_names, node->type);
     if (declared && declared->type && (!type || !type->has_shape))
         type = declared->type;
     if (!type)

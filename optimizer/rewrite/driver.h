@@ -44,6 +44,7 @@ typedef struct Driver {
     const regraft_options *options;
     const Model *model; /* what is to be linked, and in the end what was emitted */
     Graph *graph;       /* from linking on */
+    bool resized;       /* see GraphOptions */
 
     DriverRule *rules; /* the core passes, the user's rules, the built-in ones */
     uint32_t rule_count;

@@ -14,6 +14,7 @@ typedef struct Pin {
 
 typedef struct Pinning {
     Worker *worker;
+    const Table *dim_names;
     LIST(Pin) pins;
     bool overridden; /* a dim that was a number has changed, so other declared numbers are stale */
 } Pinning;
@@ -114,7 +115,7 @@ static void set_dim(Pinning *pinning, DimRecord *dim, Str text, const char *opti
         *dim = (DimRecord){.name = text, .denotation = dim->denotation};
         return;
     }
-    if (!dim->has_value && !dim_name_is_placeholder(dim->name))
+    if (!dim->has_value && !dim_name_is_placeholder(pinning->dim_names, dim->name))
         add_pin(pinning, (Pin){dim->name, size, true});
     dim_record_set(dim, size);
 }
@@ -149,29 +150,21 @@ static void read_input_shape(Pinning *pinning, const GraphRecord *graph, const c
     input->type = type;
 }
 
-/* A copy of the values with the pins applied. Unless they are inputs, stale numbers are dropped. */
-static const ValueRecord *pinned(const Pinning *pinning, const ValueRecord *records, uint32_t count,
-                                 bool are_inputs)
+static void apply_pins(const Pinning *pinning, ValueRecord *input)
 {
-    ValueRecord *values = lasting_copy(pinning->worker, records, count, sizeof *values);
-    for (ValueRecord *value = values; value < values + count; value++) {
-        if (!value->type || !value->type->has_shape)
-            continue;
-        TypeRecord *type = lasting_copy(pinning->worker, value->type, 1, sizeof *type);
-        DimRecord *dims = lasting_copy(pinning->worker, type->dims, type->rank, sizeof *dims);
-        for (DimRecord *dim = dims; dim < dims + type->rank; dim++) {
-            Pin *pin = dim->has_value ? NULL : find_pin(pinning, dim->name);
-            if (pin && are_inputs) { /* elsewhere a name may be a guess, and inference decides */
-                dim_record_set(dim, pin->size);
-                pin->used = true;
-            } else if (dim->has_value && pinning->overridden && !are_inputs) {
-                *dim = (DimRecord){.denotation = dim->denotation};
-            }
+    if (!input->type || !input->type->has_shape)
+        return;
+    TypeRecord *type = lasting_copy(pinning->worker, input->type, 1, sizeof *type);
+    DimRecord *dims = lasting_copy(pinning->worker, type->dims, type->rank, sizeof *dims);
+    for (DimRecord *dim = dims; dim < dims + type->rank; dim++) {
+        Pin *pin = dim->has_value ? NULL : find_pin(pinning, dim->name);
+        if (pin) {
+            dim_record_set(dim, pin->size);
+            pin->used = true;
         }
-        type->dims = dims;
-        value->type = type;
     }
-    return values;
+    type->dims = dims;
+    input->type = type;
 }
 
 static void require_used(const Pinning *pinning, const GraphRecord *graph, const Pin *pin)
@@ -187,21 +180,21 @@ static void require_used(const Pinning *pinning, const GraphRecord *graph, const
          str_shown(pinning->worker, pin->name), suggestion_text(pinning->worker, &suggestion));
 }
 
-static void pin_inputs(Worker *worker, GraphRecord *graph, const regraft_options *options)
+/* Returns whether a dim that was a number has changed. */
+static bool pin_inputs(Worker *worker, GraphRecord *graph, const regraft_options *options)
 {
-    Pinning pinning = {.worker = worker};
-    graph->inputs = lasting_copy(worker, graph->inputs, graph->input_count, sizeof(ValueRecord));
+    Pinning pinning = {worker, dim_names_new(worker, graph)};
+    ValueRecord *inputs = lasting_copy(worker, graph->inputs, graph->input_count, sizeof *inputs);
+    graph->inputs = inputs;
     for (size_t index = 0; index < options->input_shapes.count; index++)
         read_input_shape(&pinning, graph, options->input_shapes.at[index]);
     for (size_t index = 0; index < options->dims.count; index++)
         read_dim(&pinning, options->dims.at[index]);
-    graph->inputs = pinned(&pinning, graph->inputs, graph->input_count, true);
+    for (uint32_t index = 0; index < graph->input_count; index++)
+        apply_pins(&pinning, &inputs[index]);
     for (uint32_t index = 0; index < pinning.pins.count; index++)
         require_used(&pinning, graph, &pinning.pins.at[index]);
-    if (pinning.overridden) {
-        graph->outputs = pinned(&pinning, graph->outputs, graph->output_count, false);
-        graph->value_infos = pinned(&pinning, graph->value_infos, graph->value_info_count, false);
-    }
+    return pinning.overridden;
 }
 
 /* An output that was one before keeps its declared type; emitting gives the others theirs. */
@@ -218,13 +211,13 @@ static void cut_outputs(Worker *worker, GraphRecord *graph, regraft_strings name
     graph->output_count = (uint32_t)names.count;
 }
 
-const Model *with_interface(Worker *worker, const Model *model, const regraft_options *options)
+const Model *with_interface(Worker *worker, const Model *model, const regraft_options *options,
+                            bool *resized)
 {
     Model *changed = lasting_copy(worker, model, 1, sizeof *changed);
     if (options->outputs.count > 0)
         cut_outputs(worker, &changed->graph, options->outputs);
-    if (options->input_shapes.count > 0 || options->dims.count > 0)
-        pin_inputs(worker, &changed->graph, options);
+    *resized = pins_dims(options) && pin_inputs(worker, &changed->graph, options);
     return changed;
 }
 

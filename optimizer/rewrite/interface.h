@@ -5,8 +5,15 @@
 #include "optimizer/graph/graph.h"
 #include "regraft/optimize.h"
 
-/* The model with the options' input shapes, dims and outputs. */
-const Model *with_interface(Worker *worker, const Model *model, const regraft_options *options);
+/* The model with the options' input shapes, dims and outputs. `*resized` says whether an input dim
+ * that was a number has changed. */
+const Model *with_interface(Worker *worker, const Model *model, const regraft_options *options,
+                            bool *resized);
+
+static inline bool pins_dims(const regraft_options *options)
+{
+    return options->input_shapes.count > 0 || options->dims.count > 0;
+}
 
 /* How many inputs `freeze_inputs` would turn into constants. */
 uint64_t freezable_inputs(const Graph *graph);

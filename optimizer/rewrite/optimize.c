@@ -1,4 +1,6 @@
 /* The whole of an optimization, as a list of stages. */
+#include "optimizer/graph/failures.h"
+#include "optimizer/graph/imports.h"
 #include "optimizer/model/handle.h"
 #include "optimizer/model/inline.h"
 #include "optimizer/rewrite/census.h"
@@ -8,7 +10,8 @@
 /* Takes the model as it was read. Applies the options on its interface. */
 static void prepare(Worker *worker, Driver *driver)
 {
-    driver->model = with_interface(worker, driver->model, driver->options);
+    driver->model = with_interface(worker, driver->model, driver->options, &driver->resized);
+    driver->model = model_with_one_opset(worker, driver->model);
     if (driver->options->inline_functions)
         driver->model = model_inline_functions(worker, driver->model);
 }
@@ -32,7 +35,7 @@ static GraphOptions graph_options(Worker *worker, const Driver *driver)
         .exact = options->exact,
         .freeze_inputs = options->freeze_inputs,
         .verify = options->verify,
-        .reshaped = options->input_shapes.count > 0 || options->dims.count > 0,
+        .resized = driver->resized,
         .cut = options->outputs.count > 0,
         .keep = keep,
         .keep_count = (uint32_t)options->keep.count,
@@ -46,6 +49,8 @@ static void link_model(Worker *worker, Driver *driver)
     GraphOptions settings = graph_options(worker, driver);
     driver->graph = graph_link(worker, driver->model, &settings);
     driver->termination = (Termination){0};
+    if (pins_dims(driver->options))
+        graph_require_fit(worker, driver->graph);
 }
 
 static void emit_model(Worker *worker, Driver *driver)
@@ -106,6 +111,18 @@ static void fuse(Worker *worker, Driver *driver)
     run_stage_rules(worker, driver, STAGE_FUSE);
 }
 
+static bool has_bodies(const Driver *driver)
+{
+    return driver->graph->scope_count > 1 + driver->model->function_count;
+}
+
+static void tidy(Worker *worker, Driver *driver)
+{
+    if (pins_dims(driver->options)) /* nodes may have left their branches */
+        graph_require_fit(worker, driver->graph);
+    graph_hide_failures(worker, driver->graph);
+}
+
 typedef struct Stage {
     const char *name;
     void (*run)(Worker *worker, Driver *driver);
@@ -120,7 +137,8 @@ static const Stage stages[] = {
     {"simplify", simplify},                       /* every value has a type */
     {"relink", relink, may_learn_from_functions}, /* the functions are simplified */
     {"fuse", fuse, wants_fusions},                /* each computation has one spelling */
-    {"emit", emit_model},                         /* no rule matches */
+    {"tidy", tidy, has_bodies},                   /* no rule runs afterwards */
+    {"emit", emit_model},                         /* the graph has no edits */
 };
 
 static void report_rules(Worker *worker, const Driver *driver, regraft_report *report)

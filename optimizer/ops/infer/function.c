@@ -3,6 +3,7 @@
 #include "optimizer/model/attribute.h"
 #include "optimizer/model/functions.h"
 #include "optimizer/ops/form.h"
+#include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/infer/infer.h"
 
 /* Functions that call each other twice over double their weight at each level. Inference gives up
@@ -92,6 +93,7 @@ typedef struct Frame {
     const Call *call;
     Binding *bindings;
     size_t size; /* more than there are values */
+    bool *fails; /* if not NULL: set by a node that cannot run */
 } Frame;
 
 static Binding *binding_of(const Frame *frame, Str name)
@@ -158,11 +160,13 @@ static const Type *infer_node(const Frame *frame, const NodeRecord *node, uint32
             inputs[index] = type_named(frame, node->values[index]);
     while (count > 0 && !inputs[count - 1])
         count--;
+    if (frame->fails && call_fails(worker, form.call, inputs, count))
+        *frame->fails = true;
     return infer_call(worker, form.call, inputs, count);
 }
 
-void function_infer(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count,
-                    const Type **outputs)
+static void follow(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count,
+                   const Type **outputs, bool *fails)
 {
     if (call->function->weight > HEAVIEST_CALL)
         return;
@@ -170,7 +174,7 @@ void function_infer(Worker *worker, const Call *call, const Type *const *inputs,
     size_t values = body->input_count;
     for (uint32_t index = 0; index < body->node_count; index++)
         values += body->nodes[index].output_count;
-    Frame frame = {worker, call, SCRATCH(worker, Binding, values * 2 + 1), values * 2 + 1};
+    Frame frame = {worker, call, SCRATCH(worker, Binding, values * 2 + 1), values * 2 + 1, fails};
 
     for (uint32_t index = 0; index < body->input_count; index++)
         bind(&frame, body->inputs[index].name, index < count ? inputs[index] : NULL);
@@ -185,4 +189,19 @@ void function_infer(Worker *worker, const Call *call, const Type *const *inputs,
         const Type *type = type_named(&frame, body->outputs[index].name);
         outputs[index] = type ? type : &type_unknown;
     }
+}
+
+void function_infer(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count,
+                    const Type **outputs)
+{
+    follow(worker, call, inputs, count, outputs, NULL);
+}
+
+bool function_fails(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count)
+{
+    bool fails = false;
+    ScratchMark mark = scratch_mark(worker);
+    follow(worker, call, inputs, count, SCRATCH(worker, const Type *, call->output_count), &fails);
+    scratch_reset(worker, mark);
+    return fails;
 }

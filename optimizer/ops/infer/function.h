@@ -30,4 +30,7 @@ const LocalFunction *function_find(const Dialect *dialect, const OpRecord *recor
 void function_infer(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count,
                     const Type **outputs);
 
+/* Whether `call_fails` holds for one of the function's nodes. */
+bool function_fails(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count);
+
 #endif

@@ -114,7 +114,7 @@ def model_of(calls, opset, symbolic):
         dtype = helper.np_dtype_to_tensor_dtype(arrays[0].dtype)
         for name, array in zip(names, arrays, strict=True):
             if symbolic and name == names[0]:
-                dims = [f"n{size}" for size in array.shape]
+                dims = [f"n{size}_{axis}" for axis, size in enumerate(array.shape)]
                 graph.input.append(helper.make_tensor_value_info(name, dtype, dims))
             elif name:
                 graph.initializer.append(numpy_helper.from_array(array, name))
@@ -140,7 +140,8 @@ def runnable_calls(make, opset):
 def size_of(dim: onnx.TensorShapeProto.Dimension):
     if dim.HasField("dim_value"):
         return dim.dim_value
-    names = {f"n{size}": size for size in range(10)} | {"floor": math.floor, "broadcast": max}
+    names = {f"n{size}_{axis}": size for size in range(10) for axis in range(8)}
+    names |= {"floor": math.floor, "broadcast": max}
     return eval(dim.dim_param, names) if dim.dim_param else None
 
 

@@ -37,7 +37,8 @@ float[N, N] x: s = Shape(x); n = Gather(s, #0); m = Gather(s, #1); r = Range(#0,
     k = Range(#0, m, #1); a = Unsqueeze(r, {0}); b = Unsqueeze(k, {1});
     t = Shape(x); a1 = Expand(a, t); b1 = Expand(b, t); a2 = Unsqueeze(a1, {-1});
     b2 = Unsqueeze(b1, {-1}); i = Concat<axis = -1>(a2, b2); g = GatherND(x, i); y = Relu(g)
-    -> Shape Gather Range Unsqueeze Unsqueeze Expand Expand Unsqueeze Unsqueeze Concat GatherND Relu
+    -> Shape Gather Gather Range Range Unsqueeze Unsqueeze Expand Expand Unsqueeze Unsqueeze
+    Concat GatherND Relu
 float[N, M] x: s = Shape(x); n = Gather(s, #0); m = Gather(s, #1); r = Range(#0, n, #1);
     k = Range(#0, m, #1); a = Unsqueeze(r, {1}); b = Unsqueeze(k, {0}); f = Reshape(x, {-1});
     o = Mul(a, m); i = Add(b, o); g = Gather(f, i); y = Relu(g) -> Relu

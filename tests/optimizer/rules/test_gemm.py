@@ -3,7 +3,7 @@
 import pytest
 from layers import left
 
-SQUARES = "float[N,N] a, float[N,N] b, float[N] c"
+SQUARES = "float[3,3] a, float[3,3] b, float[3] c"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,85 @@
+#include "optimizer/graph/failures.h"
+
+#include "optimizer/graph/edit.h"
+#include "optimizer/graph/merge.h"
+#include "optimizer/model/declared.h"
+#include "optimizer/ops/infer/failure.h"
+
+static bool node_fails(Worker *worker, const Graph *graph, const Node *node)
+{
+    if (node->kind != NODE_CALL || node->uses == 0)
+        return false;
+    ScratchMark mark = scratch_mark(worker);
+    uint32_t count = node_input_count(node);
+    const Type **types = SCRATCH(worker, const Type *, count);
+    for (uint32_t index = 0; index < count; index++)
+        if (node->operands[index] != NO_VALUE)
+            types[index] = graph->nodes[node->operands[index]].type;
+    bool fails = call_fails(worker, node->call, types, count);
+    scratch_reset(worker, mark);
+    return fails;
+}
+
+void graph_require_fit(Worker *worker, const Graph *graph)
+{
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+        if (node->scope != 0 || !node_fails(worker, graph, node))
+            continue;
+        const char *operands = "";
+        for (uint32_t index = 0; index < 2 && node_input(node, index) != NO_VALUE; index++)
+            operands = str_format(worker, "%s%s%s", operands, index ? " and " : "",
+                                  type_shown(worker, graph->nodes[node->operands[index]].type))
+                           .at;
+        fail(worker, REGRAFT_ERROR_ARGUMENT,
+             "the model cannot run with these input shapes: the %s that makes %s cannot take %s",
+             str_shown(worker, node->call->record.type), graph_describe(worker, graph, node),
+             operands);
+    }
+}
+
+/* The shape of a scalar, whose length no tool can foresee: it comes from a random number between 0
+ * and 0, and nothing folds those. A tensor that is expanded to it stays as it is. */
+static Value build_unforeseeable_shape(Builder *builder)
+{
+    static const int64_t one = 1, int64 = DTYPE_INT64;
+    static const float zero = 0;
+    TensorRecord fill = {.tensor = constant_of_ints(builder->worker, (Ints){&one, 1})->tensor};
+    const Attribute range[] = {{STR("high"), ATTRIBUTE_FLOAT, 1, .floats = &zero},
+                               {STR("shape"), ATTRIBUTE_INTS, 1, .ints = &one}};
+    Value random = build_op(builder, "RandomUniform", NULL, 0, range, COUNT_OF(range));
+    Value length = build_op(builder, "Cast", &random, 1,
+                            &(Attribute){STR("to"), ATTRIBUTE_INT, 1, .ints = &int64}, 1);
+    return build_op(builder, "ConstantOfShape", &length, 1,
+                    &(Attribute){STR("value"), ATTRIBUTE_TENSOR, 1, .tensors = &fill}, 1);
+}
+
+static void hide_operands(Worker *worker, Graph *graph, Value root)
+{
+    ScratchMark mark = scratch_mark(worker);
+    const Node *node = &graph->nodes[root];
+    Builder builder = {.worker = worker, .graph = graph, .scope = node->scope};
+    Value shape = build_unforeseeable_shape(&builder);
+    Value *operands = SCRATCH(worker, Value, node->operand_count);
+    uint32_t end = node->call->first_implied ? node->call->first_implied : node->operand_count;
+    for (uint32_t index = 0; index < node->operand_count; index++) {
+        Value operand = operands[index] = node->operands[index];
+        if (index < end && operand != NO_VALUE && graph->nodes[operand].type->rank >= 0)
+            operands[index] = build_op(&builder, "Expand", (Value[]){operand, shape}, 2, NULL, 0);
+    }
+    Value hidden = build_call(&builder, node->call, operands, node->operand_count);
+    Rewrite rewrite = {.count = 1, .roots = &root, .replacements = &hidden};
+    if (hidden != REFUSED)
+        graph_apply(worker, graph, patch_new(&builder, &rewrite, &worker->scratch));
+    scratch_reset(worker, mark);
+}
+
+void graph_hide_failures(Worker *worker, Graph *graph)
+{
+    uint32_t count = graph->count;
+    for (Value value = 0; value < count; value++)
+        if (graph->scopes[graph->nodes[value].scope].depth > 0 &&
+            node_fails(worker, graph, &graph->nodes[value]))
+            hide_operands(worker, graph, value);
+    if (graph->count > count)
+        graph_merge(worker, graph);
+}
