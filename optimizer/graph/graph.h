@@ -102,7 +102,7 @@ typedef struct Graph {
     uint32_t scope_count;
     const Origin *origins;
     const LocalFunction *functions; /* function `i` is scope `i + 1` */
-    Table *dim_names;               /* of the inputs; see dim_names.h */
+    Table *dim_names;               /* of the inputs; see model/dims/names.h */
     GraphState *state;              /* private to this folder */
 } Graph;
 

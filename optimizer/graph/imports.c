@@ -1,6 +1,6 @@
 #include "optimizer/graph/imports.h"
 
-#include "optimizer/model/functions.h"
+#include "optimizer/model/functions/functions.h"
 #include "optimizer/model/walk.h"
 
 static Opsets with_domain(Worker *worker, Opsets opsets, Str domain, int64_t version)

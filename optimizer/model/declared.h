@@ -2,7 +2,7 @@
 #ifndef REGRAFT_MODEL_DECLARED_H
 #define REGRAFT_MODEL_DECLARED_H
 
-#include "optimizer/model/dim_names.h"
+#include "optimizer/model/dims/names.h"
 #include "optimizer/model/type.h"
 
 /* How much of a declaration to believe. */

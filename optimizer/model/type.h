@@ -6,7 +6,7 @@
 #define REGRAFT_MODEL_TYPE_H
 
 #include "optimizer/model/constant.h"
-#include "optimizer/model/dim.h"
+#include "optimizer/model/dims/dim.h"
 #include "optimizer/model/model.h"
 
 typedef enum TypeKind {

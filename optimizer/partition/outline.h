@@ -4,7 +4,7 @@
 #ifndef REGRAFT_PARTITION_OUTLINE_H
 #define REGRAFT_PARTITION_OUTLINE_H
 
-#include "optimizer/model/functions.h"
+#include "optimizer/model/functions/functions.h"
 #include "optimizer/partition/steps.h"
 #include "regraft/partition.h"
 

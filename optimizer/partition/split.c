@@ -4,8 +4,8 @@
 #include "optimizer/partition/split.h"
 
 #include "optimizer/model/declared.h"
-#include "optimizer/model/functions.h"
-#include "optimizer/model/inline.h"
+#include "optimizer/model/functions/functions.h"
+#include "optimizer/model/functions/inline.h"
 #include "optimizer/partition/domains.h"
 #include "optimizer/partition/steps.h"
 

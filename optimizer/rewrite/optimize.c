@@ -1,8 +1,8 @@
 /* The whole of an optimization, as a list of stages. */
 #include "optimizer/graph/failures.h"
 #include "optimizer/graph/imports.h"
+#include "optimizer/model/functions/inline.h"
 #include "optimizer/model/handle.h"
-#include "optimizer/model/inline.h"
 #include "optimizer/rewrite/census.h"
 #include "optimizer/rewrite/driver.h"
 #include "optimizer/rewrite/interface.h"

@@ -1,7 +1,7 @@
 #include "optimizer/ops/infer/function.h"
 
 #include "optimizer/model/attribute.h"
-#include "optimizer/model/functions.h"
+#include "optimizer/model/functions/functions.h"
 #include "optimizer/ops/form.h"
 #include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/infer/infer.h"

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "optimizer/model/terms.h"
+#include "optimizer/model/dims/terms.h"
 
 enum { SYMBOLS = 3, SAMPLES = 40, EXPRESSIONS = 24, SEEDS = 1500 };
 
