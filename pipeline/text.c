@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include "optimizer/model/str.h"
+#include "optimizer/model/decimal.h"
 
 typedef struct Showing {
     Str bytes;
@@ -32,27 +32,16 @@ const char *regraft_nearest(const char *typed, const char *const *candidates, si
     return suggestion.nearest.at;
 }
 
-/* By hand, since strtod would follow the host program's locale. */
-static double read_decimal(const char **text)
-{
-    double number = 0, place = 1;
-    for (; isdigit((unsigned char)**text); ++*text)
-        number = number * 10 + (**text - '0');
-    if (**text == '.')
-        for (++*text; isdigit((unsigned char)**text); ++*text) {
-            number = number * 10 + (**text - '0');
-            place *= 10;
-        }
-    return number / place;
-}
-
 bool regraft_parse_size(uint64_t *bytes, const char *text)
 {
     static const char prefixes[] = "KMGT";
     if (!isdigit((unsigned char)*text))
         return false;
-    double size = read_decimal(&text);
-    text += strspn(text, " ");
+    char *end;
+    double size = decimal_read(text, &end, true);
+    if (end > text + strspn(text, "0123456789."))
+        return false;
+    text = end + strspn(end, " ");
     const char *prefix = *text ? strchr(prefixes, toupper((unsigned char)*text)) : NULL;
     if (prefix) {
         size *= (double)(1ULL << 10 * (prefix - prefixes + 1));

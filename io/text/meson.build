@@ -1,5 +1,4 @@
 sources += files(
-  'decimal.c',
   'parse.c',
   'parse_entries.c',
   'parse_values.c',

@@ -1,11 +1,8 @@
 #include "io/text/print_values.h"
 
-#include <math.h>
-
-#include "io/text/decimal.h"
 #include "parallel/regions.h"
 
-enum { ENTRIES_PER_LINE = FLOAT_ROW, LINES_PER_RUN = 1024 };
+enum { ENTRIES_PER_LINE = 16, LINES_PER_RUN = 1024 };
 
 void print_properties(Printer *printer, const Extras *extras)
 {
@@ -184,21 +181,6 @@ static void print_entry(Printer *printer, const Spelling *spelling, size_t index
         put_unsigned(printer, bits);
 }
 
-/* False, with nothing printed, unless they are all finite floats. */
-static bool print_floats(Printer *printer, const Spelling *spelling, size_t first, size_t count)
-{
-    if (spelling->entries.dtype != DTYPE_FLOAT)
-        return false;
-    float numbers[ENTRIES_PER_LINE];
-    memcpy(numbers, (const char *)spelling->data + first * sizeof(float), count * sizeof(float));
-    int finite = 1;
-    for (size_t at = 0; at < count; at++)
-        finite &= isfinite(numbers[at]) != 0;
-    if (finite)
-        put_floats(printer, numbers, count);
-    return finite;
-}
-
 static void print_line(Printer *printer, const void *items, size_t line)
 {
     const Spelling *spelling = items;
@@ -208,8 +190,6 @@ static void print_line(Printer *printer, const void *items, size_t line)
         put(printer, ",");
     if (spelling->entries.count > ENTRIES_PER_LINE)
         put_line(printer);
-    if (print_floats(printer, spelling, first, count))
-        return;
     for (size_t at = 0; at < count; at++) {
         if (at > 0)
             put(printer, ",");

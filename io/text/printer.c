@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "io/text/decimal.h"
+#include "optimizer/model/decimal.h"
 #include "parallel/regions.h"
 
 enum { FIRST_CAPACITY = 64 << 10, RUNS_PER_THREAD = 4 };
@@ -50,36 +50,15 @@ void put_line(Printer *printer)
         put(printer, "   ");
 }
 
-static char *number_room(Printer *printer)
-{
-    if (printer->end - printer->next <= LONGEST_NUMBER)
-        printer_make_room(printer, LONGEST_NUMBER);
-    return printer->next;
-}
-
-/* Without a branch, since signs cannot be foreseen. */
-static void put_sign(Printer *printer, bool negative)
-{
-    *number_room(printer) = '-';
-    printer->next += negative;
-}
-
 void put_unsigned(Printer *printer, uint64_t number)
 {
-    printer->next = decimal_write_integer(number_room(printer), number);
+    put_str(printer, str_of_number((char[NUMBER_TEXT_SIZE]){0}, number));
 }
 
 void put_signed(Printer *printer, int64_t number)
 {
-    put_sign(printer, number < 0);
+    put(printer, number < 0 ? "-" : "");
     put_unsigned(printer, number < 0 ? -(uint64_t)number : (uint64_t)number);
-}
-
-void put_floats(Printer *printer, const float *numbers, size_t count)
-{
-    if ((size_t)(printer->end - printer->next) <= count * LONGEST_NUMBER)
-        printer_make_room(printer, count * LONGEST_NUMBER);
-    printer->next = decimal_write_floats(printer->next, numbers, count);
 }
 
 void put_real(Printer *printer, uint64_t bits, bool wide)
@@ -98,13 +77,9 @@ void put_real(Printer *printer, uint64_t bits, bool wide)
         put_unsigned(printer, bits);
         put_line(printer);
     }
-    if (isfinite(number) && !wide) {
-        put_floats(printer, &(float){bits & sign ? -element.narrow : element.narrow}, 1);
-        return;
-    }
-    put_sign(printer, bits & sign);
+    put(printer, bits & sign ? "-" : "");
     if (isfinite(number))
-        printer->next = decimal_write_real(number_room(printer), number, wide);
+        put_str(printer, decimal_text((char[DECIMAL_TEXT_SIZE]){0}, number, wide));
     else
         put(printer, isnan(number) ? "nan" : "inf");
 }

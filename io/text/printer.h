@@ -48,9 +48,6 @@ void put_line(Printer *printer);
 void put_unsigned(Printer *printer, uint64_t number);
 void put_signed(Printer *printer, int64_t number);
 
-/* 1 to FLOAT_ROW finite floats, with commas between them. */
-void put_floats(Printer *printer, const float *numbers, size_t count);
-
 /* A float, or with `wide` a double, from its bits. */
 void put_real(Printer *printer, uint64_t bits, bool wide);
 

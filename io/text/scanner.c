@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "io/text/decimal.h"
+#include "optimizer/model/decimal.h"
 #include "optimizer/model/place.h"
 
 static bool starts_with(const char *at, const char *end, Str prefix)
@@ -237,20 +237,20 @@ int64_t scan_int64(Scanner *scanner)
     return (int64_t)scan_integer(scanner, 64, true);
 }
 
-/* Reads the exponent at `*at`, if there is one. One that is far out of range stays so. */
-static int64_t read_exponent(const Scanner *scanner, const char **at)
+/* The end of the digits, point and exponent at `begin`. */
+static const char *after_decimal(const Scanner *scanner, const char *begin)
 {
-    if ((byte_at(scanner, *at) | ' ') != 'e')
-        return 0;
-    bool negative = byte_at(scanner, *at + 1) == '-';
-    *at = after_sign(scanner, *at + 1);
-    if (!is_digit(byte_at(scanner, *at)))
+    const char *at = after_digits(scanner, begin);
+    if (byte_at(scanner, at) == '.')
+        at = after_digits(scanner, at + 1);
+    if (at - begin == (byte_at(scanner, begin) == '.'))
         fail_expected(scanner, "a number");
-    int64_t exponent = 0;
-    for (; is_digit(byte_at(scanner, *at)); ++*at)
-        if (exponent < INT32_MAX)
-            exponent = exponent * 10 + (**at - '0');
-    return negative ? -exponent : exponent;
+    if ((byte_at(scanner, at) | ' ') != 'e')
+        return at;
+    at = after_sign(scanner, at + 1);
+    if (!is_digit(byte_at(scanner, at)))
+        fail_expected(scanner, "a number");
+    return after_digits(scanner, at);
 }
 
 static double scan_magnitude(Scanner *scanner, bool wide)
@@ -261,12 +261,11 @@ static double scan_magnitude(Scanner *scanner, bool wide)
         scanner_move(scanner, begin + word.size);
         return (*begin | ' ') == 'n' ? NAN : INFINITY;
     }
-    Digits digits;
-    decimal_digits(&digits, begin, scanner->end);
-    const char *at = begin + digits.text.size;
-    if (digits.text.size == (byte_at(scanner, begin) == '.'))
-        fail_expected(scanner, "a number");
-    double number = decimal_value(scanner->worker, &digits, read_exponent(scanner, &at), wide);
+    const char *at = after_decimal(scanner, begin);
+    ScratchMark mark = scratch_mark(scanner->worker);
+    char *text = SCRATCH(scanner->worker, char, (size_t)(at - begin) + 1); /* the file has no NUL */
+    double number = decimal_read(memcpy(text, begin, (size_t)(at - begin)), NULL, wide);
+    scratch_reset(scanner->worker, mark);
     if (isinf(number))
         fail_at(scanner, scanner->at, REGRAFT_ERROR_FORMAT, "this is too large for a %s",
                 wide ? "double" : "float");

@@ -1,6 +1,7 @@
 sources += files(
   'attribute.c',
   'constant.c',
+  'decimal.c',
   'declared.c',
   'dims/dim.c',
   'dims/names.c',

@@ -1,11 +1,11 @@
 #include "optimizer/pattern/syntax/lexer.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "optimizer/model/decimal.h"
 #include "optimizer/model/place.h"
 
 static bool is_digit(char c)
@@ -265,8 +265,5 @@ Datum lexer_literal(const Lexer *lexer)
             lexer_fail(lexer, lexer->text.at, "this integer does not fit 64 bits");
         return datum_int(number);
     }
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL); /* the host's may use a decimal comma */
-    double real = strtod_l(lexer->text.at, NULL, plain);
-    freelocale(plain);
-    return datum_real(real);
+    return datum_real(decimal_read(lexer->text.at, NULL, true));
 }
