@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "io/file.h"
+#include "io/disk/file.h"
 
 static const struct {
     const char *extension;

@@ -1,10 +1,10 @@
 /* The public calls that read a model. */
-#include "io/file.h"
-#include "io/foreign.h"
+#include "io/disk/file.h"
 #include "io/format.h"
 #include "io/msgpack/native.h"
 #include "io/onnx/onnx.h"
 #include "io/onnx/read.h"
+#include "io/read/foreign.h"
 #include "io/text/text.h"
 #include "optimizer/model/handle.h"
 

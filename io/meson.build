@@ -1,20 +1,17 @@
+# Bottom up: disk/ opens and commits files; read/ and write/ serve the formats; each format has a
+# folder; the files here load and save whole models.
 sources += files(
-  'file.c',
-  'flush.c',
-  'foreign.c',
   'format.c',
   'load.c',
-  'output.c',
   'peek.c',
-  'reader.c',
   'rules.c',
-  'runs.c',
   'save.c',
+  'save_onnx.c',
   'sharing.c',
-  'spout.c',
-  'stream.c',
 )
+subdir('disk')
+subdir('read')
+subdir('write')
 subdir('msgpack')
 subdir('onnx')
 subdir('text')
-subdir('dot')

@@ -6,7 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "io/file.h"
+#include "io/disk/file.h"
+#include "io/format.h"
 #include "io/onnx/onnx.h"
 
 enum { HEAD_SIZE = 8192 };

@@ -1,7 +1,7 @@
 /* Reading rule files. */
 #include "regraft/rules.h"
 
-#include "io/file.h"
+#include "io/disk/file.h"
 #include "optimizer/pattern/syntax/handle.h"
 
 typedef struct Loading {

@@ -3,12 +3,11 @@
 
 #include <stdlib.h>
 
-#include "io/file.h"
-#include "io/flush.h"
+#include "io/disk/file.h"
 #include "io/format.h"
 #include "io/msgpack/native.h"
-#include "io/onnx/onnx.h"
 #include "io/text/text.h"
+#include "io/write/flush.h"
 #include "optimizer/model/handle.h"
 
 typedef struct SaveRequest {

@@ -3,6 +3,7 @@
 #define REGRAFT_IO_SAVE_H
 
 #include "io/sharing.h"
+#include "io/write/stream.h"
 #include "optimizer/model/model.h"
 
 /* Where a model goes, and what it supersedes. */
@@ -17,5 +18,12 @@ typedef struct Destination {
  */
 uint64_t model_save(Worker *worker, const Model *model, const char *path, regraft_weights weights,
                     regraft_sharing sharing);
+
+/* save_onnx.c */
+
+/* The model in one piece. Fails if that is more than protobuf can read. */
+Stream *onnx_encode(Worker *worker, const Model *model);
+
+uint64_t onnx_save(Worker *worker, const Model *model, Destination to, regraft_weights weights);
 
 #endif

@@ -9,8 +9,8 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "io/file.h"
-#include "io/output.h"
+#include "io/disk/file.h"
+#include "io/disk/output.h"
 #include "parallel/table.h"
 
 /* So many of the names for weights are looked at, whether or not the earlier ones are taken. */

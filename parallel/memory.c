@@ -9,6 +9,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "parallel/linux.h"
+
 /* Under AddressSanitizer an arena keeps a poisoned gap after each allocation. */
 #ifdef REGRAFT_ASAN
 #include <sanitizer/asan_interface.h>
@@ -56,7 +58,7 @@ void prefer_huge_pages(void *memory, size_t size)
 {
     size_t skipped = -(uintptr_t)memory % HUGE_PAGE;
     if (size >= skipped + HUGE_PAGE)
-        madvise((char *)memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+        linux_use_huge_pages((char *)memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE);
 }
 
 static Pages pages_new(Worker *worker, size_t size)
@@ -75,7 +77,7 @@ static Pages pages_new(Worker *worker, size_t size)
     if (at == MAP_FAILED)
         out_of_memory(worker);
     if (is_huge)
-        madvise(at, size, MADV_HUGEPAGE);
+        linux_use_huge_pages(at, size);
     return (Pages){at, size};
 }
 

@@ -1,8 +1,9 @@
 sources += files(
-  'feed.c',
   'hash.c',
   'job.c',
+  'linux.c',
   'memory.c',
+  'queue.c',
   'regions.c',
   'table.c',
 )

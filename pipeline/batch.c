@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "io/file.h"
+#include "io/disk/file.h"
 #include "io/sharing.h"
 #include "parallel/regions.h"
 

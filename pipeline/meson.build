@@ -9,3 +9,4 @@ sources += files(
   'split.c',
   'text.c',
 )
+subdir('dot')

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "io/file.h"
-#include "io/output.h"
+#include "io/disk/file.h"
+#include "io/disk/output.h"
 #include "pipeline/batch.h"
 
 typedef struct Found {

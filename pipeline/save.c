@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "io/file.h"
+#include "io/disk/file.h"
 #include "io/format.h"
 #include "io/save.h"
 #include "optimizer/model/handle.h"

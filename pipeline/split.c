@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
-#include "io/file.h"
-#include "io/output.h"
+#include "io/disk/file.h"
+#include "io/disk/output.h"
 #include "io/save.h"
 #include "io/text/syntax.h"
 #include "optimizer/model/handle.h"

@@ -6,7 +6,7 @@
 #ifndef REGRAFT_IO_MSGPACK_CURSOR_H
 #define REGRAFT_IO_MSGPACK_CURSOR_H
 
-#include "io/reader.h"
+#include "io/read/reader.h"
 
 typedef enum TokenKind {
     TOKEN_NIL,

@@ -2,8 +2,8 @@
 #ifndef REGRAFT_IO_MSGPACK_NATIVE_H
 #define REGRAFT_IO_MSGPACK_NATIVE_H
 
-#include "io/reader.h"
-#include "io/stream.h"
+#include "io/read/reader.h"
+#include "io/write/stream.h"
 
 enum { NATIVE_VERSION = 1 };
 

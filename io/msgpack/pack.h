@@ -4,7 +4,7 @@
 
 #include <msgpack.h>
 
-#include "io/stream.h"
+#include "io/write/stream.h"
 
 static inline int append_packed(void *stream, const char *bytes, size_t size)
 {

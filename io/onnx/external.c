@@ -5,9 +5,9 @@
  * folder where the model file really is. The second is what a cache of links to blobs needs. */
 #include <errno.h>
 
-#include "io/file.h"
-#include "io/foreign.h"
+#include "io/disk/file.h"
 #include "io/onnx/read.h"
+#include "io/read/foreign.h"
 #include "parallel/hash.h"
 
 /* A model may have a file for each tensor, and a process has few descriptors. */

@@ -5,7 +5,6 @@ sources += files(
   'pinned.c',
   'read.c',
   'read_tensor.c',
-  'save.c',
   'skim.c',
   'varints.c',
   'wire.c',

@@ -7,7 +7,7 @@
 #define REGRAFT_IO_ONNX_MESSAGE_H
 
 #include "io/onnx/schema.h"
-#include "io/reader.h"
+#include "io/read/reader.h"
 
 typedef struct Field {
     uint32_t tag;

@@ -27,7 +27,7 @@ static const struct {
     Place from;
     uint32_t field;
     Place to;
-} steps[] = {
+} routes[] = {
     {IN_GRAPH, GRAPH_ANNOTATION, IN_ANNOTATION},
     {IN_ANNOTATION, ANNOTATION_TENSOR, AT_NAME},
     {IN_ANNOTATION, ANNOTATION_PARAMETER, IN_PARAMETER},
@@ -73,9 +73,9 @@ static void search_bytes(const Reader *reader, Names *names, Str bytes, Place pl
         reader_descend(&cursor, &cursor.graph_depth);
     while (cursor.at < cursor.end) {
         Field field = field_next(&cursor);
-        for (size_t index = 0; index < COUNT_OF(steps); index++)
-            if (steps[index].from == place && TAG(steps[index].field, WIRE_BYTES) == field.tag)
-                search_bytes(&cursor, names, field.bytes, steps[index].to);
+        for (size_t index = 0; index < COUNT_OF(routes); index++)
+            if (routes[index].from == place && TAG(routes[index].field, WIRE_BYTES) == field.tag)
+                search_bytes(&cursor, names, field.bytes, routes[index].to);
     }
 }
 

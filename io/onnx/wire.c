@@ -30,7 +30,7 @@ void put_message(Stream *stream, uint32_t field, Encode encode, const void *reco
 
 void put_items(Stream *stream, uint32_t field, Items items)
 {
-    items.frame = put_message;
+    items.wrap = put_message;
     items.label = field;
     if (items.count > 0)
         stream_put_items(stream, items);

@@ -3,7 +3,7 @@
 #define REGRAFT_IO_ONNX_WRITE_H
 
 #include "io/onnx/schema.h"
-#include "io/stream.h"
+#include "io/write/stream.h"
 #include "parallel/table.h"
 
 /* Where tensors go that do not stay inline. It is the `format` of the model's stream, if any do. */

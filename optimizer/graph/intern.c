@@ -4,13 +4,13 @@
 #include "optimizer/graph/intern.h"
 
 #include "optimizer/graph/state.h"
-#include "parallel/feed.h"
+#include "parallel/queue.h"
 #include "parallel/table.h"
 
 struct Interning {
     Placer place;
     void *context;
-    Feed *feed;
+    WorkQueue *queue;
     const Node *nodes;
     Hash *hashes;
     Table *table;    /* NULL for a literal graph */
@@ -19,16 +19,16 @@ struct Interning {
     atomic_bool hashing; /* each hash needs those before it, so one thread works at a time */
 };
 
-static void run_placer(Worker *worker, void *context, Feed *feed)
+static void run_placer(Worker *worker, void *context, WorkQueue *queue)
 {
     Interning *interning = context;
-    interning->feed = feed;
+    interning->queue = queue;
     interning->place(worker, interning->context, interning);
 }
 
 void interning_offer(Interning *interning, uint32_t count)
 {
-    feed_offer(interning->feed, count);
+    queue_publish(interning->queue, count);
 }
 
 void interning_hash(Interning *interning, uint32_t count)
@@ -165,7 +165,7 @@ void graph_intern(Worker *worker, Graph *graph, size_t most, Placer place, void 
                            BLOCK(worker, uint32_t, most),
                            0,
                            false};
-    for_each_region_fed(worker, most, PASS_REGION, run_placer, find_twins, &interning);
+    for_each_queued_region(worker, most, PASS_REGION, run_placer, find_twins, &interning);
     table_free(interning.table);
     confirm_twins(graph, interning.twins);
     block_free(graph->last_readers);

@@ -1,7 +1,8 @@
 #include "optimizer/model/tensor.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
+
+#include "parallel/linux.h"
 
 enum { WORTH_A_READ = 16 << 10, WORTH_RELEASING = 128 << 10 };
 
@@ -171,6 +172,6 @@ void tensor_release(const Tensor *tensor)
         /* A fault may map a whole huge page of the file, and so bring back what lies just before.
          */
         size_t lead = tensor_file_offset(tensor) % HUGE_PAGE;
-        madvise((char *)tensor->data - lead, tensor->size + lead, MADV_DONTNEED);
+        linux_drop_pages((char *)tensor->data - lead, tensor->size + lead);
     }
 }

@@ -8,7 +8,7 @@
 #define FUSED_DOMAIN "regraft.fused"
 #define TARGET_DOMAIN "regraft.target." /* and the target's name */
 
-/* The target whose regions have this domain; empty if it is no such domain. */
+/* The target whose groups have this domain; empty if it is no such domain. */
 static inline Str target_of_domain(Str domain)
 {
     Str prefix = STR(TARGET_DOMAIN);

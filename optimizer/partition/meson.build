@@ -2,11 +2,11 @@ sources += files(
   'claims.c',
   'composites.c',
   'fuse.c',
+  'groups.c',
   'outline.c',
   'partition.c',
   'rebuild.c',
-  'regions.c',
   'split.c',
-  'steps.c',
   'summary.c',
+  'units.c',
 )

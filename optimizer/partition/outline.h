@@ -1,11 +1,11 @@
-/* Turning composites and regions into functions. Bodies are made of the file's own records, under
+/* Turning composites and groups into functions. Bodies are made of the file's own records, under
  * the file's own names, so a function's parameters are named like the values that they stand for.
  */
 #ifndef REGRAFT_PARTITION_OUTLINE_H
 #define REGRAFT_PARTITION_OUTLINE_H
 
 #include "optimizer/model/functions/functions.h"
-#include "optimizer/partition/steps.h"
+#include "optimizer/partition/units.h"
 #include "regraft/partition.h"
 
 typedef struct Outliner {
@@ -20,7 +20,7 @@ typedef struct Outliner {
 
 Outliner outliner_new(Worker *worker, const Graph *graph, const RuleSet *rules);
 
-/* Makes room for so many more functions at once, where growing by steps would waste as much. */
+/* Makes room for so many more functions at once, where growing bit by bit would waste as much. */
 void outliner_reserve(Outliner *outliner, uint32_t more);
 
 /* The Constant node that puts a constant into a function. */
@@ -35,7 +35,7 @@ void outliner_add(Outliner *outliner, const NodeRecord *call, GraphRecord body);
 /* Gives each composite its function and its call. Counts them in `report`. */
 void outline_composites(Outliner *outliner, Claims *claims, regraft_partition_report *report);
 
-/* The model with a call in place of each region and composite. */
-const Model *outline_regions(Outliner *outliner, const Steps *steps, bool lift_constants);
+/* The model with a call in place of each group and composite. */
+const Model *outline_groups(Outliner *outliner, const Units *units, bool lift_constants);
 
 #endif

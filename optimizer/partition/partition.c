@@ -41,13 +41,13 @@ static const Model *partition(Worker *worker, const Model *model, void *context)
     Outliner outliner = outliner_new(worker, graph, &rules);
     outline_composites(&outliner, &claims, request->report);
 
-    Steps steps = steps_new(worker, graph, &claims);
+    Units units = units_new(worker, graph, &claims);
     claims_free(&claims);
-    uint32_t regions = steps_form_regions(worker, &steps, !options->no_merge, options->min_nodes);
-    steps_wire(worker, &steps, regions);
-    summarize_regions(worker, &steps, &rules, request->report);
-    const Model *partitioned = outline_regions(&outliner, &steps, options->lift_constants);
-    steps_free(&steps);
+    uint32_t groups = units_form_groups(worker, &units, !options->no_merge, options->min_nodes);
+    units_wire(worker, &units, groups);
+    summarize_groups(worker, &units, &rules, request->report);
+    const Model *partitioned = outline_groups(&outliner, &units, options->lift_constants);
+    units_free(&units);
     graph_free(graph);
     return partitioned;
 }

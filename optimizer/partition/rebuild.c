@@ -1,5 +1,5 @@
-/* Makes a function of each region, and the new model around the calls. What moved into a function
- * leaves its graph: nodes, the constants that nothing else reads, and declarations. Each region's
+/* Makes a function of each group, and the new model around the calls. What moved into a function
+ * leaves its graph: nodes, the constants that nothing else reads, and declarations. Each group's
  * outputs are declared, since a back end needs to know what it hands over. */
 #include "optimizer/model/declared.h"
 #include "optimizer/partition/domains.h"
@@ -11,8 +11,8 @@ enum { IR_WITH_FUNCTIONS = 8, CACHED_TYPES = 256 };
 typedef struct Draft {
     NodeRecord *nodes;
     bool *tensor_gone, *value_info_gone;
-    ValueRecord *value_infos; /* room for the old ones and those of regions' outputs */
-    uint32_t region_outputs;
+    ValueRecord *value_infos; /* room for the old ones and those of groups' outputs */
+    uint32_t group_outputs;
 } Draft;
 
 typedef struct Naming {
@@ -22,7 +22,7 @@ typedef struct Naming {
 
 typedef struct Rebuilder {
     Outliner *outliner;
-    const Steps *steps;
+    const Units *units;
     bool lift_constants;
     GraphRecord *graphs; /* for each scope, so the bodies of one node lie side by side */
     Draft *drafts;
@@ -30,23 +30,22 @@ typedef struct Rebuilder {
     bool *visible;   /* for each value: a node or a result of its scope still names it */
 } Rebuilder;
 
-static bool embeds(const Rebuilder *rebuilder, const Group *region, Value input)
+static bool embeds(const Rebuilder *rebuilder, const Group *group, Value input)
 {
-    const Steps *steps = rebuilder->steps;
+    const Units *units = rebuilder->units;
     return !rebuilder->lift_constants &&
-           can_embed(steps->graph, input, steps->at[region->steps[0]].scope, steps->shared[input]);
+           can_embed(units->graph, input, units->at[group->units[0]].scope, units->shared[input]);
 }
 
 static void find_visible(const Rebuilder *rebuilder)
 {
-    const Steps *steps = rebuilder->steps;
-    mark_loose_reads(steps, rebuilder->visible);
-    for (const Group *region = steps->groups; region < steps->groups + steps->group_count;
-         region++) {
-        mark_values(region->outputs, rebuilder->visible);
-        for (uint32_t at = 0; at < region->inputs.count; at++) {
-            Value input = region->inputs.at[at];
-            if (embeds(rebuilder, region, input))
+    const Units *units = rebuilder->units;
+    mark_loose_reads(units, rebuilder->visible);
+    for (const Group *group = units->groups; group < units->groups + units->group_count; group++) {
+        mark_values(group->outputs, rebuilder->visible);
+        for (uint32_t at = 0; at < group->inputs.count; at++) {
+            Value input = group->inputs.at[at];
+            if (embeds(rebuilder, group, input))
                 rebuilder->outliner->embedded[input] = true;
             else
                 rebuilder->visible[input] = true;
@@ -56,27 +55,27 @@ static void find_visible(const Rebuilder *rebuilder)
 
 static bool has_left(const Rebuilder *rebuilder, Value value)
 {
-    const Steps *steps = rebuilder->steps;
+    const Units *units = rebuilder->units;
     if (rebuilder->visible[value])
         return false;
-    Value producer = producer_of(steps->graph, value);
-    if (steps->graph->nodes[producer].kind != NODE_CALL)
+    Value producer = producer_of(units->graph, value);
+    if (units->graph->nodes[producer].kind != NODE_CALL)
         return rebuilder->outliner->embedded[value];
-    uint32_t step = steps->step_of[value];
-    return step == NO_STEP || steps->at[step].group != NO_GROUP ||
-           steps->at[step].record != record_of(steps->graph, producer);
+    uint32_t unit = units->unit_of[value];
+    return unit == NO_UNIT || units->at[unit].group != NO_GROUP ||
+           units->at[unit].record != record_of(units->graph, producer);
 }
 
 /* Nodes */
 
-static const OpRecord *with_new_bodies(const Rebuilder *rebuilder, const Step *step)
+static const OpRecord *with_new_bodies(const Rebuilder *rebuilder, const Unit *unit)
 {
     Worker *worker = rebuilder->outliner->worker;
-    const Node *nodes = rebuilder->steps->graph->nodes;
-    const Node *owner = &nodes[step->value];
+    const Node *nodes = rebuilder->units->graph->nodes;
+    const Node *owner = &nodes[unit->value];
     const GraphRecord *body =
         &rebuilder->graphs[nodes[owner->operands[node_input_count(owner)]].scope];
-    OpRecord *op = lasting_copy(worker, step->record->op, 1, sizeof *op);
+    OpRecord *op = lasting_copy(worker, unit->record->op, 1, sizeof *op);
     Attribute *attributes =
         lasting_copy(worker, op->attributes, op->attribute_count, sizeof *attributes);
     for (uint32_t at = 0; at < op->attribute_count; at++) {
@@ -89,7 +88,7 @@ static const OpRecord *with_new_bodies(const Rebuilder *rebuilder, const Step *s
     return op;
 }
 
-static const OpRecord *name_region(const Outliner *outliner, Naming *naming)
+static const OpRecord *name_group(const Outliner *outliner, Naming *naming)
 {
     OpRecord *op = NEW(outliner->worker, OpRecord, 1);
     op->domain = naming->domain;
@@ -99,51 +98,51 @@ static const OpRecord *name_region(const Outliner *outliner, Naming *naming)
     return op;
 }
 
-/* Adds the region's function and returns its call. */
-static NodeRecord outline_region(const Rebuilder *rebuilder, const Step *first)
+/* Adds the group's function and returns its call. */
+static NodeRecord outline_group(const Rebuilder *rebuilder, const Unit *first)
 {
     Outliner *outliner = rebuilder->outliner;
     Worker *worker = outliner->worker;
-    const Steps *steps = rebuilder->steps;
-    const Group *region = &steps->groups[first->group];
+    const Units *units = rebuilder->units;
+    const Group *group = &units->groups[first->group];
     ScratchMark mark = scratch_mark(worker);
-    Value *parameters = SCRATCH(worker, Value, region->inputs.count);
-    NodeRecord *nodes = SCRATCH(worker, NodeRecord, region->inputs.count + region->step_count);
+    Value *parameters = SCRATCH(worker, Value, group->inputs.count);
+    NodeRecord *nodes = SCRATCH(worker, NodeRecord, group->inputs.count + group->unit_count);
     uint32_t parameter_count = 0;
     GraphRecord body = {.node_count = 0};
-    for (uint32_t at = 0; at < region->inputs.count; at++) {
-        if (embeds(rebuilder, region, region->inputs.at[at]))
-            nodes[body.node_count++] = constant_node(worker, steps->graph, region->inputs.at[at]);
+    for (uint32_t at = 0; at < group->inputs.count; at++) {
+        if (embeds(rebuilder, group, group->inputs.at[at]))
+            nodes[body.node_count++] = constant_node(worker, units->graph, group->inputs.at[at]);
         else
-            parameters[parameter_count++] = region->inputs.at[at];
+            parameters[parameter_count++] = group->inputs.at[at];
     }
-    for (uint32_t at = 0; at < region->step_count; at++)
-        nodes[body.node_count++] = *steps->at[region->steps[at]].record;
+    for (uint32_t at = 0; at < group->unit_count; at++)
+        nodes[body.node_count++] = *units->at[group->units[at]].record;
     body.nodes = lasting_copy(worker, nodes, body.node_count, sizeof *nodes);
-    NodeRecord call = node_between(worker, steps->graph, (ValueSpan){parameters, parameter_count},
-                                   region->outputs);
-    call.op = name_region(outliner, &rebuilder->namings[first->target]);
+    NodeRecord call = node_between(worker, units->graph, (ValueSpan){parameters, parameter_count},
+                                   group->outputs);
+    call.op = name_group(outliner, &rebuilder->namings[first->target]);
     outliner_add(outliner, &call, body);
     scratch_reset(worker, mark);
     return call;
 }
 
-static void place_step(void *context, const Step *step)
+static void place_unit(void *context, const Unit *unit)
 {
     const Rebuilder *rebuilder = context;
-    if (step->size == 0 && has_left(rebuilder, step->value))
+    if (unit->size == 0 && has_left(rebuilder, unit->value))
         return;
-    NodeRecord node = step->group == NO_GROUP ? *step->record : outline_region(rebuilder, step);
-    if (step->size > 0 && rebuilder->steps->graph->nodes[step->value].call->body_count > 0)
-        node.op = with_new_bodies(rebuilder, step);
-    rebuilder->drafts[step->scope].nodes[rebuilder->graphs[step->scope].node_count++] = node;
+    NodeRecord node = unit->group == NO_GROUP ? *unit->record : outline_group(rebuilder, unit);
+    if (unit->size > 0 && rebuilder->units->graph->nodes[unit->value].call->body_count > 0)
+        node.op = with_new_bodies(rebuilder, unit);
+    rebuilder->drafts[unit->scope].nodes[rebuilder->graphs[unit->scope].node_count++] = node;
 }
 
 /* Initializers and declarations */
 
 static void note_departures(const Rebuilder *rebuilder)
 {
-    const Graph *graph = rebuilder->steps->graph;
+    const Graph *graph = rebuilder->units->graph;
     for (Value value = 0; value < graph->count; value++) {
         const Node *node = &graph->nodes[value];
         if (!in_main_graph(graph, node) || !has_left(rebuilder, value))
@@ -184,24 +183,24 @@ static void declare_outputs(const Rebuilder *rebuilder)
         const Type *type;
         const TypeRecord *record;
     } cache[CACHED_TYPES] = {0};
-    const Steps *steps = rebuilder->steps;
-    bool *is_result = BLOCK(rebuilder->outliner->worker, bool, steps->graph->count);
-    mark_results(steps->graph, is_result);
-    for (const Group *group = steps->groups; group < steps->groups + steps->group_count; group++) {
+    const Units *units = rebuilder->units;
+    bool *is_result = BLOCK(rebuilder->outliner->worker, bool, units->graph->count);
+    mark_results(units->graph, is_result);
+    for (const Group *group = units->groups; group < units->groups + units->group_count; group++) {
         for (uint32_t at = 0; at < group->outputs.count; at++) {
-            const Node *node = &steps->graph->nodes[group->outputs.at[at]];
+            const Node *node = &units->graph->nodes[group->outputs.at[at]];
             size_t slot = hash_stir(0, (uintptr_t)node->type) % CACHED_TYPES;
             if (cache[slot].type != node->type) {
                 cache[slot].type = node->type;
                 cache[slot].record = type_to_record(rebuilder->outliner->worker,
-                                                    steps->graph->dim_names, node->type);
+                                                    units->graph->dim_names, node->type);
             }
             if (!cache[slot].record || is_result[group->outputs.at[at]] ||
-                graph_declared(steps->graph, node))
+                graph_declared(units->graph, node))
                 continue;
             uint32_t position = rebuilder->graphs[node->scope].value_info_count++;
             rebuilder->drafts[node->scope].value_infos[position] =
-                (ValueRecord){graph_value_name(steps->graph, node), cache[slot].record};
+                (ValueRecord){graph_value_name(units->graph, node), cache[slot].record};
         }
     }
     block_free(is_result);
@@ -223,27 +222,27 @@ static void raise_ir_version(Worker *worker, const Graph *graph, Model *model)
     model->ir_version = IR_WITH_FUNCTIONS;
 }
 
-static Rebuilder rebuilder_new(Outliner *outliner, const Steps *steps, bool lift_constants)
+static Rebuilder rebuilder_new(Outliner *outliner, const Units *units, bool lift_constants)
 {
     Worker *worker = outliner->worker;
     const Graph *graph = outliner->graph;
     Rebuilder rebuilder = {outliner,
-                           steps,
+                           units,
                            lift_constants,
                            NEW(worker, GraphRecord, graph->scope_count),
                            NEW(worker, Draft, graph->scope_count),
 
                            NEW(worker, Naming, outliner->rules->target_count),
                            BLOCK(worker, bool, graph->count)};
-    for (const Group *region = steps->groups; region < steps->groups + steps->group_count; region++)
-        rebuilder.drafts[steps->at[region->steps[0]].scope].region_outputs += region->outputs.count;
+    for (const Group *group = units->groups; group < units->groups + units->group_count; group++)
+        rebuilder.drafts[units->at[group->units[0]].scope].group_outputs += group->outputs.count;
     for (uint32_t scope = 0; scope < graph->scope_count; scope++) {
         const GraphRecord *old = graph->scopes[scope].record;
         Draft *draft = &rebuilder.drafts[scope];
         *draft =
             (Draft){NEW(worker, NodeRecord, old->node_count), NEW(worker, bool, old->tensor_count),
                     NEW(worker, bool, old->value_info_count),
-                    NEW(worker, ValueRecord, old->value_info_count + draft->region_outputs)};
+                    NEW(worker, ValueRecord, old->value_info_count + draft->group_outputs)};
         rebuilder.graphs[scope] = *old;
         rebuilder.graphs[scope].nodes = draft->nodes;
         rebuilder.graphs[scope].node_count = 0;
@@ -256,16 +255,16 @@ static Rebuilder rebuilder_new(Outliner *outliner, const Steps *steps, bool lift
     return rebuilder;
 }
 
-const Model *outline_regions(Outliner *outliner, const Steps *steps, bool lift_constants)
+const Model *outline_groups(Outliner *outliner, const Units *units, bool lift_constants)
 {
     Worker *worker = outliner->worker;
     const Graph *graph = outliner->graph;
-    if (steps->group_count == 0 && outliner->functions.count == graph->model->function_count)
+    if (units->group_count == 0 && outliner->functions.count == graph->model->function_count)
         return graph->model;
-    Rebuilder rebuilder = rebuilder_new(outliner, steps, lift_constants);
+    Rebuilder rebuilder = rebuilder_new(outliner, units, lift_constants);
     find_visible(&rebuilder);
-    outliner_reserve(outliner, steps->group_count);
-    steps_in_order(worker, steps, place_step, &rebuilder);
+    outliner_reserve(outliner, units->group_count);
+    units_in_order(worker, units, place_unit, &rebuilder);
     note_departures(&rebuilder);
     for (uint32_t scope = 0; scope < graph->scope_count; scope++)
         keep_the_rest(worker, &rebuilder.drafts[scope], &rebuilder.graphs[scope]);

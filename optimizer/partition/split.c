@@ -1,4 +1,4 @@
-/* Steps fall into stages: the host runs all that it can in the even ones, and regions run in the
+/* Units fall into stages: the host runs all that it can in the even ones, and groups run in the
  * odd ones. Each even stage is one part. Constant nodes belong to none, and go where they are read.
  */
 #include "optimizer/partition/split.h"
@@ -7,12 +7,12 @@
 #include "optimizer/model/functions/functions.h"
 #include "optimizer/model/functions/inline.h"
 #include "optimizer/partition/domains.h"
-#include "optimizer/partition/steps.h"
+#include "optimizer/partition/units.h"
 
 typedef struct Splitter {
     Worker *worker;
     const Graph *graph;
-    Steps steps;
+    Units units;
     Table *functions;
 } Splitter;
 
@@ -24,47 +24,47 @@ typedef struct Contents {
     LIST(ValueRecord) inputs, optional_inputs, outputs;
 } Contents;
 
-static Str target_of(const Step *step)
+static Str target_of(const Unit *unit)
 {
-    return target_of_domain(step->record->op->domain);
+    return target_of_domain(unit->record->op->domain);
 }
 
-static bool is_top_level_call(const Step *step)
+static bool is_top_level_call(const Unit *unit)
 {
-    return step->scope == 0 && step->size > 0;
+    return unit->scope == 0 && unit->size > 0;
 }
 
-static uint32_t *find_stages(Worker *worker, const Steps *steps)
+static uint32_t *find_stages(Worker *worker, const Units *units)
 {
-    uint32_t *stages = BLOCK(worker, uint32_t, steps->count);
-    for (uint32_t index = 0; index < steps->count; index++) {
-        const Step *step = &steps->at[index];
-        ValueSpan reads = step_reads(steps, step);
+    uint32_t *stages = BLOCK(worker, uint32_t, units->count);
+    for (uint32_t index = 0; index < units->count; index++) {
+        const Unit *unit = &units->at[index];
+        ValueSpan reads = unit_reads(units, unit);
         uint32_t stage = 0;
         for (uint32_t at = 0; at < reads.count; at++) {
-            uint32_t giver = step_giving(steps, reads.at[at], step->scope);
-            if (giver != NO_STEP && stages[giver] > stage)
+            uint32_t giver = unit_giving(units, reads.at[at], unit->scope);
+            if (giver != NO_UNIT && stages[giver] > stage)
                 stage = stages[giver];
         }
-        stages[index] = stage + (stage % 2 != (target_of(step).size > 0));
+        stages[index] = stage + (stage % 2 != (target_of(unit).size > 0));
     }
     return stages;
 }
 
 /* Numbers the parts in the order of their stages, and returns how many there are. */
-static uint32_t assign_parts(Worker *worker, Steps *steps)
+static uint32_t assign_parts(Worker *worker, Units *units)
 {
-    uint32_t *stages = find_stages(worker, steps);
-    uint32_t *first = BLOCK(worker, uint32_t, steps->count + 2); /* part, of each stage */
-    for (uint32_t index = 0; index < steps->count; index++)
-        if (is_top_level_call(&steps->at[index]))
+    uint32_t *stages = find_stages(worker, units);
+    uint32_t *first = BLOCK(worker, uint32_t, units->count + 2); /* part, of each stage */
+    for (uint32_t index = 0; index < units->count; index++)
+        if (is_top_level_call(&units->at[index]))
             first[stages[index] + 1] = stages[index] % 2 ? first[stages[index] + 1] + 1 : 1;
-    for (uint32_t stage = 0; stage <= steps->count; stage++)
+    for (uint32_t stage = 0; stage <= units->count; stage++)
         first[stage + 1] += first[stage];
-    uint32_t count = first[steps->count + 1];
-    for (uint32_t index = 0; index < steps->count; index++) {
-        if (is_top_level_call(&steps->at[index])) {
-            steps->at[index].group = first[stages[index]];
+    uint32_t count = first[units->count + 1];
+    for (uint32_t index = 0; index < units->count; index++) {
+        if (is_top_level_call(&units->at[index])) {
+            units->at[index].group = first[stages[index]];
             first[stages[index]] += stages[index] % 2;
         }
     }
@@ -113,9 +113,9 @@ static void add_input(const Splitter *splitter, Contents *contents, Value value)
         LIST_PUSH(worker, contents->optional_inputs, interface_value(splitter, value));
 }
 
-/* The model around the contents. A region's own function is inlined. */
+/* The model around the contents. A group's own function is inlined. */
 static const Model *part_model(const Splitter *splitter, const Contents *contents, Str name,
-                               Str region_domain)
+                               Str group_domain)
 {
     Worker *worker = splitter->worker;
     const Model *whole = splitter->graph->model;
@@ -134,33 +134,33 @@ static const Model *part_model(const Splitter *splitter, const Contents *content
                                  .outputs = contents->outputs.at,
                                  .output_count = contents->outputs.count};
     model_keep_called(worker, model, splitter->functions);
-    return region_domain.size > 0 ? model_inline_domain(worker, model, region_domain) : model;
+    return group_domain.size > 0 ? model_inline_domain(worker, model, group_domain) : model;
 }
 
 static Part make_part(const Splitter *splitter, const Group *group)
 {
     Worker *worker = splitter->worker;
-    const Step *steps = splitter->steps.at;
+    const Unit *units = splitter->units.at;
     Contents contents = {0};
     for (uint32_t at = 0; at < group->inputs.count; at++)
         add_input(splitter, &contents, group->inputs.at[at]);
     Part part = {.input_count = contents.inputs.count};
     for (uint32_t at = 0; at < contents.optional_inputs.count; at++)
         LIST_PUSH(worker, contents.inputs, contents.optional_inputs.at[at]);
-    for (uint32_t at = 0; at < group->step_count; at++)
-        LIST_PUSH(worker, contents.nodes, *steps[group->steps[at]].record);
+    for (uint32_t at = 0; at < group->unit_count; at++)
+        LIST_PUSH(worker, contents.nodes, *units[group->units[at]].record);
     for (uint32_t at = 0; at < group->outputs.count; at++)
         LIST_PUSH(worker, contents.outputs, interface_value(splitter, group->outputs.at[at]));
 
-    if (group->step_count > 0)
-        part.target = target_of(&steps[group->steps[0]]);
-    const OpRecord *region = part.target.size > 0 ? steps[group->steps[0]].record->op : NULL;
-    part.model = part_model(splitter, &contents, region ? region->type : STR("host"),
-                            region ? region->domain : (Str){0});
+    if (group->unit_count > 0)
+        part.target = target_of(&units[group->units[0]]);
+    const OpRecord *call = part.target.size > 0 ? units[group->units[0]].record->op : NULL;
+    part.model = part_model(splitter, &contents, call ? call->type : STR("host"),
+                            call ? call->domain : (Str){0});
     return part;
 }
 
-/* The model's outputs that no step computes and no caller has to feed, as a group of no steps. */
+/* The model's outputs that no unit computes and no caller has to feed, as a group of no units. */
 static Group stored_outputs(Worker *worker, const Graph *graph)
 {
     LIST(Value) values = {0};
@@ -181,18 +181,18 @@ static Group stored_outputs(Worker *worker, const Graph *graph)
 Parts model_split(Worker *worker, const Model *model)
 {
     Graph *graph = graph_link(worker, model, &(GraphOptions){.literal = true});
-    Splitter splitter = {worker, graph, steps_new(worker, graph, NULL),
+    Splitter splitter = {worker, graph, units_new(worker, graph, NULL),
                          functions_index(worker, model)};
-    Steps *steps = &splitter.steps;
-    steps_wire(worker, steps, assign_parts(worker, steps));
+    Units *units = &splitter.units;
+    units_wire(worker, units, assign_parts(worker, units));
 
     LIST(Part) parts = {0};
-    for (uint32_t group = 0; group < steps->group_count; group++)
-        LIST_PUSH(worker, parts, make_part(&splitter, &steps->groups[group]));
+    for (uint32_t group = 0; group < units->group_count; group++)
+        LIST_PUSH(worker, parts, make_part(&splitter, &units->groups[group]));
     Group stored = stored_outputs(worker, graph);
     if (stored.outputs.count > 0)
         LIST_PUSH(worker, parts, make_part(&splitter, &stored));
-    steps_free(steps);
+    units_free(units);
     graph_free(graph);
     return (Parts){parts.at, parts.count};
 }

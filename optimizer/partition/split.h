@@ -16,7 +16,7 @@ typedef struct Parts {
     uint32_t count;
 } Parts;
 
-/* A part for each region that the main graph calls, and as few as can be for the host. */
+/* A part for each group that the main graph calls, and as few as can be for the host. */
 Parts model_split(Worker *worker, const Model *model);
 
 #endif

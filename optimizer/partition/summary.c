@@ -4,21 +4,21 @@
 
 #include "parallel/table.h"
 
-enum { AFTER_REGION = 1, BEFORE_REGION = 2, EXPECTED_OPS = 256 };
+enum { AFTER_GROUP = 1, BEFORE_GROUP = 2, EXPECTED_OPS = 256 };
 
-static void count_regions(Worker *worker, const Steps *steps, regraft_target_summary *targets,
-                          regraft_partition_report *report)
+static void count_groups(Worker *worker, const Units *units, regraft_target_summary *targets,
+                         regraft_partition_report *report)
 {
-    bool *crosses = BLOCK(worker, bool, steps->graph->count);
-    for (const Step *step = steps->at; step < steps->at + steps->count; step++) {
-        report->nodes += step->size;
-        report->host_nodes += step->group == NO_GROUP ? step->size : 0;
+    bool *crosses = BLOCK(worker, bool, units->graph->count);
+    for (const Unit *unit = units->at; unit < units->at + units->count; unit++) {
+        report->nodes += unit->size;
+        report->host_nodes += unit->group == NO_GROUP ? unit->size : 0;
     }
-    for (const Group *group = steps->groups; group < steps->groups + steps->group_count; group++) {
-        regraft_target_summary *target = &targets[steps->at[group->steps[0]].target];
+    for (const Group *group = units->groups; group < units->groups + units->group_count; group++) {
+        regraft_target_summary *target = &targets[units->at[group->units[0]].target];
         uint64_t size = 0;
-        for (uint32_t at = 0; at < group->step_count; at++)
-            size += steps->at[group->steps[at]].size;
+        for (uint32_t at = 0; at < group->unit_count; at++)
+            size += units->at[group->units[at]].size;
         target->regions++;
         target->nodes += size;
         target->largest = size > target->largest ? size : target->largest;
@@ -26,35 +26,35 @@ static void count_regions(Worker *worker, const Steps *steps, regraft_target_sum
         for (uint32_t at = 0; at < group->outputs.count; at++)
             crosses[group->outputs.at[at]] = true;
         for (uint32_t at = 0; at < group->inputs.count; at++) {
-            NodeKind kind = steps->graph->nodes[group->inputs.at[at]].kind;
+            NodeKind kind = units->graph->nodes[group->inputs.at[at]].kind;
             if (kind != NODE_CONSTANT && kind != NODE_STORED) {
                 target->inputs++;
                 crosses[group->inputs.at[at]] = true;
             }
         }
     }
-    for (Value value = 0; value < steps->graph->count; value++)
+    for (Value value = 0; value < units->graph->count; value++)
         report->crossing_tensors += crosses[value];
     block_free(crosses);
 }
 
-/* For each step: whether a region lies before it, after it, or both. */
-static uint8_t *find_sides(Worker *worker, const Steps *steps)
+/* For each unit: whether a group lies before it, after it, or both. */
+static uint8_t *find_sides(Worker *worker, const Units *units)
 {
-    uint8_t *sides = BLOCK(worker, uint8_t, steps->count);
-    for (uint32_t index = 0; index < steps->count; index++) {
-        const Step *step = &steps->at[index];
-        ValueSpan reads = step_reads(steps, step);
-        sides[index] = step->group == NO_GROUP ? 0 : AFTER_REGION | BEFORE_REGION;
+    uint8_t *sides = BLOCK(worker, uint8_t, units->count);
+    for (uint32_t index = 0; index < units->count; index++) {
+        const Unit *unit = &units->at[index];
+        ValueSpan reads = unit_reads(units, unit);
+        sides[index] = unit->group == NO_GROUP ? 0 : AFTER_GROUP | BEFORE_GROUP;
         for (uint32_t at = 0; at < reads.count; at++)
-            if (steps->step_of[reads.at[at]] != NO_STEP)
-                sides[index] |= sides[steps->step_of[reads.at[at]]] & AFTER_REGION;
+            if (units->unit_of[reads.at[at]] != NO_UNIT)
+                sides[index] |= sides[units->unit_of[reads.at[at]]] & AFTER_GROUP;
     }
-    for (uint32_t index = steps->count; index-- > 0;) {
-        ValueSpan reads = step_reads(steps, &steps->at[index]);
+    for (uint32_t index = units->count; index-- > 0;) {
+        ValueSpan reads = unit_reads(units, &units->at[index]);
         for (uint32_t at = 0; at < reads.count; at++)
-            if (steps->step_of[reads.at[at]] != NO_STEP)
-                sides[steps->step_of[reads.at[at]]] |= sides[index] & BEFORE_REGION;
+            if (units->unit_of[reads.at[at]] != NO_UNIT)
+                sides[units->unit_of[reads.at[at]]] |= sides[index] & BEFORE_GROUP;
     }
     return sides;
 }
@@ -78,14 +78,14 @@ static int compare_splitters(const void *left, const void *right)
     return a->nodes != b->nodes ? (a->nodes < b->nodes ? 1 : -1) : strcmp(a->op, b->op);
 }
 
-static void find_splitters(Worker *worker, const Steps *steps, regraft_partition_report *report)
+static void find_splitters(Worker *worker, const Units *units, regraft_partition_report *report)
 {
-    uint8_t *sides = find_sides(worker, steps);
+    uint8_t *sides = find_sides(worker, units);
     Table *table = table_new(worker, EXPECTED_OPS);
     LIST(Tally *) tallies = {0};
-    for (uint32_t index = 0; index < steps->count; index++) {
-        const OpRecord *op = steps->at[index].record->op;
-        if (steps->at[index].target != HOST || sides[index] != (AFTER_REGION | BEFORE_REGION))
+    for (uint32_t index = 0; index < units->count; index++) {
+        const OpRecord *op = units->at[index].record->op;
+        if (units->at[index].target != HOST || sides[index] != (AFTER_GROUP | BEFORE_GROUP))
             continue;
         uint64_t hash = op_name_hash(op->domain, op->type);
         Tally *tally = (Tally *)entry_pointer(table_find(table, hash, tallies_op, op));
@@ -108,14 +108,14 @@ static void find_splitters(Worker *worker, const Steps *steps, regraft_partition
     report->splitter_count = tallies.count;
 }
 
-void summarize_regions(Worker *worker, const Steps *steps, const RuleSet *rules,
-                       regraft_partition_report *report)
+void summarize_groups(Worker *worker, const Units *units, const RuleSet *rules,
+                      regraft_partition_report *report)
 {
     regraft_target_summary *targets = NEW(worker, regraft_target_summary, rules->target_count);
     for (uint32_t target = 0; target < rules->target_count; target++)
         targets[target].name = str_shown(worker, rules->targets[target].name);
     report->targets = targets;
     report->target_count = rules->target_count;
-    count_regions(worker, steps, targets, report);
-    find_splitters(worker, steps, report);
+    count_groups(worker, units, targets, report);
+    find_splitters(worker, units, report);
 }

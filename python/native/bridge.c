@@ -10,7 +10,7 @@ enum { POLL_MILLISECONDS = 50 };
 static int64_t milliseconds_now(void)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 

@@ -1,8 +1,8 @@
 /* Tensors too large to write in a test, checked in the streams that would be written. */
 #include <criterion/criterion.h>
 
-#include "io/flush.h"
 #include "io/msgpack/native.h"
+#include "io/write/flush.h"
 
 static Model model_of(TensorRecord *record, const int64_t *size, const Deferred *deferred)
 {

@@ -9,13 +9,13 @@
  * operands. */
 #include "optimizer/ops/fold/deferred.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "optimizer/ops/arrays/strided.h"
 #include "optimizer/ops/elementwise/batch.h"
 #include "optimizer/ops/infer/infer.h"
 #include "optimizer/ops/shape/transpose.h"
+#include "parallel/linux.h"
 #include "parallel/regions.h"
 
 enum {
@@ -63,12 +63,10 @@ static DeferredFold *fold_behind(const Tensor *tensor)
 /* Maps pages that are about to be read, which costs less than a fault for every few of them. */
 static void populate(const Tensor *tensor)
 {
-#ifdef MADV_POPULATE_READ
     if (tensor->file && tensor->size >= WORTH_POPULATING) {
         size_t into_page = (uintptr_t)tensor->data % (size_t)getpagesize();
-        madvise((char *)tensor->data - into_page, tensor->size + into_page, MADV_POPULATE_READ);
+        linux_load_pages((char *)tensor->data - into_page, tensor->size + into_page);
     }
-#endif
 }
 
 /* The operands of one computation, each with data. */

@@ -1,4 +1,4 @@
-#include "io/foreign.h"
+#include "io/read/foreign.h"
 
 #include <ctype.h>
 #include <strings.h>

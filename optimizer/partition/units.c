@@ -1,4 +1,4 @@
-#include "optimizer/partition/steps.h"
+#include "optimizer/partition/units.h"
 
 /* What bodies capture, as a list for each call that owns bodies. */
 typedef struct Capture {
@@ -70,70 +70,70 @@ static Value *append_reads(const Graph *graph, ValueSpan values, Value *reads)
     return reads;
 }
 
-Steps steps_new(Worker *worker, const Graph *graph, const Claims *claims)
+Units units_new(Worker *worker, const Graph *graph, const Claims *claims)
 {
     Captures captures = find_captures(worker, graph);
-    Steps steps = {graph, BLOCK(worker, Step, graph->count + 1),
+    Units units = {graph, BLOCK(worker, Unit, graph->count + 1),
                    .reads = BLOCK(worker, Value, most_reads(graph, claims, &captures)),
-                   .step_of = BLOCK(worker, uint32_t, graph->count)};
-    Value *reads = steps.reads;
+                   .unit_of = BLOCK(worker, uint32_t, graph->count)};
+    Value *reads = units.reads;
     for (Value value = 0; value < graph->count; value++) {
         const Node *node = &graph->nodes[value];
-        steps.step_of[value] = node->kind == NODE_OUTPUT ? steps.step_of[*node->operands] : NO_STEP;
-        Step step = {record_of(graph, value),
+        units.unit_of[value] = node->kind == NODE_OUTPUT ? units.unit_of[*node->operands] : NO_UNIT;
+        Unit unit = {record_of(graph, value),
                      value,
                      node->scope,
                      claims ? claims->targets[value] : HOST,
                      node->kind == NODE_CALL,
-                     (uint32_t)(reads - steps.reads),
+                     (uint32_t)(reads - units.reads),
                      NO_GROUP};
-        if (!step.record || !in_main_graph(graph, node))
+        if (!unit.record || !in_main_graph(graph, node))
             continue;
         ValueSpan operands = {node->operands, node_input_count(node)};
         if (claims && claims->taken_by[value]) {
             const Composite *composite = &claims->composites.at[claims->taken_by[value] - 1];
             if (value != producer_of(graph, composite->root))
                 continue;
-            step.record = &composite->call;
-            step.size = composite->calls.count;
+            unit.record = &composite->call;
+            unit.size = composite->calls.count;
             operands = composite->inputs;
         }
         reads = append_reads(graph, operands, reads);
         for (uint32_t link = captures.first[value]; link; link = captures.links.at[link].next)
             *reads++ = captures.links.at[link].value;
-        steps.step_of[value] = steps.count;
-        steps.at[steps.count++] = step;
+        units.unit_of[value] = units.count;
+        units.at[units.count++] = unit;
     }
-    steps.at[steps.count].first_read = (uint32_t)(reads - steps.reads);
+    units.at[units.count].first_read = (uint32_t)(reads - units.reads);
     block_free(captures.first);
-    return steps;
+    return units;
 }
 
-void steps_free(Steps *steps)
+void units_free(Units *units)
 {
-    block_free(steps->at);
-    block_free(steps->reads);
-    block_free(steps->step_of);
-    block_free(steps->shared);
+    block_free(units->at);
+    block_free(units->reads);
+    block_free(units->unit_of);
+    block_free(units->shared);
 }
 
 /* Wiring */
 
-static uint32_t group_giving(const Steps *steps, Value value)
+static uint32_t group_giving(const Units *units, Value value)
 {
-    return steps->step_of[value] == NO_STEP ? NO_GROUP : steps->at[steps->step_of[value]].group;
+    return units->unit_of[value] == NO_UNIT ? NO_GROUP : units->at[units->unit_of[value]].group;
 }
 
-static void list_members(Worker *worker, Steps *steps)
+static void list_members(Worker *worker, Units *units)
 {
-    for (const Step *step = steps->at; step < steps->at + steps->count; step++)
-        if (step->group != NO_GROUP)
-            steps->groups[step->group].step_count++;
-    for (Group *group = steps->groups; group < steps->groups + steps->group_count; group++)
-        group->steps = NEW(worker, uint32_t, group->step_count) + group->step_count;
-    for (uint32_t step = steps->count; step-- > 0;)
-        if (steps->at[step].group != NO_GROUP)
-            *(uint32_t *)--steps->groups[steps->at[step].group].steps = step;
+    for (const Unit *unit = units->at; unit < units->at + units->count; unit++)
+        if (unit->group != NO_GROUP)
+            units->groups[unit->group].unit_count++;
+    for (Group *group = units->groups; group < units->groups + units->group_count; group++)
+        group->units = NEW(worker, uint32_t, group->unit_count) + group->unit_count;
+    for (uint32_t unit = units->count; unit-- > 0;)
+        if (units->at[unit].group != NO_GROUP)
+            *(uint32_t *)--units->groups[units->at[unit].group].units = unit;
 }
 
 void mark_values(ValueSpan values, bool *marks)
@@ -148,27 +148,27 @@ void mark_results(const Graph *graph, bool *marks)
         mark_values(results_of_scope(graph, scope), marks);
 }
 
-void mark_loose_reads(const Steps *steps, bool *marks)
+void mark_loose_reads(const Units *units, bool *marks)
 {
-    for (const Step *step = steps->at; step < steps->at + steps->count; step++)
-        if (step->group == NO_GROUP)
-            mark_values(step_reads(steps, step), marks);
-    mark_results(steps->graph, marks);
+    for (const Unit *unit = units->at; unit < units->at + units->count; unit++)
+        if (unit->group == NO_GROUP)
+            mark_values(unit_reads(units, unit), marks);
+    mark_results(units->graph, marks);
 }
 
 /* `reader` holds, for each value, 1 + the latest group that takes it as an input. */
-static void list_inputs(Worker *worker, const Steps *steps, uint32_t *reader)
+static void list_inputs(Worker *worker, const Units *units, uint32_t *reader)
 {
-    Value *inputs = BLOCK(worker, Value, steps->at[steps->count].first_read);
-    for (uint32_t index = 0; index < steps->group_count; index++) {
-        Group *group = &steps->groups[index];
+    Value *inputs = BLOCK(worker, Value, units->at[units->count].first_read);
+    for (uint32_t index = 0; index < units->group_count; index++) {
+        Group *group = &units->groups[index];
         group->inputs.at = inputs;
-        for (uint32_t member = 0; member < group->step_count; member++) {
-            ValueSpan reads = step_reads(steps, &steps->at[group->steps[member]]);
+        for (uint32_t member = 0; member < group->unit_count; member++) {
+            ValueSpan reads = unit_reads(units, &units->at[group->units[member]]);
             for (const Value *read = reads.at; read < reads.at + reads.count; read++) {
-                if (reader[*read] == index + 1 || group_giving(steps, *read) == index)
+                if (reader[*read] == index + 1 || group_giving(units, *read) == index)
                     continue;
-                steps->shared[*read] |= reader[*read] != 0;
+                units->shared[*read] |= reader[*read] != 0;
                 reader[*read] = index + 1;
                 *inputs++ = *read;
             }
@@ -177,71 +177,71 @@ static void list_inputs(Worker *worker, const Steps *steps, uint32_t *reader)
     }
 }
 
-static void list_outputs(Worker *worker, const Steps *steps, const uint32_t *reader)
+static void list_outputs(Worker *worker, const Units *units, const uint32_t *reader)
 {
-    const Graph *graph = steps->graph;
+    const Graph *graph = units->graph;
     typedef LIST(Value) Outputs;
-    Outputs *outputs = BLOCK(worker, Outputs, steps->group_count);
+    Outputs *outputs = BLOCK(worker, Outputs, units->group_count);
     for (Value value = 0; value < graph->count; value++) {
-        uint32_t group = group_giving(steps, value);
-        if (group != NO_GROUP && (reader[value] || steps->shared[value]) &&
+        uint32_t group = group_giving(units, value);
+        if (group != NO_GROUP && (reader[value] || units->shared[value]) &&
             name_of(graph, value).size > 0)
             LIST_PUSH(worker, outputs[group], value);
     }
     for (Value value = graph->count; value-- > 0;) {
-        uint32_t group = group_giving(steps, value);
+        uint32_t group = group_giving(units, value);
         if (group != NO_GROUP && outputs[group].count == 0 && name_of(graph, value).size > 0)
             LIST_PUSH(worker, outputs[group], value);
     }
-    for (uint32_t group = 0; group < steps->group_count; group++)
-        steps->groups[group].outputs = (ValueSpan){outputs[group].at, outputs[group].count};
+    for (uint32_t group = 0; group < units->group_count; group++)
+        units->groups[group].outputs = (ValueSpan){outputs[group].at, outputs[group].count};
     block_free(outputs);
 }
 
-void steps_wire(Worker *worker, Steps *steps, uint32_t group_count)
+void units_wire(Worker *worker, Units *units, uint32_t group_count)
 {
-    const Graph *graph = steps->graph;
-    steps->groups = NEW(worker, Group, group_count);
-    steps->group_count = group_count;
-    steps->shared = BLOCK(worker, bool, graph->count);
-    list_members(worker, steps);
-    mark_loose_reads(steps, steps->shared);
+    const Graph *graph = units->graph;
+    units->groups = NEW(worker, Group, group_count);
+    units->group_count = group_count;
+    units->shared = BLOCK(worker, bool, graph->count);
+    list_members(worker, units);
+    mark_loose_reads(units, units->shared);
     uint32_t *reader = BLOCK(worker, uint32_t, graph->count);
-    list_inputs(worker, steps, reader);
-    list_outputs(worker, steps, reader);
+    list_inputs(worker, units, reader);
+    list_outputs(worker, units, reader);
     block_free(reader);
 }
 
 /* Order */
 
-static uint32_t leader_of(const Steps *steps, uint32_t step)
+static uint32_t leader_of(const Units *units, uint32_t unit)
 {
-    uint32_t group = steps->at[step].group;
-    return group == NO_GROUP ? step : steps->groups[group].steps[0];
+    uint32_t group = units->at[unit].group;
+    return group == NO_GROUP ? unit : units->groups[group].units[0];
 }
 
-void steps_in_order(Worker *worker, const Steps *steps, StepVisitor visit, void *context)
+void units_in_order(Worker *worker, const Units *units, UnitVisitor visit, void *context)
 {
-    uint32_t *stack = BLOCK(worker, uint32_t, steps->count);
-    uint32_t *visits = BLOCK(worker, uint32_t, steps->count); /* reads followed, from 1 */
-    for (uint32_t first = 0, depth = 0; first < steps->count; first++) {
-        if (!visits[first] && leader_of(steps, first) == first) {
+    uint32_t *stack = BLOCK(worker, uint32_t, units->count);
+    uint32_t *visits = BLOCK(worker, uint32_t, units->count); /* reads followed, from 1 */
+    for (uint32_t first = 0, depth = 0; first < units->count; first++) {
+        if (!visits[first] && leader_of(units, first) == first) {
             visits[first] = 1;
             stack[depth++] = first;
         }
         while (depth > 0) {
-            const Step *step = &steps->at[stack[depth - 1]];
-            ValueSpan reads = step->group == NO_GROUP ? step_reads(steps, step)
-                                                      : steps->groups[step->group].inputs;
+            const Unit *unit = &units->at[stack[depth - 1]];
+            ValueSpan reads = unit->group == NO_GROUP ? unit_reads(units, unit)
+                                                      : units->groups[unit->group].inputs;
             uint32_t position = visits[stack[depth - 1]]++ - 1;
             if (position == reads.count) {
-                visit(context, step);
+                visit(context, unit);
                 depth--;
                 continue;
             }
-            uint32_t giver = step_giving(steps, reads.at[position], step->scope);
-            if (giver != NO_STEP && !visits[leader_of(steps, giver)]) {
-                stack[depth] = leader_of(steps, giver);
+            uint32_t giver = unit_giving(units, reads.at[position], unit->scope);
+            if (giver != NO_UNIT && !visits[leader_of(units, giver)]) {
+                stack[depth] = leader_of(units, giver);
                 visits[stack[depth++]] = 1;
             }
         }

@@ -1,14 +1,13 @@
-#include "io/output.h"
+#include "io/disk/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/fs.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "io/file.h"
+#include "io/disk/file.h"
+#include "parallel/linux.h"
 
 enum { MOST_LINKS = 40, NEW_FILE_MODE = 0666, DISK_BLOCK = 4096, WORTH_CLONING = 256 << 10 };
 
@@ -40,14 +39,6 @@ static void discard(void *resource)
         unlink(output->temporary);
 }
 
-/* Links the nameless file to `path`, which must be free. */
-static bool link_nameless(const Output *output, const char *path)
-{
-    char own[32];
-    (void)snprintf(own, sizeof own, "/proc/self/fd/%d", output->descriptor);
-    return linkat(AT_FDCWD, own, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
-}
-
 /* Gives the nameless file a hidden name, or creates the file under one. */
 static void take_hidden_name(Worker *worker, Output *output)
 {
@@ -56,7 +47,7 @@ static void take_hidden_name(Worker *worker, Output *output)
         const char *name = str_format(worker, "%s/.regraft-%d-%u", folder, getpid(), attempt).at;
         bool taken;
         if (output->descriptor >= 0) {
-            taken = link_nameless(output, name);
+            taken = linux_link_nameless(output->descriptor, name);
         } else {
             output->descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, NEW_FILE_MODE);
             taken = output->descriptor >= 0;
@@ -100,9 +91,7 @@ Output *output_open(Worker *worker, const char *path, const char *like)
     Output *output = NEW(worker, Output, 1);
     *output = (Output){path, NULL, -1};
     job_defer(worker, discard, output);
-    if (access("/proc/self/fd", F_OK) == 0)
-        output->descriptor =
-            open(path_folder(worker, path), O_TMPFILE | O_WRONLY | O_CLOEXEC, NEW_FILE_MODE);
+    output->descriptor = linux_open_nameless(path_folder(worker, path), NEW_FILE_MODE);
     if (output->descriptor < 0)
         take_hidden_name(worker, output);
     take_over_access(output, like);
@@ -112,7 +101,7 @@ Output *output_open(Worker *worker, const char *path, const char *like)
 /* This also spares the stall with which ext4 allocates a file's blocks when it replaces another. */
 void output_reserve(Worker *worker, const Output *output, size_t size)
 {
-    if (fallocate(output->descriptor, 0, 0, (off_t)size) != 0 &&
+    if (!linux_reserve(output->descriptor, size) &&
         (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
         fail_writing(worker);
 }
@@ -131,10 +120,12 @@ void output_write(Worker *worker, const Output *output, Str bytes, size_t offset
 
 size_t output_clone(const Output *output, const Tensor *tensor, size_t offset)
 {
-    struct file_clone_range range = {tensor->file->descriptor, tensor_file_offset(tensor),
-                                     tensor->size - tensor->size % DISK_BLOCK, offset};
-    bool suits = tensor->size >= WORTH_CLONING && (range.src_offset | offset) % DISK_BLOCK == 0;
-    return suits && ioctl(output->descriptor, FICLONERANGE, &range) == 0 ? range.src_length : 0;
+    size_t from = tensor_file_offset(tensor), size = tensor->size - tensor->size % DISK_BLOCK;
+    if (size < WORTH_CLONING || (from | offset) % DISK_BLOCK != 0)
+        return 0;
+    return linux_share_blocks(tensor->file->descriptor, from, output->descriptor, offset, size)
+               ? size
+               : 0;
 }
 
 /* Some file systems cannot sync a folder, and nobody can sync one that they may not read. */
@@ -152,7 +143,7 @@ bool output_commit(Worker *worker, Output *output)
     const char *folder = path_folder(worker, output->path);
     if (output->is_durable && fsync(output->descriptor) != 0 && errno != EINVAL)
         fail_writing(worker);
-    if (output->temporary || !link_nameless(output, output->path)) {
+    if (output->temporary || !linux_link_nameless(output->descriptor, output->path)) {
         take_hidden_name(worker, output);
 
         /* A network file system may report a failed write as late as this. */

@@ -1,9 +1,9 @@
 /* The stream is cut into shares at known offsets, which threads take in order. The kernel lets one
  * thread at a time write to a file, so all else is done outside that call: weights are read into
  * the thread's cache first, since `copy_file_range` would read them under the lock. */
-#include "io/flush.h"
+#include "io/write/flush.h"
 
-#include "io/spout.h"
+#include "io/write/buffer.h"
 #include "parallel/regions.h"
 
 enum { SHARE = 1 << 20, WORTH_THREADS = 2 << 20, THREADS_FOR_WEIGHTS = 4, MOST_MAPPED = 48 << 20 };
@@ -26,11 +26,11 @@ typedef struct Flush {
     uint32_t threads;
     LIST(Piece) pieces;
     LIST(Share) shares;
-    Share open;     /* the one that is being planned */
-    size_t mapped;  /* bytes of the planned deferred folds, whose operands may be resident all at
-                       once */
-    Spout **spouts; /* for each thread */
-    atomic_size_t *made; /* for each splice that is deferred, its bytes so far */
+    Share open;    /* the one that is being planned */
+    size_t mapped; /* bytes of the planned deferred folds, whose operands may be resident all at
+                      once */
+    OutputBuffer **buffers; /* for each thread */
+    atomic_size_t *made;    /* for each splice that is deferred, its bytes so far */
 } Flush;
 
 static size_t planned_size(const Flush *flush)
@@ -62,18 +62,18 @@ static void plan_piece(Worker *worker, Flush *flush, Piece rest, size_t unit)
     }
 }
 
-static void pour_computed(Spout *spout, const Flush *flush, Piece piece)
+static void write_computed(OutputBuffer *buffer, const Flush *flush, Piece piece)
 {
-    Worker *worker = spout->worker;
+    Worker *worker = buffer->worker;
     const Tensor *tensor = piece.splice->tensor;
     ScratchMark start = scratch_mark(worker);
     const Deferred *deferred = tensor->deferred;
     if (deferred->load)
         deferred = deferred->load(worker, deferred);
-    size_t step = region_count(SPOUT_FILL, deferred->band) * deferred->band;
-    for (size_t done = 0; done < piece.size; done += step) {
-        size_t size = piece.size - done < step ? piece.size - done : step;
-        char *into = spout_room(spout, size);
+    size_t stride = region_count(BUFFER_FILL, deferred->band) * deferred->band;
+    for (size_t done = 0; done < piece.size; done += stride) {
+        size_t size = piece.size - done < stride ? piece.size - done : stride;
+        char *into = buffer_room(buffer, size);
         ScratchMark mark = scratch_mark(worker);
         char *aligned = (uintptr_t)into % 8 == 0 ? into : scratch_unzeroed(worker, size);
         deferred->compute(worker, deferred, piece.begin + done, size, aligned);
@@ -87,19 +87,19 @@ static void pour_computed(Spout *spout, const Flush *flush, Piece piece)
     scratch_reset(worker, start);
 }
 
-static void pour_piece(Spout *spout, const Flush *flush, Piece piece)
+static void write_piece(OutputBuffer *buffer, const Flush *flush, Piece piece)
 {
     const Tensor *tensor = piece.splice ? piece.splice->tensor : NULL;
     if (piece.splice && !tensor) {
-        stream_fill(spout->worker, flush->stream, piece.splice, spout_room(spout, piece.size));
+        stream_fill(buffer->worker, flush->stream, piece.splice, buffer_room(buffer, piece.size));
     } else if (tensor && tensor->deferred) {
-        pour_computed(spout, flush, piece);
+        write_computed(buffer, flush, piece);
     } else {
         Tensor skeleton = {.data = flush->stream->bytes};
         for (size_t done = 0, size; done < piece.size; done += size) {
-            size = spout_wants(spout, piece.size - done);
+            size = buffer_wants(buffer, piece.size - done);
             tensor_read(tensor ? tensor : &skeleton, piece.begin + done, size,
-                        spout_room(spout, size));
+                        buffer_room(buffer, size));
         }
     }
 }
@@ -107,19 +107,19 @@ static void pour_piece(Spout *spout, const Flush *flush, Piece piece)
 static void write_shares(Worker *worker, void *context, Region region)
 {
     const Flush *flush = context;
-    Spout *spout = flush->spouts[worker->index];
-    if (!spout) {
-        spout = flush->spouts[worker->index] = NEW(worker, Spout, 1);
-        *spout = (Spout){worker, flush->output, flush->memory};
+    OutputBuffer *buffer = flush->buffers[worker->index];
+    if (!buffer) {
+        buffer = flush->buffers[worker->index] = NEW(worker, OutputBuffer, 1);
+        *buffer = (OutputBuffer){worker, flush->output, flush->memory};
     }
     for (size_t index = region.begin; index < region.end; index++) {
         Share share = flush->shares.at[index];
         if (worker->index == 0)
             worker->job->done = share.offset;
-        spout_start(spout, share.offset);
+        buffer_start(buffer, share.offset);
         for (uint32_t piece = share.first; piece < share.end; piece++)
-            pour_piece(spout, flush, flush->pieces.at[piece]);
-        spout_finish(spout);
+            write_piece(buffer, flush, flush->pieces.at[piece]);
+        buffer_finish(buffer);
     }
 }
 
@@ -172,7 +172,7 @@ static void flush_all(Flush *flush)
     worker->job->done = 0;
     worker->job->total = stream_size(stream);
     flush->made = NEW(worker, atomic_size_t, stream->splices.count);
-    flush->spouts = NEW(worker, Spout *, worker->job->threads);
+    flush->buffers = NEW(worker, OutputBuffer *, worker->job->threads);
     size_t done = 0;
     for (uint32_t index = 0; index < stream->splices.count; index++) {
         const Splice *splice = &stream->splices.at[index];

@@ -1,4 +1,4 @@
-#include "io/dot/picture.h"
+#include "pipeline/dot/picture.h"
 
 #include "optimizer/ops/infer/function.h"
 #include "optimizer/partition/claims.h"
@@ -15,7 +15,7 @@ uint32_t function_size(const Graph *graph, const Call *call)
     return size;
 }
 
-static bool calls_region(const Graph *graph, const Node *node)
+static bool calls_group(const Graph *graph, const Node *node)
 {
     return node->kind == NODE_CALL && node->call->function && in_main_graph(graph, node) &&
            target_of_domain(node->call->record.domain).size > 0;
@@ -28,27 +28,27 @@ static bool wants_expansion(const Graph *graph, const regraft_dot_options *optio
     size_t size = 0;
     for (const Node *node = graph->nodes; node < graph->nodes + graph->count; node++)
         if (size <= SMALL_MODEL && node->kind == NODE_CALL && in_main_graph(graph, node))
-            size += calls_region(graph, node) ? function_size(graph, node->call) : 1;
+            size += calls_group(graph, node) ? function_size(graph, node->call) : 1;
     return size <= SMALL_MODEL;
 }
 
 /* A function is drawn in the place of its first call only. */
-static void expand_regions(const Picture *picture)
+static void expand_groups(const Picture *picture)
 {
     const Graph *graph = picture->graph;
     for (Value value = graph->count; value-- > 0;)
-        if (calls_region(graph, &graph->nodes[value]))
+        if (calls_group(graph, &graph->nodes[value]))
             picture->callers[graph->nodes[value].call->function->index + 1] = value;
 }
 
 static bool is_expanded(const Picture *picture, Value value)
 {
     const Node *node = &picture->graph->nodes[value];
-    return calls_region(picture->graph, node) &&
+    return calls_group(picture->graph, node) &&
            picture->callers[node->call->function->index + 1] == value;
 }
 
-/* What a value is, seen through the borders of expanded regions. */
+/* What a value is, seen through the borders of expanded groups. */
 static Value source_of(const Picture *picture, Value value)
 {
     const Graph *graph = picture->graph;
@@ -188,7 +188,7 @@ Picture picture_new(Worker *worker, const Model *model, const regraft_dot_option
     for (uint32_t scope = 0; scope < graph->scope_count; scope++)
         picture.callers[scope] = NO_VALUE;
     if (wants_expansion(graph, options))
-        expand_regions(&picture);
+        expand_groups(&picture);
     lay_out(worker, &picture);
 
     uint32_t room = options->max_nodes ? options->max_nodes : DEFAULT_BOXES;

@@ -1,9 +1,9 @@
 /* Makes the bytes of a stream, on all threads, in a file or in memory. */
-#ifndef REGRAFT_IO_FLUSH_H
-#define REGRAFT_IO_FLUSH_H
+#ifndef REGRAFT_IO_WRITE_FLUSH_H
+#define REGRAFT_IO_WRITE_FLUSH_H
 
-#include "io/output.h"
-#include "io/stream.h"
+#include "io/disk/output.h"
+#include "io/write/stream.h"
 
 void flush_to_file(const Stream *stream, const Output *output);
 

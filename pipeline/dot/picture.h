@@ -1,7 +1,7 @@
 /* What a picture of a model shows: boxes and arrows, before any is written. Constants are left out.
  */
-#ifndef REGRAFT_IO_DOT_PICTURE_H
-#define REGRAFT_IO_DOT_PICTURE_H
+#ifndef REGRAFT_PIPELINE_DOT_PICTURE_H
+#define REGRAFT_PIPELINE_DOT_PICTURE_H
 
 #include "optimizer/graph/graph.h"
 #include "regraft/print.h"
@@ -22,7 +22,7 @@ typedef struct Picture {
     const Graph *graph;
     LIST(Box) boxes;
     LIST(Arrow) arrows;
-    Value *callers;  /* for each scope that is an expanded region: its call. Else NO_VALUE */
+    Value *callers;  /* for each scope that is an expanded group: its call. Else NO_VALUE */
     uint32_t centre; /* the box whose neighbourhood is shown, or NO_VALUE */
     uint32_t hidden;
 } Picture;

@@ -1,6 +1,6 @@
 /* Names what a file is when it is not what its name promised. */
-#ifndef REGRAFT_IO_FOREIGN_H
-#define REGRAFT_IO_FOREIGN_H
+#ifndef REGRAFT_IO_READ_FOREIGN_H
+#define REGRAFT_IO_READ_FOREIGN_H
 
 #include "optimizer/model/str.h"
 

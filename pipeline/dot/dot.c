@@ -1,10 +1,10 @@
-/* Writes a picture in Graphviz's language. Bodies and expanded regions are clusters. */
-#include "io/dot/picture.h"
+/* Writes a picture in Graphviz's language. Bodies and expanded groups are clusters. */
 #include "io/text/printer.h"
 #include "optimizer/model/declared.h"
 #include "optimizer/model/handle.h"
 #include "optimizer/partition/claims.h"
 #include "optimizer/partition/domains.h"
+#include "pipeline/dot/picture.h"
 
 enum { LONGEST_LABEL = 40, LONGEST_TOOLTIP = 400 };
 

@@ -1,6 +1,6 @@
 /* Cuts a long sequence of encoded records into runs that threads can decode on their own. */
-#ifndef REGRAFT_IO_RUNS_H
-#define REGRAFT_IO_RUNS_H
+#ifndef REGRAFT_IO_READ_RUNS_H
+#define REGRAFT_IO_READ_RUNS_H
 
 #include "parallel/memory.h"
 

@@ -1,6 +1,6 @@
 /* Files to read from, and the parts of a path. */
-#ifndef REGRAFT_IO_FILE_H
-#define REGRAFT_IO_FILE_H
+#ifndef REGRAFT_IO_DISK_FILE_H
+#define REGRAFT_IO_DISK_FILE_H
 
 #include <sys/stat.h>
 

@@ -1,4 +1,4 @@
-#include "io/reader.h"
+#include "io/read/reader.h"
 
 #include "parallel/hash.h"
 #include "parallel/regions.h"
@@ -10,10 +10,10 @@ Reader reader_open(Worker *worker, const Source *source)
 {
     Input *input = NEW(worker, Input, 1);
     input->source = *source;
-    input->spellings = NEW(worker, Spelling *, worker->job->threads);
-    input->spelling_count = source->bytes.size < (64 << 10)  ? 64
-                            : source->bytes.size < (8 << 20) ? 512
-                                                             : 4096;
+    input->caches = NEW(worker, CachedRecord *, worker->job->threads);
+    input->cache_size = source->bytes.size < (64 << 10)  ? 64
+                        : source->bytes.size < (8 << 20) ? 512
+                                                         : 4096;
     input->weight_files = table_new(worker, 4);
     return (Reader){worker, input, source->bytes.at, source->bytes.at + source->bytes.size};
 }
@@ -57,7 +57,7 @@ void reader_decode_runs(Reader *reader, Runs runs, Records records,
                     &(Decoding){reader, runs, records, next, context});
 }
 
-struct Spelling {
+struct CachedRecord {
     uint64_t hash;
     Str bytes;
     Decode decode;
@@ -69,7 +69,7 @@ static bool str_same(Str a, Str b)
     return !a.at == !b.at && str_equal(a, b);
 }
 
-static bool spelled_alike(const Spelling *wanted, const Spelling *known)
+static bool spelled_alike(const CachedRecord *wanted, const CachedRecord *known)
 {
     if (wanted->hash != known->hash || wanted->decode != known->decode ||
         !str_equal(wanted->bytes, known->bytes))
@@ -86,23 +86,24 @@ static uint64_t str_hash(Str string, uint64_t seed)
 
 /* The two places where this thread may have the spelling, the one used last in front. A table of
  * all spellings would outgrow the cache where few of them repeat. */
-static Spelling *places_of(const Reader *reader, Spelling *spelling)
+static CachedRecord *places_of(const Reader *reader, CachedRecord *spelling)
 {
     const OpRecord *head = spelling->record;
     uint64_t seed =
         head ? str_hash(head->type, str_hash(head->domain, str_hash(head->overload, 0))) : 0;
     spelling->hash = str_hash(spelling->bytes, seed);
-    Spelling **known = &reader->input->spellings[reader->worker->index];
-    size_t count = reader->input->spelling_count;
+    CachedRecord **known = &reader->input->caches[reader->worker->index];
+    size_t count = reader->input->cache_size;
     if (!*known)
-        *known = NEW(reader->worker, Spelling, count);
+        *known = NEW(reader->worker, CachedRecord, count);
     return *known + (spelling->hash & (count - 2));
 }
 
-static const void *shared_record(Reader *reader, Spelling spelling, size_t size,
+static const void *shared_record(Reader *reader, CachedRecord spelling, size_t size,
                                  bool (*may_share)(const void *record))
 {
-    Spelling *places = spelling.bytes.size <= LONGEST_SHARED ? places_of(reader, &spelling) : NULL;
+    CachedRecord *places =
+        spelling.bytes.size <= LONGEST_SHARED ? places_of(reader, &spelling) : NULL;
     if (places && spelled_alike(&spelling, &places[0]))
         return places[0].record;
     if (places && spelled_alike(&spelling, &places[1])) {
@@ -133,13 +134,13 @@ static bool has_no_graphs(const void *record)
 
 const OpRecord *reader_shared_op(Reader *reader, const OpRecord *head, Str spelling, Decode decode)
 {
-    return shared_record(reader, (Spelling){0, spelling, decode, head}, sizeof(OpRecord),
+    return shared_record(reader, (CachedRecord){0, spelling, decode, head}, sizeof(OpRecord),
                          has_no_graphs);
 }
 
 const TypeRecord *reader_shared_type(Reader *reader, Str spelling, Decode decode)
 {
-    return shared_record(reader, (Spelling){0, spelling, decode}, sizeof(TypeRecord), NULL);
+    return shared_record(reader, (CachedRecord){0, spelling, decode}, sizeof(TypeRecord), NULL);
 }
 
 void reader_descend(Reader *reader, uint32_t *depth)

@@ -7,11 +7,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "io/file.h"
-#include "io/flush.h"
-#include "io/onnx/onnx.h"
+#include "io/disk/file.h"
 #include "io/onnx/write.h"
+#include "io/save.h"
 #include "io/sharing.h"
+#include "io/write/flush.h"
 
 typedef struct Saving {
     Worker *worker;

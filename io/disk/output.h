@@ -3,8 +3,8 @@
  * It is written without a name where the file system allows, so that even a killed process leaves
  * nothing behind, and otherwise under a hidden one. Unless it is committed, it goes with the job.
  */
-#ifndef REGRAFT_IO_OUTPUT_H
-#define REGRAFT_IO_OUTPUT_H
+#ifndef REGRAFT_IO_DISK_OUTPUT_H
+#define REGRAFT_IO_DISK_OUTPUT_H
 
 #include "optimizer/model/tensor.h"
 

@@ -4,8 +4,8 @@
  * every byte has its offset, but their bytes are made while the file is written (flush.h). A long
  * list is thus encoded twice, first to measure it and then to fill a small buffer, which costs less
  * than touching memory for all of it. */
-#ifndef REGRAFT_IO_STREAM_H
-#define REGRAFT_IO_STREAM_H
+#ifndef REGRAFT_IO_WRITE_STREAM_H
+#define REGRAFT_IO_WRITE_STREAM_H
 
 #include "optimizer/model/model.h"
 
@@ -24,7 +24,7 @@ typedef struct Items {
     Encode encode;
 
     /* If set, this is called for each item instead, to wrap what `encode` writes. */
-    void (*frame)(Stream *stream, uint32_t label, Encode encode, const void *record);
+    void (*wrap)(Stream *stream, uint32_t label, Encode encode, const void *record);
     uint32_t label;
 
     /* If set, this starts loading the bytes that an item points to, ahead of its turn. */

@@ -1,7 +1,7 @@
-/* Merges supported steps into regions.
+/* Merges supported units into groups.
  *
- * Steps arrive in order, and each joins the regions of its target that it reads, unless another way
- * leads from that region to it. Any such way passes through a step of another target, so a refusal
+ * Units arrive in order, and each joins the groups of its target that it reads, unless another way
+ * leads from that group to it. Any such way passes through a unit of another target, so a refusal
  * is final and one pass is enough.
  *
  * Two searches look for the way, in turns: forwards from the producer and backwards from the
@@ -9,13 +9,13 @@
  * between the two. The first to run dry proves that there is no way, and what it saw moves out from
  * between them. Searches draw on a budget that grows with the edges. One that overdraws it counts
  * as a refusal, which is always safe, so the whole takes near-linear time on any graph. */
-#include "optimizer/partition/steps.h"
+#include "optimizer/partition/units.h"
 
-enum { FIRST_BUDGET = 1 << 24, BUDGET_PER_EDGE = 64, STEPS_PER_PROGRESS = 1 << 16 };
+enum { FIRST_BUDGET = 1 << 24, BUDGET_PER_EDGE = 64, UNITS_PER_PROGRESS = 1 << 16 };
 
 typedef enum Direction { BACKWARDS, FORWARDS } Direction;
 
-/* A region, or a step on the host. All but `parent` hold only for the step that stands for it. */
+/* A group, or a unit on the host. All but `parent` hold only for the unit that stands for it. */
 typedef struct Cluster {
     uint32_t parent;
     int32_t level;
@@ -25,7 +25,7 @@ typedef struct Cluster {
 } Cluster;
 
 typedef struct Edge {
-    uint32_t step, next;
+    uint32_t unit, next;
 } Edge;
 
 typedef struct Search {
@@ -47,12 +47,12 @@ typedef struct Merger {
 
 typedef enum Outcome { GOING_ON, RAN_DRY, FOUND_WAY } Outcome;
 
-static uint32_t cluster_of(const Merger *merger, uint32_t step)
+static uint32_t cluster_of(const Merger *merger, uint32_t unit)
 {
     Cluster *clusters = merger->clusters;
-    while (clusters[step].parent != step)
-        step = clusters[step].parent = clusters[clusters[step].parent].parent;
-    return step;
+    while (clusters[unit].parent != unit)
+        unit = clusters[unit].parent = clusters[clusters[unit].parent].parent;
+    return unit;
 }
 
 static void add_edge(Merger *merger, uint32_t from, Direction direction, uint32_t to)
@@ -74,7 +74,7 @@ static Outcome advance(Merger *merger, Direction direction)
         search->link = &merger->clusters[search->queue[search->done]].edges[direction];
     }
     Edge *edge = &merger->edges[*search->link];
-    uint32_t next = cluster_of(merger, edge->step);
+    uint32_t next = cluster_of(merger, edge->unit);
     if (next == search->queue[search->done]) {
         *search->link = edge->next; /* it has become an inner edge */
         return GOING_ON;
@@ -116,7 +116,7 @@ static void unite(Merger *merger, uint32_t a, uint32_t b, int32_t level)
         for (uint32_t link = light->edges[direction], next = 0; link; link = next) {
             Edge *edge = &merger->edges[link];
             next = edge->next;
-            if (cluster_of(merger, edge->step) != kept) {
+            if (cluster_of(merger, edge->unit) != kept) {
                 edge->next = heavy->edges[direction];
                 heavy->edges[direction] = link;
             }
@@ -145,67 +145,66 @@ static void try_to_merge(Merger *merger, uint32_t producer, uint32_t consumer)
     unite(merger, producer, consumer, level);
 }
 
-/* The step that computes what `step` reads, or NO_STEP. A constant depends on nothing. */
-static uint32_t computing_step(const Steps *steps, const Step *step, Value read)
+/* The unit that computes what `unit` reads, or NO_UNIT. A constant depends on nothing. */
+static uint32_t computing_unit(const Units *units, const Unit *unit, Value read)
 {
-    uint32_t giver = step_giving(steps, read, step->scope);
-    return giver != NO_STEP && steps->at[giver].size > 0 ? giver : NO_STEP;
+    uint32_t giver = unit_giving(units, read, unit->scope);
+    return giver != NO_UNIT && units->at[giver].size > 0 ? giver : NO_UNIT;
 }
 
-static void add_step(Merger *merger, const Steps *steps, uint32_t index)
+static void add_unit(Merger *merger, const Units *units, uint32_t index)
 {
-    const Step *step = &steps->at[index];
-    ValueSpan reads = step_reads(steps, step);
+    const Unit *unit = &units->at[index];
+    ValueSpan reads = unit_reads(units, unit);
     merger->clusters[index].level = ++merger->top_level;
     for (uint32_t at = 0; at < reads.count; at++) {
-        uint32_t giver = computing_step(steps, step, reads.at[at]);
-        if (giver != NO_STEP) {
+        uint32_t giver = computing_unit(units, unit, reads.at[at]);
+        if (giver != NO_UNIT) {
             add_edge(merger, cluster_of(merger, giver), FORWARDS, index);
             add_edge(merger, index, BACKWARDS, giver);
         }
     }
-    for (uint32_t at = 0; step->target != HOST && at < reads.count; at++) {
-        uint32_t giver = computing_step(steps, step, reads.at[at]);
-        if (giver != NO_STEP && steps->at[giver].target == step->target &&
+    for (uint32_t at = 0; unit->target != HOST && at < reads.count; at++) {
+        uint32_t giver = computing_unit(units, unit, reads.at[at]);
+        if (giver != NO_UNIT && units->at[giver].target == unit->target &&
             cluster_of(merger, giver) != cluster_of(merger, index))
             try_to_merge(merger, cluster_of(merger, giver), cluster_of(merger, index));
     }
 }
 
-static uint32_t number_regions(Worker *worker, const Merger *merger, Steps *steps,
-                               uint32_t min_size)
+static uint32_t number_groups(Worker *worker, const Merger *merger, Units *units, uint32_t min_size)
 {
-    uint32_t *sizes = BLOCK(worker, uint32_t, steps->count);
-    for (uint32_t index = 0; index < steps->count; index++)
-        sizes[cluster_of(merger, index)] += steps->at[index].size;
+    uint32_t *sizes = BLOCK(worker, uint32_t, units->count);
+    for (uint32_t index = 0; index < units->count; index++)
+        sizes[cluster_of(merger, index)] += units->at[index].size;
     uint32_t count = 0;
-    for (uint32_t index = 0; index < steps->count; index++) {
+    for (uint32_t index = 0; index < units->count; index++) {
         uint32_t cluster = cluster_of(merger, index);
-        if (steps->at[index].target == HOST || sizes[cluster] < min_size)
+        if (units->at[index].target == HOST || sizes[cluster] < min_size)
             continue;
-        if (steps->at[cluster].group == NO_GROUP)
-            steps->at[cluster].group = count++;
-        steps->at[index].group = steps->at[cluster].group;
+        if (units->at[cluster].group == NO_GROUP)
+            units->at[cluster].group = count++;
+        units->at[index].group = units->at[cluster].group;
     }
     block_free(sizes);
     return count;
 }
 
-uint32_t steps_form_regions(Worker *worker, Steps *steps, bool merge, uint32_t min_size)
+uint32_t units_form_groups(Worker *worker, Units *units, bool merge, uint32_t min_size)
 {
-    Merger merger = {BLOCK(worker, Cluster, steps->count),
-                     BLOCK(worker, Edge, 2 * (size_t)steps->at[steps->count].first_read + 1),
-                     .searches = {{BLOCK(worker, uint32_t, steps->count)},
-                                  {BLOCK(worker, uint32_t, steps->count)}},
+    Merger merger = {BLOCK(worker, Cluster, units->count),
+                     BLOCK(worker, Edge, 2 * (size_t)units->at[units->count].first_read + 1),
+                     .searches = {{BLOCK(worker, uint32_t, units->count)},
+                                  {BLOCK(worker, uint32_t, units->count)}},
                      .budget = FIRST_BUDGET};
-    for (uint32_t index = 0; index < steps->count; index++) {
+    for (uint32_t index = 0; index < units->count; index++) {
         merger.clusters[index].parent = index;
         if (merge)
-            add_step(&merger, steps, index);
-        if (index % STEPS_PER_PROGRESS == 0)
-            job_progress(worker, index, steps->count);
+            add_unit(&merger, units, index);
+        if (index % UNITS_PER_PROGRESS == 0)
+            job_progress(worker, index, units->count);
     }
-    uint32_t count = number_regions(worker, &merger, steps, min_size);
+    uint32_t count = number_groups(worker, &merger, units, min_size);
     block_free(merger.clusters);
     block_free(merger.edges);
     block_free(merger.searches[BACKWARDS].queue);

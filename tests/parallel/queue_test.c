@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 
-#include "parallel/feed.h"
 #include "parallel/memory.h"
+#include "parallel/queue.h"
 
 enum { MOST = 10000, MADE = 7777, REGION = 10 };
 
@@ -11,14 +11,14 @@ typedef struct Line {
     atomic_size_t sum;
 } Line;
 
-static void make_items(Worker *worker, void *context, Feed *feed)
+static void make_items(Worker *worker, void *context, WorkQueue *queue)
 {
     Line *line = context;
     for (uint32_t index = 0; index < MADE; index++) {
         if (index == line->fails_at)
             fail(worker, REGRAFT_ERROR_MODEL, "no more");
         line->items[index] = index + 1;
-        feed_offer(feed, index + 1);
+        queue_publish(queue, index + 1);
     }
 }
 
@@ -34,10 +34,10 @@ static void run_line(Worker *worker, void *context)
 {
     Line *line = context;
     line->items = NEW(worker, uint32_t, MOST);
-    for_each_region_fed(worker, MOST, REGION, make_items, add_items, line);
+    for_each_queued_region(worker, MOST, REGION, make_items, add_items, line);
 }
 
-Test(feed, passes_on_each_item_once_it_is_made, .timeout = 60)
+Test(queue, passes_on_each_item_once_it_is_made, .timeout = 60)
 {
     for (uint32_t threads = 1; threads <= 7; threads += 3) {
         Line line = {.fails_at = MOST};
@@ -46,7 +46,7 @@ Test(feed, passes_on_each_item_once_it_is_made, .timeout = 60)
     }
 }
 
-Test(feed, ends_when_the_maker_fails, .timeout = 60)
+Test(queue, ends_when_the_producer_fails, .timeout = 60)
 {
     Line line = {.fails_at = MADE / 2};
     cr_assert_eq(job_once(&(regraft_runtime){4}, run_line, &line, NULL), REGRAFT_ERROR_MODEL);
@@ -58,7 +58,7 @@ static bool cancel(void *user, const char *phase, uint64_t done, uint64_t total)
     return false;
 }
 
-Test(feed, ends_when_it_is_cancelled_before_the_maker_starts, .timeout = 60)
+Test(queue, ends_when_it_is_cancelled_before_the_producer_starts, .timeout = 60)
 {
     for (int turn = 0; turn < 20; turn++) {
         Line line = {.fails_at = MOST};

@@ -2,7 +2,7 @@
  * threads guess: each takes a window of the bytes, looks for a place where several well-formed
  * records follow one another, and counts on from there. A guess is used only if the true records
  * lead exactly to it; any other window is scanned again. */
-#include "io/runs.h"
+#include "io/read/runs.h"
 
 #include "parallel/regions.h"
 

@@ -1,8 +1,8 @@
 /* What the readers of both binary formats share. */
-#ifndef REGRAFT_IO_READER_H
-#define REGRAFT_IO_READER_H
+#ifndef REGRAFT_IO_READ_READER_H
+#define REGRAFT_IO_READ_READER_H
 
-#include "io/runs.h"
+#include "io/read/runs.h"
 #include "optimizer/model/model.h"
 #include "parallel/table.h"
 
@@ -14,13 +14,13 @@ typedef struct Source {
     const char *folder;       /* where external data lies, or NULL */
 } Source;
 
-typedef struct Spelling Spelling;
+typedef struct CachedRecord CachedRecord;
 
 /* What all threads share while they read one model. */
 typedef struct Input {
     Source source;
-    Spelling **spellings; /* for each thread: the records that it read lately, by their encoding */
-    size_t spelling_count;
+    CachedRecord **caches; /* for each thread: the records that it read lately, by their encoding */
+    size_t cache_size;
     Table *weight_files; /* by location */
     _Atomic(const SourceFile *) weight_sources;
     atomic_uint weight_file_count;

@@ -1,4 +1,4 @@
-#include "io/stream.h"
+#include "io/write/stream.h"
 
 #include "parallel/hash.h"
 #include "parallel/regions.h"
@@ -124,8 +124,8 @@ static void encode_items(Stream *stream, Items items)
         const void *record = (const char *)items.at + index * items.size;
         if (fetches && index + FETCH_AHEAD < items.count)
             items.fetch((const char *)record + FETCH_AHEAD * items.size);
-        if (items.frame)
-            items.frame(stream, items.label, items.encode, record);
+        if (items.wrap)
+            items.wrap(stream, items.label, items.encode, record);
         else
             items.encode(stream, record);
         if (stream->needs_place && stream->mode == STREAM_MEASURING)

@@ -1,0 +1,4 @@
+sources += files(
+  'file.c',
+  'output.c',
+)

@@ -1,0 +1,5 @@
+sources += files(
+  'foreign.c',
+  'reader.c',
+  'runs.c',
+)

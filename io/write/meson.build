@@ -1,0 +1,5 @@
+sources += files(
+  'buffer.c',
+  'flush.c',
+  'stream.c',
+)
