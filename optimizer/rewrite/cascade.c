@@ -9,7 +9,7 @@
 enum { UNSEEN, WAITING, DONE };
 
 enum {
-    REACH = 12, /* how far above an edit the rules are tried */
+    MOST_REACH = 24,
     PROGRESS_EVERY = 1 << 14,
     LEAST_ALLOWANCE = 1024,
 };
@@ -24,6 +24,7 @@ typedef struct Cascade {
     Worker *worker;
     Driver *driver;
     RuleStage stage;
+    uint32_t reach;
     uint64_t allowance; /* firings left, so that rules that never end come back to be judged */
     uint8_t *states;    /* by value, in a block */
     size_t capacity;    /* of `states`; at least the graph's count */
@@ -59,7 +60,7 @@ static Value next_unseen(const Cascade *cascade, Waiting *waiting)
 
 static uint32_t distance_from_edit(const Cascade *cascade, const Node *node)
 {
-    uint32_t nearest = node->touched ? 0 : REACH;
+    uint32_t nearest = node->touched ? 0 : cascade->reach;
     for (uint32_t index = 0; index < node->operand_count; index++) {
         Value operand = node->operands[index];
         uint32_t state = operand == NO_VALUE ? UNSEEN : cascade->states[operand];
@@ -78,7 +79,7 @@ static Value visit(Cascade *cascade, Value value)
     const Node *node = &graph->nodes[value];
     uint32_t distance = distance_from_edit(cascade, node);
     cascade->states[value] = (uint8_t)(DONE + distance);
-    if (distance == REACH || node->uses == 0 || cascade->allowance == 0 ||
+    if (distance == cascade->reach || node->uses == 0 || cascade->allowance == 0 ||
         driver->termination.rewrites_left < 0)
         return value;
     const Patch *patch = propose(cascade->worker, driver, cascade->stage, NULL, value);
@@ -110,11 +111,12 @@ static void visit_with_operands(Cascade *cascade, Value value)
     }
 }
 
-void cascade(Worker *worker, Driver *driver, RuleStage stage)
+void cascade(Worker *worker, Driver *driver, RuleStage stage, uint32_t reach)
 {
     const Graph *graph = driver->graph;
     uint32_t count = graph->count;
-    Cascade state = {worker, driver, stage, 4 * (uint64_t)count + LEAST_ALLOWANCE};
+    Cascade state = {worker, driver, stage, reach < MOST_REACH ? reach : MOST_REACH,
+                     4 * (uint64_t)count + LEAST_ALLOWANCE};
     make_room(&state);
     for (Value value = 0; value < count; value++)
         if (state.states[value] == UNSEEN && graph->nodes[value].uses > 0)

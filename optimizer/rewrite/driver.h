@@ -93,8 +93,9 @@ Patch *propose(Worker *worker, const Driver *driver, RuleStage stage, const Read
 /* Checks the patch's types, carries it out and counts it. False if it was dropped. */
 bool carry_out(Worker *worker, Driver *driver, const Patch *patch);
 
-/* cascade.c: follows up on the edits since the last merge, in order, on this thread. */
-void cascade(Worker *worker, Driver *driver, RuleStage stage);
+/* cascade.c: follows up on the edits since the last merge, in order, on this thread. It tries the
+ * rules at nodes fewer than `reach` operands above an edit. */
+void cascade(Worker *worker, Driver *driver, RuleStage stage, uint32_t reach);
 
 /* termination.c */
 

@@ -50,6 +50,7 @@ static void match_region(Worker *worker, void *context, Region region)
 static bool sweep(Worker *worker, Driver *driver, RuleStage stage)
 {
     Graph *graph = driver->graph;
+    driver->round++;
     size_t size = region_size(driver), regions = region_count(graph->count, size);
     bool needs_readers = driver->stages[stage].needs_readers;
     Readers readers = needs_readers ? readers_new(worker, graph) : (Readers){0};
@@ -74,35 +75,51 @@ static bool sweep(Worker *worker, Driver *driver, RuleStage stage)
     return driver->fired > fired;
 }
 
-/* What would stand in the way of other rules, and so waits until none of them matches. */
-static bool try_last_resorts(Worker *worker, Driver *driver)
+enum { REACH_PER_ROUND = 3 };
+
+/* Ends a round that has changed the graph. */
+static void finish_round(Worker *worker, Driver *driver, RuleStage stage, uint32_t reach)
 {
-    return (has_rules(driver, STAGE_SIBLINGS) && sweep(worker, driver, STAGE_SIBLINGS)) ||
-           fold_growing(worker, driver);
+    if (reach > 0)
+        cascade(worker, driver, stage, reach);
+    graph_merge(worker, driver->graph);
+    termination_check(worker, driver);
 }
 
 /* Runs rounds until one finds nothing, and returns whether the first found anything. The first does
- * most of the work, and is left to the threads. Later ones are finished in order. */
+ * most of the work, and is left to the threads. The longer they go on, the further the cascade
+ * looks. */
 static bool run_rounds(Worker *worker, Driver *driver, RuleStage stage)
 {
-    bool is_first = true;
-    for (; !driver->termination.is_over; is_first = false) {
-        driver->round++;
-        bool matched = sweep(worker, driver, stage);
-        if (!matched && !(stage == STAGE_SIMPLIFY && try_last_resorts(worker, driver)))
-            break;
-        if (!(is_first && matched))
-            cascade(worker, driver, stage);
-        graph_merge(worker, driver->graph);
-        termination_check(worker, driver);
-    }
-    return !is_first;
+    uint32_t done = 0;
+    for (; !driver->termination.is_over && sweep(worker, driver, stage); done++)
+        finish_round(worker, driver, stage, done * REACH_PER_ROUND);
+    return done > 0;
+}
+
+/* What would stand in the way of other rules, and so waits until none of them matches. Returns
+ * whether there was any such thing to do. */
+static bool try_last_resorts(Worker *worker, Driver *driver)
+{
+    uint64_t fired = driver->fired;
+    while (!driver->termination.is_over && has_rules(driver, STAGE_SIBLINGS) &&
+           sweep(worker, driver, STAGE_SIBLINGS))
+        finish_round(worker, driver, STAGE_SIMPLIFY, REACH_PER_ROUND);
+    if (!driver->termination.is_over && driver->fired == fired && fold_growing(worker, driver))
+        finish_round(worker, driver, STAGE_SIMPLIFY, REACH_PER_ROUND);
+    return driver->fired > fired;
+}
+
+static void run_to_fixpoint(Worker *worker, Driver *driver)
+{
+    do
+        run_rounds(worker, driver, STAGE_SIMPLIFY);
+    while (try_last_resorts(worker, driver));
 }
 
 void run_once_rules(Worker *worker, Driver *driver)
 {
     Graph *graph = driver->graph;
-    driver->round++;
     driver->claimed = BLOCK(worker, bool, graph_origin_count(graph));
     sweep(worker, driver, STAGE_ONCE);
     graph->options.fold = driver->rules[PASS_FOLD].enabled;
@@ -126,9 +143,9 @@ static bool update_types(Worker *worker, Driver *driver)
 
 static void simplify_with_types(Worker *worker, Driver *driver)
 {
-    run_rounds(worker, driver, STAGE_SIMPLIFY);
+    run_to_fixpoint(worker, driver);
     if (update_types(worker, driver))
-        run_rounds(worker, driver, STAGE_SIMPLIFY);
+        run_to_fixpoint(worker, driver);
 }
 
 void simplify(Worker *worker, Driver *driver)

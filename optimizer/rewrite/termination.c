@@ -148,7 +148,7 @@ void termination_check(Worker *worker, Driver *driver)
     Hash fingerprint = graph_fingerprint(driver->graph);
     bool is_cycle = hash_equal(fingerprint, state->fingerprint);
     state->is_over = is_cycle && !break_cycle(worker, driver, state->round);
-    if (is_cycle || driver->round - state->round == state->patience) {
+    if (is_cycle || driver->round - state->round >= state->patience) {
         state->fingerprint = fingerprint;
         state->round = driver->round;
         state->patience = is_cycle ? 1 : state->patience * 2;

@@ -35,26 +35,10 @@ static uint64_t dim_answer(const Type *type, int32_t axis)
     return answer_for(datum_dim(type->dims[axis < 0 ? axis + type->rank : axis]));
 }
 
-static uint64_t answer_if(bool truth)
-{
-    return truth ? ANSWER_YES : NO_ANSWER;
-}
-
-uint64_t feature_answer(Builder *builder, const Feature *feature, Value value)
+uint64_t rare_feature_answer(Builder *builder, const Feature *feature, Value value)
 {
     const Node *node = &builder->graph->nodes[value], *call = node_producer(builder, node);
     switch (feature->kind) {
-    case FEATURE_OP:
-        return call                           ? op_answer(call->call->name_hash)
-               : node->kind == NODE_CONSTANT  ? ANSWER_CONSTANT
-               : node->kind == NODE_PARAMETER ? ANSWER_INPUT
-                                              : NO_ANSWER;
-    case FEATURE_CLASS:
-        return answer_if(call && feature_admits(feature, call->call));
-    case FEATURE_VARIABLE:
-        return answer_if(node->kind != NODE_CONSTANT);
-    case FEATURE_SINGLE_USE:
-        return answer_if(node->uses == 1);
     case FEATURE_NUMBER:
         return first_element(node);
     case FEATURE_INPUT:

@@ -74,8 +74,33 @@ static inline bool features_equal(const Feature *a, const Feature *b)
     return memcmp(a, b, sizeof *a) == 0; /* NOLINT(bugprone-suspicious-memory-comparison) */
 }
 
+static inline uint64_t answer_if(bool truth)
+{
+    return truth ? ANSWER_YES : NO_ANSWER;
+}
+
+uint64_t rare_feature_answer(Builder *builder, const Feature *feature, Value value);
+
 /* The feature's answer for the value at its path. */
-uint64_t feature_answer(Builder *builder, const Feature *feature, Value value);
+static inline uint64_t feature_answer(Builder *builder, const Feature *feature, Value value)
+{
+    const Node *node = &builder->graph->nodes[value], *call = node_producer(builder, node);
+    switch (feature->kind) {
+    case FEATURE_OP:
+        return call                           ? op_answer(call->call->name_hash)
+               : node->kind == NODE_CONSTANT  ? ANSWER_CONSTANT
+               : node->kind == NODE_PARAMETER ? ANSWER_INPUT
+                                              : NO_ANSWER;
+    case FEATURE_CLASS:
+        return answer_if(call && feature_admits(feature, call->call));
+    case FEATURE_VARIABLE:
+        return answer_if(node->kind != NODE_CONSTANT);
+    case FEATURE_SINGLE_USE:
+        return answer_if(node->uses == 1);
+    default:
+        return rare_feature_answer(builder, feature, value);
+    }
+}
 
 typedef struct Predicate {
     Feature feature;

@@ -4,14 +4,20 @@
 
 #include "optimizer/pattern/index/tree_layout.h"
 
-enum { MOST_ANSWERS = 8 };
+enum { MOST_VALUES = 8, TOO_MANY = MOST_VALUES + 1 };
+
+/* Where a path leads. At a commutative node, it goes both ways. */
+typedef struct Ends {
+    uint32_t count; /* or TOO_MANY, and then any answer is possible */
+    Value at[MOST_VALUES];
+} Ends;
 
 typedef struct Walk {
     const char *tree;
     const uint32_t *indexes;
     Builder *builder;
     Value root;
-    const Call *call; /* that gives the root, or NULL */
+    const Node *producer; /* the call that gives the root, or NULL */
     Candidates *candidates;
 } Walk;
 
@@ -26,70 +32,70 @@ static void add_candidate(const Walk *walk, uint32_t rule)
     candidates->at[candidates->count++] = rule;
 }
 
-/* The distinct answers to one feature. */
-typedef struct Answers {
-    uint64_t at[MOST_ANSWERS];
-    uint32_t count;
-    bool any;
-} Answers;
-
-static void add_answer(Answers *answers, uint64_t answer)
+/* Adds the operands of `call`, which may be NULL, that `position` stands for. */
+static inline void add_operands(Ends *ends, const Node *call, uint32_t position)
 {
-    for (uint32_t index = 0; index < answers->count; index++)
-        if (answers->at[index] == answer)
-            return;
-    if (answer == ANY_ANSWER || answers->count == MOST_ANSWERS)
-        answers->any = true;
-    else if (answer != NO_ANSWER)
-        answers->at[answers->count++] = answer;
-}
-
-/* A path may lead to several values: at a commutative node, it goes both ways. */
-static void follow(const Walk *walk, const Feature *feature, uint32_t depth, Value value,
-                   Answers *answers)
-{
-    if (depth == feature->path.length) {
-        add_answer(answers, feature_answer(walk->builder, feature, value));
-        return;
-    }
-    const Node *call = node_producer(walk->builder, &walk->builder->graph->nodes[value]);
     if (!call)
         return;
-    uint32_t from = feature->path.operands[depth], to = from + 1, count = node_input_count(call);
-    if (from == SOME_OPERAND || node_commutes(call)) {
+    uint32_t from = position, end = node_input_count(call);
+    if (position == SOME_OPERAND || node_commutes(call))
         from = 0;
-        to = count;
-    }
-    answers->any |= to - from > MOST_ANSWERS;
-    for (; from < to && from < count && !answers->any; from++)
+    else if (position < end)
+        end = position + 1;
+    for (; from < end && ends->count < MOST_VALUES; from++)
         if (call->operands[from] != NO_VALUE)
-            follow(walk, feature, depth + 1, call->operands[from], answers);
+            ends->at[ends->count++] = call->operands[from];
+    if (from < end)
+        ends->count = TOO_MANY;
+}
+
+static void follow(const Walk *walk, const Path *path, Ends *ends)
+{
+    ends->count = 0;
+    add_operands(ends, walk->producer, path->operands[0]);
+    for (uint32_t depth = 1; depth < path->length && ends->count != TOO_MANY; depth++) {
+        Ends before = *ends;
+        ends->count = 0;
+        for (const Value *at = before.at; at < before.at + before.count; at++)
+            add_operands(ends, node_producer(walk->builder, &walk->builder->graph->nodes[*at]),
+                         path->operands[depth]);
+    }
 }
 
 static void descend(const Walk *walk, uint64_t offset);
 
-static const Edge *edge_for(const Edge *edges, uint32_t count, uint64_t answer)
-{
-    for (uint32_t half; (half = count / 2) > 0; count -= half)
-        edges += edges[half].answer <= answer ? half : 0;
-    return edges->answer == answer ? edges : NULL;
-}
-
-static void ask(const Walk *walk, const Fork *fork)
+static inline void take_edges(const Walk *walk, const Fork *fork, uint64_t answer)
 {
     const Edge *edges = (const Edge *)(walk->tree + fork->edges);
-    Answers answers;
-    answers.count = answers.any = 0;
-    follow(walk, &fork->feature, 0, walk->root, &answers);
-    for (uint32_t index = 0; index < (answers.any ? fork->edge_count : answers.count); index++) {
-        const Edge *edge =
-            answers.any ? &edges[index] : edge_for(edges, fork->edge_count, answers.at[index]);
-        if (edge)
-            descend(walk, edge->branch);
+    if (answer == ANY_ANSWER) {
+        for (uint32_t index = 0; index < fork->edge_count; index++)
+            descend(walk, edges[index].branch);
+        return;
+    }
+    for (uint32_t count = fork->edge_count, half; (half = count / 2) > 0; count -= half)
+        edges += edges[half].answer <= answer ? half : 0;
+    if (edges->answer == answer)
+        descend(walk, edges->branch);
+}
+
+/* Inlined, the recursion would make each level save every register. */
+__attribute__((noinline)) static void ask_below(const Walk *walk, const Fork *fork)
+{
+    Ends ends;
+    follow(walk, &fork->feature.path, &ends);
+    if (ends.count == TOO_MANY) {
+        take_edges(walk, fork, ANY_ANSWER);
+        return;
+    }
+    uint64_t last = NO_ANSWER; /* to take an edge twice only costs time */
+    for (uint32_t index = 0; index < ends.count && last != ANY_ANSWER; index++) {
+        uint64_t answer = feature_answer(walk->builder, &fork->feature, ends.at[index]);
+        if (answer != NO_ANSWER && answer != last)
+            take_edges(walk, fork, last = answer);
     }
 }
 
-static void descend(const Walk *walk, uint64_t offset)
+__attribute__((noinline)) static void descend(const Walk *walk, uint64_t offset)
 {
     const Branch *branch = (const Branch *)(walk->tree + offset);
     const uint32_t *rules = (const uint32_t *)(branch->forks + branch->fork_count);
@@ -97,11 +103,10 @@ static void descend(const Walk *walk, uint64_t offset)
         if (walk->indexes[rules[index]] != NO_RULE)
             add_candidate(walk, walk->indexes[rules[index]]);
     for (const Fork *fork = branch->forks; fork < branch->forks + branch->fork_count; fork++) {
-        const Feature *feature = &fork->feature;
-        bool of_root = feature->kind == FEATURE_CLASS && feature->path.length == 0;
-        if (!of_root ||
-            (walk->call && feature_admits(feature, walk->call))) /* asked at every node */
-            ask(walk, fork);
+        if (fork->feature.path.length > 0)
+            ask_below(walk, fork);
+        else
+            take_edges(walk, fork, feature_answer(walk->builder, &fork->feature, walk->root));
     }
 }
 
@@ -137,8 +142,6 @@ void trees_offer(const Tree *trees, uint32_t count, Builder *builder, Value root
     candidates->capacity = FEW_CANDIDATES;
     const Node *producer = node_producer(builder, &builder->graph->nodes[root]);
     for (const Tree *tree = trees; tree < trees + count; tree++)
-        descend(&(Walk){tree->bytes, tree->indexes, builder, root, producer ? producer->call : NULL,
-                        candidates},
-                0);
+        descend(&(Walk){tree->bytes, tree->indexes, builder, root, producer, candidates}, 0);
     candidates->count = sort_distinct(candidates->at, candidates->count);
 }
