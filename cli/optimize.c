@@ -31,6 +31,8 @@ static void print_table(Call *call, const regraft_outcome *outcome)
     printf("%-*s %11s %11s\n", width, "Size", bytes_text(outcome->bytes_before).text,
            bytes_text(outcome->bytes_after).text);
     printf("%-*s %23s\n", width, "Time", seconds_text(outcome->seconds).text);
+    for (size_t index = 0; index < report->notes.count; index++)
+        puts(shown(call, report->notes.at[index]));
 }
 
 static void hint_at_freezing(Call *call, uint64_t inputs)

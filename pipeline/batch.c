@@ -59,6 +59,10 @@ static const regraft_report *report_copy(Worker *worker, const regraft_report *r
         lasting_copy(worker, report->phases, report->phase_count, sizeof *phases);
     for (size_t index = 0; index < report->phase_count; index++)
         phases[index].name = text_copy(worker, phases[index].name);
+    const char **notes = NEW(worker, const char *, report->notes.count);
+    for (size_t index = 0; index < report->notes.count; index++)
+        notes[index] = text_copy(worker, report->notes.at[index]);
+    copy->notes.at = notes;
     copy->ops = ops;
     copy->rules = rules;
     copy->phases = phases;

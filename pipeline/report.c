@@ -44,6 +44,9 @@ static void add_outcome(Worker *worker, cJSON *json, const regraft_outcome *outc
     json_seconds(worker, json, "seconds", outcome->seconds);
     add_phases(worker, json, outcome);
     add_counts(worker, json, report);
+    cJSON *notes = json_array(worker, json, "notes");
+    for (size_t index = 0; index < report->notes.count; index++)
+        json_text(worker, notes, NULL, str_of(report->notes.at[index]));
 }
 
 typedef struct Printing {

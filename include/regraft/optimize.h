@@ -12,7 +12,7 @@ typedef struct regraft_strings {
 /* Told of each rewrite, in order, on the calling thread. `value` names what was replaced. */
 typedef void (*regraft_trace)(void *user, uint32_t round, const char *rule, const char *value);
 
-#define REGRAFT_OPTIONS_VERSION 1
+#define REGRAFT_OPTIONS_VERSION 2
 
 /* Start from `regraft_options options = REGRAFT_OPTIONS_INIT;`: zero is every field's default. */
 typedef struct regraft_options {
@@ -66,6 +66,7 @@ typedef struct regraft_report {
     size_t rule_count;
     const regraft_phase *phases;
     size_t phase_count;
+    regraft_strings notes; /* what the stages have to tell the user, a line each */
 } regraft_report;
 
 /* Optimizes the model in memory; on failure it is unchanged. `report` and `options` may be NULL.

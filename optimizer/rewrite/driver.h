@@ -56,6 +56,7 @@ typedef struct Driver {
     uint64_t input_bytes;  /* of the input's constants */
     uint64_t folded_bytes; /* that folds have put in memory */
     Termination termination;
+    LIST(const char *) notes; /* for the report, in lasting memory */
 } Driver;
 
 /* selection.c */

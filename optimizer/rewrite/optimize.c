@@ -167,18 +167,19 @@ static void run_stages(Worker *worker, Driver *driver, regraft_report *report)
 }
 
 typedef struct Request {
-    regraft_options options;
+    const regraft_options *options;
     const regraft_report *report;
 } Request;
 
 static const Model *optimize(Worker *worker, const Model *model, void *context)
 {
     Request *request = context;
-    if (request->options.version != REGRAFT_OPTIONS_VERSION)
-        fail(worker, REGRAFT_ERROR_ARGUMENT, "the options did not start as REGRAFT_OPTIONS_INIT");
+    if (request->options->version != REGRAFT_OPTIONS_VERSION)
+        fail(worker, REGRAFT_ERROR_ARGUMENT,
+             "the options did not start as REGRAFT_OPTIONS_INIT of this release's header");
     worker->job->phase = stages->name;
     regraft_report *report = NEW(worker, regraft_report, 1);
-    Driver driver = {&request->options, model};
+    Driver driver = {request->options, model};
     select_rules(worker, &driver);
     Census *census = census_new(worker);
     driver.input_bytes = census_take(worker, census, model, false);
@@ -188,6 +189,7 @@ static const Model *optimize(Worker *worker, const Model *model, void *context)
     census_take(worker, census, driver.model, true);
     census_report(worker, census, report);
     report_rules(worker, &driver, report);
+    report->notes = (regraft_strings){driver.notes.at, driver.notes.count};
     report->threads = worker->job->threads;
     report->freezable_inputs = freezable_inputs(driver.graph);
     request->report = report;
@@ -198,7 +200,7 @@ regraft_status regraft_optimize(const regraft_report **report, regraft_model *mo
                                 const regraft_options *options, const regraft_runtime *runtime,
                                 regraft_error *error)
 {
-    Request request = {options ? *options : (regraft_options)REGRAFT_OPTIONS_INIT, NULL};
+    Request request = {options ? options : &(regraft_options)REGRAFT_OPTIONS_INIT, NULL};
     regraft_status status = handle_change(model, optimize, &request, runtime, error);
     if (report)
         *report = request.report;

@@ -1,40 +1,79 @@
 /* Optimizing one model or many. */
 #include "python/native/bridge.h"
 
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Fills `options` from the package's `Encoded` tuple, whose strings it borrows. */
+typedef enum FieldKind { RULES, STRINGS, TEXT, COUNT_32, COUNT_64, FLAG } FieldKind;
+
+/* A field of `regraft_options`. The package's `encode` gives a dict with an item for each. */
+typedef struct Field {
+    const char *name;
+    size_t offset;
+    FieldKind kind;
+} Field;
+
+#define FIELD(name) #name, offsetof(regraft_options, name)
+
+static const Field fields[] = {
+    {FIELD(rules), RULES},
+    {FIELD(skip), STRINGS},
+    {FIELD(input_shapes), STRINGS},
+    {FIELD(dims), STRINGS},
+    {FIELD(keep), STRINGS},
+    {FIELD(outputs), STRINGS},
+    {FIELD(region_size), COUNT_32},
+    {FIELD(max_growth), COUNT_64},
+    {FIELD(max_rewrites), COUNT_64},
+    {FIELD(no_builtin), FLAG},
+    {FIELD(exact), FLAG},
+    {FIELD(verify), FLAG},
+    {FIELD(freeze_inputs), FLAG},
+    {FIELD(inline_functions), FLAG},
+    {0},
+};
+
+static bool read_field(FieldKind kind, PyObject *value, void *target)
+{
+    switch (kind) {
+    case RULES:
+        return as_rules(value, target);
+    case STRINGS:
+        return borrow_strings(target, value);
+    case TEXT:
+        return value == Py_None || PyArg_Parse(value, "y", target);
+    case COUNT_32:
+        return PyArg_Parse(value, "I", target);
+    case COUNT_64:
+        *(uint64_t *)target = PyLong_AsUnsignedLongLong(value);
+        return !PyErr_Occurred();
+    default:
+        *(bool *)target = PyObject_IsTrue(value) > 0;
+        return !PyErr_Occurred();
+    }
+}
+
+/* The options borrow the strings of `encoded`. */
 static bool read_options(regraft_options *options, PyObject *encoded)
 {
-    PyObject *skip, *input_shapes, *dims, *keep, *outputs;
-    unsigned long long max_growth, max_rewrites;
-    int no_builtin, exact, verify, freeze_inputs, inline_functions;
-    if (!PyArg_ParseTuple(encoded, "O&OOOOOIKKppppp", as_rules, &options->rules, &skip,
-                          &input_shapes, &dims, &keep, &outputs, &options->region_size, &max_growth,
-                          &max_rewrites, &no_builtin, &exact, &verify, &freeze_inputs,
-                          &inline_functions))
-        return false;
-    options->max_growth = max_growth;
-    options->max_rewrites = max_rewrites;
-    options->no_builtin = no_builtin;
-    options->exact = exact;
-    options->verify = verify;
-    options->freeze_inputs = freeze_inputs;
-    options->inline_functions = inline_functions;
-    return borrow_strings(&options->skip, skip) &&
-           borrow_strings(&options->input_shapes, input_shapes) &&
-           borrow_strings(&options->dims, dims) && borrow_strings(&options->keep, keep) &&
-           borrow_strings(&options->outputs, outputs);
+    for (const Field *field = fields; field->name; field++) {
+        PyObject *value = PyMapping_GetItemString(encoded, field->name);
+        bool is_read = value && read_field(field->kind, value, (char *)options + field->offset);
+        Py_XDECREF(value);
+        if (!is_read)
+            return false;
+    }
+    return true;
 }
 
 static void release_options(const regraft_options *options)
 {
-    PyMem_Free((void *)options->skip.at);
-    PyMem_Free((void *)options->input_shapes.at);
-    PyMem_Free((void *)options->dims.at);
-    PyMem_Free((void *)options->keep.at);
-    PyMem_Free((void *)options->outputs.at);
+    for (const Field *field = fields; field->name; field++) {
+        const void *value = (const char *)options + field->offset;
+        if (field->kind == STRINGS)
+            PyMem_Free((void *)((const regraft_strings *)value)->at);
+    }
 }
 
 /* The callback raises to reject the result, and `call_end` passes that on. */

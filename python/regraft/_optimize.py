@@ -43,6 +43,7 @@ class Report(TypedDict, total=False):
     phases: dict[str, float]
     ops: dict[str, OpCounts]
     rules: dict[str, int]
+    notes: list[str]
 
 
 @overload

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple, TypeAlias, TypedDict
+from typing import TypeAlias, TypedDict
 
 from . import _native
 from ._models import WEIGHTS, count
@@ -36,23 +36,8 @@ class Options(TypedDict, total=False):
     threads: int | None
 
 
-class Encoded(NamedTuple):
-    """`regraft_options`, in the order in which the extension module reads it."""
-
-    rules: _native.RuleSet | None
-    skip: tuple[bytes, ...]
-    input_shapes: tuple[bytes, ...]
-    dims: tuple[bytes, ...]
-    keep: tuple[bytes, ...]
-    outputs: tuple[bytes, ...]
-    region_size: int
-    max_growth: int
-    max_rewrites: int
-    no_builtin: bool
-    exact: bool
-    verify: bool
-    freeze_inputs: bool
-    inline_functions: bool
+# The fields of `regraft_options`, as the extension module reads them.
+Encoded: TypeAlias = dict[str, object]
 
 
 def listed(names: Names | None) -> list[str]:
@@ -86,20 +71,20 @@ def encode(options: Options) -> tuple[Encoded, int, int]:
     for name in options:
         if name not in Options.__annotations__:
             raise TypeError(f"unexpected keyword argument {name!r}")
-    encoded = Encoded(
-        compiled(options.get("rules")),
-        _encoded(options.get("skip")),
-        _encoded(shape_texts(options.get("input_shapes"))),
-        _encoded([f"{name}={size}" for name, size in (options.get("dims") or {}).items()]),
-        _encoded(options.get("keep")),
-        _encoded(options.get("outputs")),
-        count("region_size", options.get("region_size")),
-        _growth(options.get("max_growth")),
-        count("max_rewrites", options.get("max_rewrites"), 2**63),
-        options.get("no_builtin", False),
-        options.get("exact", False),
-        options.get("verify", False),
-        options.get("freeze_inputs", False),
-        options.get("inline_functions", False),
-    )
+    encoded: Encoded = {
+        "rules": compiled(options.get("rules")),
+        "skip": _encoded(options.get("skip")),
+        "input_shapes": _encoded(shape_texts(options.get("input_shapes"))),
+        "dims": _encoded([f"{name}={size}" for name, size in (options.get("dims") or {}).items()]),
+        "keep": _encoded(options.get("keep")),
+        "outputs": _encoded(options.get("outputs")),
+        "region_size": count("region_size", options.get("region_size")),
+        "max_growth": _growth(options.get("max_growth")),
+        "max_rewrites": count("max_rewrites", options.get("max_rewrites"), 2**63),
+        "no_builtin": options.get("no_builtin"),
+        "exact": options.get("exact"),
+        "verify": options.get("verify"),
+        "freeze_inputs": options.get("freeze_inputs"),
+        "inline_functions": options.get("inline_functions"),
+    }
     return encoded, WEIGHTS[options.get("external_data")], count("threads", options.get("threads"))
