@@ -37,6 +37,11 @@ typedef enum OpFlag {
     OP_READS_IN_ORDER =
         1 << 13, /* evaluation reads the first operand in order, however it is held */
     OP_COUNTS_OUTPUTS = 1 << 14, /* omitted outputs count too: they say that it is in training */
+
+    /* The last bit of a float operand can make a float result jump, or decide a size or an index.
+     */
+    OP_JUMPS = 1 << 20,
+    OP_RESAMPLES = 1 << 21, /* the same for all operands but the first */
 } OpFlag;
 
 typedef struct AttributeSpec {

@@ -2,7 +2,7 @@
 #ifndef REGRAFT_REWRITE_DRIVER_H
 #define REGRAFT_REWRITE_DRIVER_H
 
-#include "optimizer/graph/edit.h"
+#include "optimizer/rewrite/exactness.h"
 #include "optimizer/rules/builtin.h"
 #include "regraft/optimize.h"
 
@@ -24,6 +24,7 @@ typedef struct Compiled {
 /* The enabled rules of one stage. The user's are tried first. */
 typedef struct StageRules {
     Compiled own, builtin;
+    Compiled unrounded; /* the built-in ones that may replace a value that must be exact */
     bool needs_readers;
 } StageRules;
 
@@ -49,7 +50,8 @@ typedef struct Driver {
     DriverRule *rules; /* the core passes, the user's rules, the built-in ones */
     uint32_t rule_count;
     StageRules stages[STAGE_COUNT];
-    bool *claimed; /* by origin: what a once rule put there; NULL if there is no such rule */
+    bool *claimed;        /* by origin: what a once rule put there; NULL if there is no such rule */
+    Exactness *exactness; /* as of this round */
 
     uint32_t round;        /* counts through all stages */
     uint64_t fired;        /* by all rules */

@@ -28,10 +28,11 @@ Patch *propose(Worker *worker, const Driver *driver, RuleStage stage, const Read
     Rewrite rewrite = {.count = 1, .roots = &root, .replacements = &replacement};
     if (stage != STAGE_ONCE && stage != STAGE_SIBLINGS)
         replacement = fold_at(driver, &builder, root, &rewrite);
-    bool fires = replacement != REFUSED ||
-                 rule_fires(&rules->own, &builder, readers, root, &rewrite) ||
-                 (!is_claimed(driver, root) &&
-                  rule_fires(&rules->builtin, &builder, readers, root, &rewrite));
+    const Compiled *builtin =
+        must_be_exact(driver->exactness, root) ? &rules->unrounded : &rules->builtin;
+    bool fires =
+        replacement != REFUSED || rule_fires(&rules->own, &builder, readers, root, &rewrite) ||
+        (!is_claimed(driver, root) && rule_fires(builtin, &builder, readers, root, &rewrite));
     Patch *patch = fires ? patch_new(&builder, &rewrite, &worker->passing) : NULL;
     if (worker->scratch.next != mark.next)
         scratch_reset(worker, mark);
@@ -105,5 +106,6 @@ bool carry_out(Worker *worker, Driver *driver, const Patch *patch)
     driver->folded_bytes += patch->constant_bytes;
     termination_count(worker, driver, patch);
     graph_apply(worker, driver->graph, patch);
+    exactness_follow(worker, driver->exactness, patch);
     return true;
 }

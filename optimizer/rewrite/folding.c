@@ -10,6 +10,13 @@ uint64_t room_to_fold(const Driver *driver)
     return may ? allowance - driver->folded_bytes : 0;
 }
 
+bool may_fold(const Driver *driver, Value value)
+{
+    const Node *node = &driver->graph->nodes[value];
+    return call_folds(node->call, node->type) &&
+           !(call_approximates(node->call, node->type) && must_be_exact(driver->exactness, value));
+}
+
 bool result_size(const Type *type, size_t *size)
 {
     if (type->kind != TYPE_TUPLE)
@@ -97,8 +104,7 @@ Value fold_at(const Driver *driver, Builder *builder, Value root, Rewrite *rewri
         rewrite->rule = PASS_CONSTANT_IF;
         return driver->rules[PASS_CONSTANT_IF].enabled ? open_body(graph, node, rewrite) : REFUSED;
     }
-    if (!has_constant_operands(graph, node) || room_to_fold(driver) == 0 ||
-        !call_folds(node->call, node->type))
+    if (!has_constant_operands(graph, node) || room_to_fold(driver) == 0 || !may_fold(driver, root))
         return REFUSED;
     return fold(builder, node, rewrite);
 }

@@ -20,4 +20,7 @@ bool result_size(const Type *type, size_t *size);
  * any. */
 bool fold_growing(Worker *worker, Driver *driver);
 
+/* Whether the call that gives `value` may be folded, once its operands are constants. */
+bool may_fold(const Driver *driver, Value value);
+
 #endif

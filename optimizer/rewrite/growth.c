@@ -71,8 +71,8 @@ static bool is_computable(const Growth *growth, const Node *node)
     }
     size_t size;
     return node->kind == NODE_OUTPUT ||
-           (call_folds(node->call, node->type) && result_size(node->type, &size) &&
-            size <= size_limit(growth, node));
+           (may_fold(growth->driver, (Value)(node - growth->graph->nodes)) &&
+            result_size(node->type, &size) && size <= size_limit(growth, node));
 }
 
 static void add_member(Growth *growth, Value value)

@@ -56,6 +56,7 @@ static bool sweep(Worker *worker, Driver *driver, RuleStage stage)
     Readers readers = needs_readers ? readers_new(worker, graph) : (Readers){0};
     Matching matching = {driver, stage, needs_readers ? &readers : NULL,
                          BLOCK(worker, Patch *, regions)};
+    driver->exactness = exactness_find(worker, graph, driver->exactness);
     for_each_region(worker, graph->count, size, match_region, &matching);
     readers_free(readers);
 

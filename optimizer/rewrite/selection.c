@@ -50,13 +50,14 @@ void select_rules(Worker *worker, Driver *driver)
     compile_rules(worker, driver);
 }
 
-static Compiled compile(Worker *worker, Driver *driver, RuleStage stage, bool builtin)
+static Compiled compile(Worker *worker, Driver *driver, RuleStage stage, bool builtin, bool rounds)
 {
     const Rule **rules = SCRATCH(worker, const Rule *, driver->rule_count);
     uint32_t *indexes = NEW(worker, uint32_t, driver->rule_count), count = 0;
     for (uint32_t index = PASS_COUNT; index < driver->rule_count; index++) {
         const DriverRule *rule = &driver->rules[index];
-        if (!rule->enabled || rule->facts->stage != stage || rule->facts->builtin != builtin)
+        if (!rule->enabled || rule->facts->stage != stage || rule->facts->builtin != builtin ||
+            !(rounds || rule->facts->exact || rule->facts->unrounded))
             continue;
         driver->stages[stage].needs_readers |= rule->facts->several_roots;
         rules[count] = rule->rule;
@@ -68,7 +69,8 @@ static Compiled compile(Worker *worker, Driver *driver, RuleStage stage, bool bu
 void compile_rules(Worker *worker, Driver *driver)
 {
     for (RuleStage stage = 0; stage < STAGE_COUNT; stage++) {
-        driver->stages[stage].own = compile(worker, driver, stage, false);
-        driver->stages[stage].builtin = compile(worker, driver, stage, true);
+        driver->stages[stage].own = compile(worker, driver, stage, false, true);
+        driver->stages[stage].builtin = compile(worker, driver, stage, true, true);
+        driver->stages[stage].unrounded = compile(worker, driver, stage, true, false);
     }
 }

@@ -1,37 +1,11 @@
 /* Helpers of arithmetic.rules. */
 #include "optimizer/rules/arithmetic.h"
 
-#include <math.h>
-
 #include "optimizer/pattern/data/helper.h"
-
-enum { LARGEST_READ = 16 << 10 }; /* bytes of a constant that a guard may read */
-
-double constant_magnitude(const Constant *constant)
-{
-    const Tensor *tensor = &constant->tensor;
-    if (tensor->deferred || tensor->size > LARGEST_READ || !dtype_is_float(tensor->dtype))
-        return NAN;
-    double greatest = 0;
-    for (size_t index = 0, count = tensor_count(tensor); index < count; index++) {
-        double size = fabs(tensor_double_at(tensor, index));
-        greatest = size > greatest || isnan(size) ? size : greatest;
-    }
-    return greatest;
-}
 
 bool constant_is_spare(const Node *node)
 {
     return node->kind == NODE_CONSTANT && (node->uses == 1 || node->type->constant);
-}
-
-/* magnitude(c): the greatest absolute value in a float constant that is cheap to read. */
-static Datum magnitude(Builder *builder, const Argument *arguments)
-{
-    (void)builder;
-    const Node *node = arguments[0].node;
-    double greatest = node->kind == NODE_CONSTANT ? constant_magnitude(node->constant) : NAN;
-    return isnan(greatest) ? UNDEFINED : datum_real(greatest);
 }
 
 /* is_spare(c) */
@@ -71,7 +45,6 @@ static Datum filled(Builder *builder, const Argument *arguments)
 }
 
 const Helper arithmetic_helpers[] = {
-    {"magnitude", magnitude, {AS_VALUE}},
     {"is_spare", is_spare, {AS_VALUE}},
     {"fill_value", fill_value, {AS_CALL}},
     {"filled", filled, {AS_VALUE, AS_VALUE}},

@@ -4,9 +4,6 @@
 
 #include "optimizer/graph/graph.h"
 
-/* The greatest absolute value. NaN if there is one, or the constant is large or not of floats. */
-double constant_magnitude(const Constant *constant);
-
 /* Whether a changed copy of a constant costs next to nothing: it is small, or has one reader. */
 bool constant_is_spare(const Node *node);
 

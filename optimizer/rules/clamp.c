@@ -57,8 +57,10 @@ static Range range_of(const Builder *builder, const Node *node)
         return everything;
     if (read_clamp(builder, node, node->operands[0], &range))
         return range;
-    if (node_is(node, "Sigmoid") || node_is(node, "HardSigmoid") || node_is(node, "Softmax"))
+    if (node_is(node, "HardSigmoid"))
         return (Range){0, 1};
+    if (node_is(node, "Sigmoid") || node_is(node, "Softmax")) /* approximations may overshoot */
+        return (Range){0, 1.01};
     if (node_is(node, "Exp") || node_is(node, "Softplus") || node_is(node, "Sqrt") ||
         (node_is(node, "Abs") && dtype_is_float(node->type->dtype)))
         return (Range){0, INFINITY};

@@ -1,5 +1,6 @@
 # In order of priority. Each is TOPIC.rules, with its helpers in TOPIC.c if it has any.
 topics = [
+  'prelude',
   'cleanup',
   'arithmetic',
   'cast',

@@ -8,6 +8,7 @@
  * on that piece, and another rule, which replaces all the pieces, takes it from there. */
 #include <math.h>
 
+#include "optimizer/passes/digits.h"
 #include "optimizer/rules/arithmetic.h"
 #include "optimizer/rules/building.h"
 #include "optimizer/rules/scale.h"
@@ -28,25 +29,44 @@ typedef struct Cone {
     uint32_t count, steps;
 } Cone;
 
-/* Whether scaling by this much is far from overflow and underflow. A float16 has little room, and
- * exporters place its factors with care, so there it may only shrink values sooner. */
-static bool is_moderate(Dtype dtype, double factor)
+static bool sums(const Node *node)
 {
-    factor = fabs(factor);
-    return dtype == DTYPE_FLOAT16 ? factor >= 0x1p-7 && factor <= 1
-                                  : factor >= 0x1p-14 && factor <= 0x1p14;
+    return node_is(node, "Add") || node_is(node, "Sub") || node_is(node, "Sum");
 }
 
-/* Weights are taken to be moderate. A small constant may be a mask's fill or an epsilon. */
-static bool can_scale(const Cone *cone, const Node *node, bool is_divisor)
+static bool is_divisor(const Node *node, uint32_t position)
 {
-    if (!constant_is_spare(node) || node->type->dtype != cone->factor.dtype)
+    return position == 1 && node->kind == NODE_CALL && call_linearity(node->call).divides;
+}
+
+bool takes_factor(Builder *builder, const Node *reader, uint32_t position, Factor factor)
+{
+    Worker *worker = builder->worker;
+    const Node *node = builder_node(builder, reader->operands[position]);
+    if (!constant_is_spare(node) || node->type->dtype != factor.dtype)
         return false;
-    if (!node->type->constant)
-        return !is_divisor;
-    double magnitude = constant_magnitude(node->constant);
-    return is_divisor ? is_moderate(cone->factor.dtype, 1 / magnitude)
-                      : magnitude == 0 || is_moderate(cone->factor.dtype, magnitude);
+    const Tensor *constant = &node->constant->tensor;
+    double number = factor.divides ? 1 / factor.number : factor.number;
+    const Tensor *by = &(Tensor){DTYPE_DOUBLE, .data = &number, .size = sizeof number};
+    bool multiplies = node_is(reader, "Mul") || node_is(reader, "Div");
+    bool is_term = position > 1 || sums(reader) || node_is(reader, "Where");
+    if (!multiplies && !is_term)
+        return weights_keep_digits(worker, &(Scaling){constant, by, .groups = 1});
+    AffineOp op = is_term ? AFFINE_ADD : is_divisor(reader, position) ? AFFINE_DIV : AFFINE_MUL;
+    return affine_keeps_digits(
+        worker, &(Affine){factor.dtype, true, 2, {{op, constant}, {AFFINE_MUL, by}}});
+}
+
+/* Terms that are exact may cancel exactly, which they would not once each is scaled and rounded. */
+static bool may_distribute(const Cone *cone, const Node *node)
+{
+    int exponent;
+    if (!sums(node) || fabs(frexp(cone->factor.number, &exponent)) == 0.5)
+        return true;
+    for (uint32_t position = 0; position < node->operand_count; position++)
+        if (is_rounded(cone->builder, node->operands[position]))
+            return true;
+    return false;
 }
 
 static Edge *edge_find(Cone *cone, Value value)
@@ -55,11 +75,6 @@ static Edge *edge_find(Cone *cone, Value value)
         if (cone->edges[index].value == value)
             return &cone->edges[index];
     return NULL;
-}
-
-static bool is_divisor(const Node *node, uint32_t position)
-{
-    return position == 1 && call_linearity(node->call).divides;
 }
 
 static bool cone_extend(Cone *cone, Value value);
@@ -72,7 +87,7 @@ static bool extend_operands(Cone *cone, const Node *node, unsigned set)
             continue;
         const Node *operand = builder_node(cone->builder, value);
         if (operand->kind == NODE_CONSTANT
-                ? !can_scale(cone, operand, is_divisor(node, position))
+                ? !takes_factor(cone->builder, node, position, cone->factor)
                 : is_divisor(node, position) || !cone_extend(cone, value))
             return false;
     }
@@ -122,7 +137,7 @@ static bool cone_extend(Cone *cone, Value value)
         return true;
     Linearity linearity =
         node->kind == NODE_OUTPUT ? (Linearity){{FIRST_OPERAND}} : call_linearity(node->call);
-    if (linearity.positive && cone->factor.number < 0)
+    if ((linearity.positive && cone->factor.number < 0) || !may_distribute(cone, node))
         return false;
     uint32_t count = cone->count;
     bool second = prefers_second(cone, node, linearity);
@@ -185,7 +200,7 @@ static bool read_factor(const Argument *arguments, Factor *factor)
         return false;
     *factor = (Factor){type->dtype, tensor_double_at(&type->constant->tensor, 0),
                        call_is(arguments[0].call, "Div")};
-    return is_moderate(factor->dtype, factor->divides ? 1 / factor->number : factor->number);
+    return factor_may_move(factor->dtype, factor->divides ? 1 / factor->number : factor->number);
 }
 
 /* scaled(x, by, factor): `x`, multiplied or divided as `by` does it. */
@@ -196,8 +211,9 @@ static Datum scaled(Builder *builder, const Argument *arguments)
     if (!read_factor(arguments + 1, &factor))
         return UNDEFINED;
     Cone cone = {builder, factor};
+    Node product = {.kind = NODE_TUPLE, .operands = (Value[]){arguments[0].value}};
     bool found = node->kind == NODE_CONSTANT
-                     ? can_scale(&cone, node, false)
+                     ? takes_factor(builder, &product, 0, factor)
                      : cone_extend(&cone, arguments[0].value) && cone_is_closed(&cone);
     return found ? datum_value(copy_scaled(&cone, arguments[0].value, false)) : UNDEFINED;
 }

@@ -10,6 +10,9 @@ typedef struct Factor {
     bool divides; /* by the number, rather than multiplies */
 } Factor;
 
+/* Whether an operand is a constant that can be scaled, so as to scale its reader's result. */
+bool takes_factor(Builder *builder, const Node *reader, uint32_t position, Factor factor);
+
 /* Whether `piece` is one of the three outputs of a Split, and comes from columns of a weight that
  * nothing else reads. */
 bool piece_has_columns(const Builder *builder, const Node *piece);

@@ -175,6 +175,8 @@ Value build_split_scaled(Builder *builder, const Node *piece, Factor factor)
             operands[position] = node->operands[position];
             if (position == leading_operand(builder, node))
                 operands[position] = copy;
+            else if (has_columns && !takes_factor(builder, node, position, factor))
+                return REFUSED;
             else if (has_columns)
                 operands[position] =
                     build_columns_scaled(builder, operands[position], is_transposed(node, position),

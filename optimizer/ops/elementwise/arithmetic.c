@@ -288,7 +288,7 @@ static const Op ops[] = {
     {ARITHMETIC("Max", 6, 1, ANY_COUNT, SYMMETRIC | EXACT, NULL, MAX)},
     {ARITHMETIC("Mean", 6, 1, ANY_COUNT, SYMMETRIC, NULL, MEAN)},
     {ARITHMETIC("Min", 6, 1, ANY_COUNT, SYMMETRIC | EXACT, NULL, MIN)},
-    {ARITHMETIC("Mod", 10, 2, 2, EXACT, mod_attributes, MOD)},
+    {ARITHMETIC("Mod", 10, 2, 2, EXACT | OP_JUMPS, mod_attributes, MOD)},
     {ARITHMETIC("Mul", 7, 2, 2, SYMMETRIC | EXACT, NULL, MUL),
      .linear = {{FIRST_OPERAND, SECOND_OPERAND}}},
     {ARITHMETIC("PRelu", 7, 2, 2, 0, NULL, PRELU)}, /* only its slope may broadcast */

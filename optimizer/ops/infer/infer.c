@@ -61,6 +61,12 @@ bool call_folds(const Call *call, const Type *result)
            dtype_is_integer(dtype) || dtype == DTYPE_BOOL;
 }
 
+bool call_approximates(const Call *call, const Type *result)
+{
+    return call_has(call, OP_UNARY | OP_PER_CHANNEL) && !call_has(call, OP_EXACT) &&
+           dtype_is_float(result->dtype);
+}
+
 static bool is_small(const Tensor *tensor)
 {
     return tensor_count(tensor) <= SMALL_ELEMENTS;
@@ -70,7 +76,8 @@ static bool is_small(const Tensor *tensor)
 static void evaluate_small(Worker *worker, const Memo *query, const Type **outputs)
 {
     const Call *call = query->call;
-    if (call->output_count == 0 || !call_folds(call, outputs[0]))
+    if (call->output_count == 0 || !call_folds(call, outputs[0]) ||
+        call_approximates(call, outputs[0]))
         return;
     const Tensor **inputs = SCRATCH(worker, const Tensor *, query->count);
     for (uint32_t index = 0; index < query->count; index++) {

@@ -19,6 +19,10 @@ bool call_accepts(const Call *call, const Type *const *inputs, uint32_t count);
 /* Whether the call may be replaced by its value, which has this type. */
 bool call_folds(const Call *call, const Type *result);
 
+/* Whether it is an elementwise function whose last bit differs among runtimes, such as Log.
+ * Inference does not fold those, since that depends on who reads the result. */
+bool call_approximates(const Call *call, const Type *result);
+
 /* For `Op.infer`: operand `position`, or NULL if it is omitted. */
 static inline const Type *input_type(const Inference *inference, uint32_t position)
 {

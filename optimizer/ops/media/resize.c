@@ -276,8 +276,8 @@ static const AttributeSpec resize_attributes[] = {
 };
 
 static const Op ops[] = {
-    {"Resize", NULL, 10, 1, 4, 1, 0, resize_attributes, infer_resize, evaluate_resize},
-    {"Upsample", NULL, 7, 1, 2, 1, 0,
+    {"Resize", NULL, 10, 1, 4, 1, OP_RESAMPLES, resize_attributes, infer_resize, evaluate_resize},
+    {"Upsample", NULL, 7, 1, 2, 1, OP_RESAMPLES,
      ATTRIBUTES({"mode", STRING_OR("nearest")}, {"scales", ATTRIBUTE_FLOATS, .until = 9}),
      infer_resize, evaluate_resize},
 };

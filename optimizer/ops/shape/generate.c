@@ -195,9 +195,10 @@ static const Op ops[] = {
     {"Constant", NULL, 1, 0, 0, 1, 0, constant_attributes, infer_sparse_constant},
     {"ConstantOfShape", NULL, 9, 1, 1, 1, OP_EXACT | OP_NEVER_REFUSES, fill_attributes,
      infer_constant_of_shape, evaluate_constant_of_shape},
-    {"Range", NULL, 11, 3, 3, 1, 0, range_attributes, infer_range, evaluate_range},
+    {"Range", NULL, 11, 3, 3, 1, OP_JUMPS, range_attributes, infer_range, evaluate_range},
     {"EyeLike", NULL, 9, 1, 1, 1, OP_EXACT, eye_attributes, infer_eye_like, evaluate_eye_like},
-    {"OneHot", NULL, 9, 3, 3, 1, OP_EXACT, one_hot_attributes, infer_one_hot, evaluate_one_hot},
+    {"OneHot", NULL, 9, 3, 3, 1, OP_EXACT | OP_JUMPS, one_hot_attributes, infer_one_hot,
+     evaluate_one_hot},
 };
 
 const OpFamily generate_ops = {ops, COUNT_OF(ops)};

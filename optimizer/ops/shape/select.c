@@ -211,7 +211,7 @@ static const AttributeSpec unique_attributes[] = {
     {"sorted", ATTRIBUTE_INT, true, 1}, {"axis", ATTRIBUTE_INT}, {0}};
 
 static const Op ops[] = {
-    {"NonZero", NULL, 9, 1, 1, 1, 0, NULL, infer_non_zero, evaluate_non_zero},
+    {"NonZero", NULL, 9, 1, 1, 1, OP_JUMPS, NULL, infer_non_zero, evaluate_non_zero},
     {"Compress", NULL, 9, 2, 2, 1, OP_MOVES, unique_attributes + 1, infer_selection,
      evaluate_compress},
     {"Unique", NULL, 11, 1, 1, 4, OP_EXACT, unique_attributes, infer_unique, evaluate_unique},

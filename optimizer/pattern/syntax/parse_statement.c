@@ -188,6 +188,8 @@ static void parse_marks(Lexer *lexer, RuleFacts *facts)
         RuleStage stage = marked_stage(lexer);
         if (lexer_is_word(lexer, STR("exact")))
             facts->exact = true;
+        else if (lexer_is_word(lexer, STR("unrounded")))
+            facts->unrounded = true;
         else if (stage == STAGE_SIMPLIFY)
             lexer_expected(lexer, "'exact', 'once', 'fuse' or ':'");
         else if (facts->stage != STAGE_SIMPLIFY && facts->stage != stage)

@@ -19,7 +19,8 @@ typedef enum RuleStage {
 typedef struct RuleFacts {
     Str name, topic;
     RuleStage stage;
-    bool exact; /* bit for bit */
+    bool exact;     /* bit for bit */
+    bool unrounded; /* the same, but for the sign of a zero and the bits of a NaN */
     bool builtin;
     bool several_roots; /* it needs `Readers` */
 } RuleFacts;

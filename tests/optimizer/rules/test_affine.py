@@ -130,9 +130,10 @@ def test_a_bias_of_zeros_goes():
         ("float[4,4] x", "Gemm<transA = 1>(t, matrix)", False),
     ],
 )
-@pytest.mark.parametrize("shift", ["Sub(x, c)", "BatchNormalization(x, s, o, m, v)"])
+@pytest.mark.parametrize("shift", ["Sub(rounded, c)", "BatchNormalization(x, s, o, m, v)"])
 def test_a_shift_joins_the_next_layer_unless_that_pads(inputs, layer, joins, shift):
-    remaining = left(inputs, f"t = {shift} y = {layer}", **WEIGHTS, c=per_channel(inputs))
+    body = f"rounded = Mul(x, k) t = {shift} y = {layer}"
+    remaining = left(inputs, body, **WEIGHTS, c=per_channel(inputs), k=0.7)
     assert (remaining == op_of(layer)) == joins
 
 

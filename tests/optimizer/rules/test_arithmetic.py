@@ -135,11 +135,14 @@ def test_sign_goes_into_a_shared_factor(second_factor, negations):
     assert ops == Counter(Concat=2, Exp=1, Neg=negations, Mul=2 if negations else 3)
 
 
-@pytest.mark.parametrize(("dtype", "sums"), [("float", 4), ("float16", 6)])
-def test_shared_terms_are_added_once(dtype, sums):
+@pytest.mark.parametrize(
+    ("dtype", "reader", "sums"),
+    [("float", "Softmax", 4), ("float16", "Softmax", 6), ("float", "Tanh", 6)],
+)
+def test_shared_terms_are_added_once(dtype, reader, sums):
     layers = " ".join(
-        f"s{i} = Add(x{i}, bias) m{i} = Add(s{i}, mask) x{i + 1} = Tanh(m{i})" for i in range(3)
+        f"s{i} = Add(x{i}, bias) m{i} = Add(s{i}, mask) x{i + 1} = {reader}(m{i})" for i in range(3)
     )
     text = f"""g ({dtype}[N, 3] x0, {dtype}[3] bias, {dtype}[N, 1] mask) => ({dtype}[N, 3] x3)
         {{ {layers} }}"""
-    assert harness.optimized_ops(text) == {"Add": sums, "Tanh": 3}
+    assert harness.optimized_ops(text) == {"Add": sums, reader: 3}

@@ -40,7 +40,7 @@ def test_bound_that_adds_an_axis_stays():
 @pytest.mark.parametrize(
     ("steps", "ops"),
     [
-        ("a = Sigmoid(x) y = Clip(a, m1, p1)", "Sigmoid"),
+        ("a = HardSigmoid(x) y = Clip(a, m1, p1)", "HardSigmoid"),
         ("a = Exp(x) y = Relu(a)", "Exp"),
         ("a = Exp(x) y = Clip(a, m1)", "Clip Exp"),
         ("a = Relu(x) y = Abs(a)", "Relu"),

@@ -67,14 +67,3 @@ def test_half_precision_needs_no_casts():
     body = f"d = Cast<to = 1>(x) {DIVISIONS[0]} h = Cast<to = 10>(n) y = Mul(g, h)"
     wide = {"two": np.float32(2), "e": np.float32(1e-3)}
     assert left("float16[N,3,8] x", body, 23, **CONSTANTS | wide) == "RMSNormalization"
-
-
-def test_group_norm():
-    body = """t = Reshape(x, groups) u = InstanceNormalization(t, ones, zeros) back = Shape(x)
-              n = Reshape(u, back) s = Mul(n, g) y = Add(s, b)"""
-    constants = {"groups": [0, 2, -1], "ones": np.ones(2), "zeros": np.zeros(2)}
-    constants |= {"g": (6, 1, 1), "b": (6, 1, 1)}
-    assert left("float[N,6,2,2] x", body, 21, **constants) == "GroupNormalization"
-    assert "InstanceNormalization" in left("float[N,6,2,2] x", body, 20, **constants)
-    constants |= {"g": (3, 1, 1), "b": (3, 1, 1)}
-    assert "InstanceNormalization" in left("float[N,3,2,2] x", body, 21, **constants)

@@ -54,6 +54,16 @@ def test_pad_stays(pad, reader):
 
 
 @pytest.mark.parametrize("pad", ["t = Pad(x, p, lowest)", "r = Relu(x) t = Pad(r, p)"])
-def test_a_pad_that_never_wins_joins_a_maximum(pad):
-    """What ONNX Runtime's MaxPool makes of NaN depends on where in a vector register it lies."""
-    assert "Pad" not in left(IMAGE, f"{pad} y = MaxPool<{POOL}>(t)", special=False, **CONSTANTS)
+def test_a_pad_stays_before_a_maximum_that_may_meet_nan(pad):
+    assert "Pad" in left(IMAGE, f"{pad} y = MaxPool<{POOL}>(t)", **CONSTANTS)
+
+
+@pytest.mark.parametrize(("dtype", "joins"), [("uint8", True), ("int8", False)])
+def test_a_pad_that_never_wins_joins_a_maximum_of_integers(dtype, joins):
+    remaining = left(f"{dtype}[N,2,6,6] x", f"t = Pad(x, p) y = MaxPool<{POOL}>(t)", **CONSTANTS)
+    assert (remaining == "MaxPool") == joins
+
+
+def test_a_pad_stays_before_a_pool_of_an_image_that_may_be_empty():
+    body = f"t = Pad(x, p) y = AveragePool<{POOL}>(t)"
+    assert "Pad" in left("float[N,2,H,6] x", body, **CONSTANTS)
