@@ -21,8 +21,8 @@ static void print_indented(Call *call, const char *text)
 
 static void print_rule(void *call, const regraft_rule_info *rule)
 {
-    printf("%-14s %-36s %-7s %s\n", rule->topic, rule->name, rule->exact ? "exact" : "inexact",
-           rule->description);
+    printf("%-14s %-36s %-7s %s%s\n", rule->topic, rule->name, rule->exact ? "exact" : "inexact",
+           rule->optional ? "[off] " : "", rule->description);
     if (option_given(call, "text"))
         print_indented(call, rule->text);
 }
@@ -81,7 +81,8 @@ const Command rules_command = {
     .least_operands = 1,
     .most_operands = ANY_NUMBER,
     .summary = "List rules, or test them on random tensors",
-    .details = "Without a file, these are the built-in rules. The exit status of check is 1 if it "
+    .details = "Without a file, these are the built-in rules. Those marked [off] need --enable. "
+               "The exit status of check is 1 if it "
                "finds a counterexample.",
     .examples = "regraft rules list\n"
                 "regraft rules check my.rules\n",

@@ -33,6 +33,7 @@ typedef struct regraft_options {
     bool inline_functions;
     regraft_trace trace;
     void *trace_user;
+    regraft_strings enable; /* names of optional rules and of topics; `skip` wins */
 } regraft_options;
 
 #define REGRAFT_OPTIONS_INIT                                                                       \

@@ -81,6 +81,7 @@ typedef struct regraft_rule_info {
     const char *description; /* the comment above the rule, on one line */
     const char *text;        /* the rule as it is written */
     bool exact, once;
+    bool optional; /* it is off unless it is enabled by name */
 } regraft_rule_info;
 
 /* Told of each rule in order. Its strings last until it returns. */

@@ -63,7 +63,7 @@ typedef struct Driver {
 
 /* selection.c */
 
-/* Gathers the core passes and all rules, disables what the options skip, and compiles the rest. */
+/* Gathers the core passes and all rules, decides which are enabled, and compiles those. */
 void select_rules(Worker *worker, Driver *driver);
 
 /* Brings `driver->stages` up to date with which rules are enabled. */

@@ -1,10 +1,14 @@
-/* Which rules run. */
+/* Which rules run. Of these, a later one overrides an earlier one: a rule's own marks, the `enable`
+ * and `skip` statements of rule files, the option `enable`, the option `skip`. Nothing overrides
+ * the option `exact`. */
+#include "optimizer/pattern/syntax/lexer.h"
 #include "optimizer/rewrite/driver.h"
 
 static void add_rule(Driver *driver, const Rule *rule, const RuleFacts *facts)
 {
     const regraft_options *options = driver->options;
-    bool enabled = !(facts->builtin && options->no_builtin) && (facts->exact || !options->exact);
+    bool enabled = !facts->optional && !(facts->builtin && options->no_builtin) &&
+                   (facts->exact || !options->exact);
     driver->rules[driver->rule_count++] = (DriverRule){rule, facts, enabled};
 }
 
@@ -15,22 +19,40 @@ static bool goes_by(const DriverRule *rule, Str name)
            (rule->rule && rule->facts->builtin && str_is(name, "all_but_fold"));
 }
 
-static void skip(Worker *worker, Driver *driver, Str name)
+/* Fails if the name is unknown, at its place if a rule file has it. */
+static void flip(Worker *worker, Driver *driver, RuleSwitch wanted)
 {
-    Suggestion suggestion = {.typed = name};
+    Suggestion suggestion = {.typed = wanted.name};
     bool found = false;
     for (DriverRule *rule = driver->rules; rule < driver->rules + driver->rule_count; rule++)
-        if (goes_by(rule, name)) {
-            rule->enabled = false;
+        if (goes_by(rule, wanted.name)) {
+            rule->enabled = wanted.enables && (rule->facts->exact || !driver->options->exact);
             found = true;
         }
-    for (uint32_t index = 0; !found && index < driver->rule_count; index++) {
+    if (found)
+        return;
+    for (uint32_t index = 0; index < driver->rule_count; index++) {
         suggestion_offer(&suggestion, driver->rules[index].facts->name);
         suggestion_offer(&suggestion, driver->rules[index].facts->topic);
     }
-    if (!found)
-        fail(worker, REGRAFT_ERROR_ARGUMENT, "there is no rule or topic '%s' to skip%s",
-             str_shown(worker, name), suggestion_text(worker, &suggestion));
+    Str message =
+        str_format(worker, "there is no rule or topic '%s' to %s%s", str_shown(worker, wanted.name),
+                   wanted.enables ? "enable" : "skip", suggestion_text(worker, &suggestion));
+    if (wanted.source)
+        lexer_fail(&(Lexer){worker, wanted.source}, wanted.name.at, "%s", message.at);
+    fail(worker, REGRAFT_ERROR_ARGUMENT, "%s", message.at);
+}
+
+static void flip_as_stated(Worker *worker, Driver *driver, RuleSet rules)
+{
+    for (uint32_t index = 0; index < rules.switch_count; index++)
+        flip(worker, driver, rules.switches[index]);
+}
+
+static void flip_all(Worker *worker, Driver *driver, regraft_strings names, bool enables)
+{
+    for (size_t index = 0; index < names.count; index++)
+        flip(worker, driver, (RuleSwitch){str_of(names.at[index]), enables});
 }
 
 void select_rules(Worker *worker, Driver *driver)
@@ -45,8 +67,9 @@ void select_rules(Worker *worker, Driver *driver)
         add_rule(driver, own.rules[index], rule_facts(own.rules[index]));
     for (uint32_t index = 0; index < builtin.count; index++)
         add_rule(driver, builtin.rules[index], rule_facts(builtin.rules[index]));
-    for (size_t index = 0; index < options->skip.count; index++)
-        skip(worker, driver, str_of(options->skip.at[index]));
+    flip_as_stated(worker, driver, own);
+    flip_all(worker, driver, options->enable, true);
+    flip_all(worker, driver, options->skip, false);
     compile_rules(worker, driver);
 }
 

@@ -21,12 +21,12 @@ static RuleSet rules_of(Worker *worker, const Catalog *catalog)
 static void tell(Worker *worker, const Catalog *catalog, const RuleFacts *facts, Str description,
                  Str text)
 {
-    catalog->visit_rule(catalog->user,
-                        &(regraft_rule_info){str_shown(worker, facts->name),
-                                             str_shown(worker, facts->topic),
-                                             str_shown(worker, description),
-                                             str_format(worker, "%.*s", (int)text.size, text.at).at,
-                                             facts->exact, facts->stage == STAGE_ONCE});
+    catalog->visit_rule(
+        catalog->user,
+        &(regraft_rule_info){str_shown(worker, facts->name), str_shown(worker, facts->topic),
+                             str_shown(worker, description),
+                             str_format(worker, "%.*s", (int)text.size, text.at).at, facts->exact,
+                             facts->stage == STAGE_ONCE, facts->optional});
 }
 
 static void list(Worker *worker, void *context)

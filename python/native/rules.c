@@ -43,8 +43,8 @@ static PyObject *parse_rules(PyObject *Py_UNUSED(module), PyObject *arguments)
 
 static void visit_rule(void *user, const regraft_rule_info *rule)
 {
-    call_back(user, "(ssssii)", rule->name, rule->topic, rule->description, rule->text, rule->exact,
-              rule->once);
+    call_back(user, "(ssssiii)", rule->name, rule->topic, rule->description, rule->text,
+              rule->exact, rule->once, rule->optional);
 }
 
 static PyObject *list_rules(PyObject *Py_UNUSED(module), PyObject *arguments)

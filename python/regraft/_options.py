@@ -21,6 +21,7 @@ class Options(TypedDict, total=False):
     rules: RuleSource | None
     no_builtin: bool
     skip: Names | None
+    enable: Names | None
     exact: bool
     input_shapes: Shapes | None
     dims: Mapping[str, int] | None
@@ -74,6 +75,7 @@ def encode(options: Options) -> tuple[Encoded, int, int]:
     encoded: Encoded = {
         "rules": compiled(options.get("rules")),
         "skip": _encoded(options.get("skip")),
+        "enable": _encoded(options.get("enable")),
         "input_shapes": _encoded(shape_texts(options.get("input_shapes"))),
         "dims": _encoded([f"{name}={size}" for name, size in (options.get("dims") or {}).items()]),
         "keep": _encoded(options.get("keep")),

@@ -46,14 +46,16 @@ class Rule(NamedTuple):
     text: str
     exact: bool
     once: bool
+    optional: bool
+    """It is off unless `enable` names it."""
 
 
 def list_rules(rules: RuleSource | None = None) -> list[Rule]:
     """The given rules, or else the built-in ones."""
     found = []
 
-    def visit(name: str, topic: str, description: str, text: str, exact: int, once: int) -> None:
-        found.append(Rule(name, topic, description, text, bool(exact), bool(once)))
+    def visit(name: str, topic: str, description: str, text: str, *marks: int) -> None:
+        found.append(Rule(name, topic, description, text, *map(bool, marks)))
 
     _native.list_rules(compiled(rules), visit)
     return found

@@ -72,5 +72,7 @@ RuleSet library_rules(const Library *library)
         .composite_count = library->composites.count,
         .targets = library->targets.at,
         .target_count = library->targets.count,
+        .switches = library->switches.at,
+        .switch_count = library->switches.count,
     };
 }

@@ -11,6 +11,7 @@ struct Library {
     LIST(const Rule *) rules, composites;
     LIST(Target) targets;
     LIST(OpDeclaration) declarations;
+    LIST(RuleSwitch) switches;
     const Definition *buckets[DEFINITION_BUCKETS];
     uint32_t definition_count;
 };

@@ -190,8 +190,10 @@ static void parse_marks(Lexer *lexer, RuleFacts *facts)
             facts->exact = true;
         else if (lexer_is_word(lexer, STR("unrounded")))
             facts->unrounded = true;
+        else if (lexer_is_word(lexer, STR("optional")))
+            facts->optional = true;
         else if (stage == STAGE_SIMPLIFY)
-            lexer_expected(lexer, "'exact', 'once', 'fuse' or ':'");
+            lexer_expected(lexer, "'exact', 'optional', 'once', 'fuse' or ':'");
         else if (facts->stage != STAGE_SIMPLIFY && facts->stage != stage)
             lexer_fail(lexer, lexer->text.at, "a rule belongs to one stage");
         else
@@ -365,6 +367,20 @@ static void parse_declaration(RuleFile *file)
     LIST_PUSH(lexer->worker, file->library->declarations, declaration);
 }
 
+/* The names are looked up when the rules run, since they may be those of other files. */
+static void parse_switches(RuleFile *file, bool enables)
+{
+    Lexer *lexer = &file->parser.lexer;
+    do {
+        if (lexer->kind != TOKEN_NAME)
+            lexer_expected(lexer, "the name of a rule or a topic");
+        lexer_widen_name(lexer);
+        LIST_PUSH(lexer->worker, file->library->switches,
+                  (RuleSwitch){lexer->text, enables, lexer->source});
+        lexer_next(lexer);
+    } while (lexer_accept(lexer, ','));
+}
+
 /* Its uses read the rest. */
 static void skim_definition(Parser *parser, Definition *definition)
 {
@@ -414,8 +430,14 @@ static void parse_statement(RuleFile *file)
         parse_composite(file, start);
     else if (lexer_accept_word(lexer, STR("target")))
         parse_target(file);
+    else if (lexer_accept_word(lexer, STR("enable")))
+        parse_switches(file, true);
+    else if (lexer_accept_word(lexer, STR("skip")))
+        parse_switches(file, false);
     else
-        lexer_expected(lexer, "'rule', 'pattern', 'let', 'ops', 'op', 'composite' or 'target'");
+        lexer_expected(
+            lexer,
+            "'rule', 'pattern', 'let', 'ops', 'op', 'composite', 'target', 'enable' or 'skip'");
     if (!lexer_accept(lexer, ';')) {
         if (lexer->text.at > lexer->consumed + strcspn(lexer->consumed, "\r\n"))
             lexer_fail(lexer, lexer->consumed, "expected ';'");

@@ -22,6 +22,7 @@ typedef struct RuleFacts {
     bool exact;     /* bit for bit */
     bool unrounded; /* the same, but for the sign of a zero and the bits of a NaN */
     bool builtin;
+    bool optional;      /* it runs only where it is enabled by name */
     bool several_roots; /* it needs `Readers` */
 } RuleFacts;
 
@@ -36,6 +37,13 @@ typedef struct Target {
     uint32_t composite_count;
 } Target;
 
+/* A name in an `enable` or a `skip` statement. */
+typedef struct RuleSwitch {
+    Str name; /* of a rule or a topic; it points into `source` */
+    bool enables;
+    const struct RuleSource *source;
+} RuleSwitch;
+
 /* Parsed rule files. */
 typedef struct RuleSet {
     const Rule *const *rules; /* in the order of their files */
@@ -46,6 +54,8 @@ typedef struct RuleSet {
     uint32_t composite_count;
     const Target *targets;
     uint32_t target_count;
+    const RuleSwitch *switches; /* in the order of their files */
+    uint32_t switch_count;
 } RuleSet;
 
 RuleSet rules_of_handle(const regraft_rules *handle);
