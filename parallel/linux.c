@@ -12,15 +12,6 @@ void linux_use_huge_pages(void *at, size_t size)
     madvise(at, size, MADV_HUGEPAGE);
 }
 
-void linux_load_pages(const void *at, size_t size)
-{
-#ifdef MADV_POPULATE_READ
-    madvise((void *)at, size, MADV_POPULATE_READ);
-#else
-    (void)at, (void)size;
-#endif
-}
-
 void linux_drop_pages(const void *at, size_t size)
 {
     madvise((void *)at, size, MADV_DONTNEED);

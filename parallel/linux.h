@@ -9,7 +9,6 @@
 
 /* Each takes a span of mapped memory that starts on a page. */
 void linux_use_huge_pages(void *at, size_t size);
-void linux_load_pages(const void *at, size_t size); /* of a file, all at once and not by faults */
 void linux_drop_pages(const void *at, size_t size); /* of a file; they come back if read */
 
 /* A file to write that lies in the folder but has no name yet, or -1. */

@@ -20,28 +20,10 @@ static bool covers_attribute(const Op *op, const OpRecord *record, uint32_t inde
            !attribute_find(record->attributes, index, attribute->name);
 }
 
-static bool names_row(const void *context, Entry entry)
-{
-    const OpRecord *record = context;
-    return op_is(entry_pointer(entry), record->domain, record->type);
-}
-
-/* `op_find`, which scans the op table, only once for each op. */
-static const Op *row_named(Worker *worker, const OpRecord *record)
-{
-    Table *table = job_table(worker, INTERNED_OPS);
-    uint64_t hash = op_name_hash(record->domain, record->type);
-    Entry known = table_find(table, hash, names_row, record);
-    const Op *op = known ? entry_pointer(known) : op_find(record->domain, record->type);
-    if (op && !known)
-        table_add(worker, table, hash, names_row, record, (Entry)op);
-    return op;
-}
-
 /* The row of the op itself, whatever its attributes are. */
-static const Op *row_of(Worker *worker, const OpRecord *record, int64_t opset)
+static const Op *row_of(const OpRecord *record, int64_t opset)
 {
-    const Op *op = row_named(worker, record);
+    const Op *op = op_find(record->domain, record->type);
     bool known = op && opset > 0 && (opset <= NEWEST_OPSET || op->flags & OP_TIMELESS) &&
                  record->overload.size == 0;
     return known ? op : NULL;
@@ -59,9 +41,9 @@ static bool covers(const Op *op, const OpRecord *record, int64_t opset, uint32_t
     return true;
 }
 
-const Op *op_covering(Worker *worker, const OpRecord *record, int64_t opset, uint32_t output_count)
+const Op *op_covering(const OpRecord *record, int64_t opset, uint32_t output_count)
 {
-    const Op *op = row_of(worker, record, opset);
+    const Op *op = row_of(record, opset);
     return op && covers(op, record, opset, output_count) ? op : NULL;
 }
 
@@ -173,9 +155,9 @@ static bool is_pure(const Op *row, const Dialect *dialect, const OpRecord *recor
     return (row && !(row->flags & OP_RANDOM)) || declared_facts(dialect, record).pure;
 }
 
-bool op_is_pure(Worker *worker, const Dialect *dialect, const OpRecord *record)
+bool op_is_pure(const Dialect *dialect, const OpRecord *record)
 {
-    return is_pure(row_of(worker, record, opsets_version(dialect->opsets, record->domain)), dialect,
+    return is_pure(row_of(record, opsets_version(dialect->opsets, record->domain)), dialect,
                    record);
 }
 
@@ -212,7 +194,7 @@ static const void *build(Worker *worker, const void *context)
     call->name_hash = key->name_hash;
 
     call->function = key->function;
-    const Op *row = key->function ? NULL : row_of(worker, record, key->opset);
+    const Op *row = key->function ? NULL : row_of(record, key->opset);
     call->op = row && covers(row, record, key->opset, key->output_count) ? row : NULL;
     if (call->op) {
         call->first_implied = op_first_implied(call->op, key->opset);
@@ -224,16 +206,6 @@ static const void *build(Worker *worker, const void *context)
     call->may_round = !key->dialect->exact;
     call->hash = stable_hash(worker, call);
     return call;
-}
-
-/* For the table. The stable hash goes item by item, which is slow on long lists. */
-static uint64_t value_hash(Worker *worker, const Attribute *attribute)
-{
-    AttributeKind kind = attribute_item_kind(attribute->kind);
-    if ((kind != ATTRIBUTE_INT && kind != ATTRIBUTE_FLOAT) || attribute->count == 0)
-        return attribute_hash(worker, attribute).low;
-    return hash_bytes64(attribute->items, attribute->count * attribute_item_size(kind),
-                        hash_bytes64(attribute->name.at, attribute->name.size, 0));
 }
 
 static const Call *intern(Worker *worker, const Dialect *dialect, const OpRecord *record,
@@ -250,7 +222,8 @@ static const Call *intern(Worker *worker, const Dialect *dialect, const OpRecord
     hash = hash_bytes64(record->overload.at, record->overload.size, hash);
     for (uint32_t index = 0; index < record->attribute_count; index++) {
         const Attribute *attribute = &record->attributes[index];
-        hash = hash_stir(hash_stir(hash, value_hash(worker, attribute)), spelling_of(attribute));
+        hash = hash_stir(hash_stir(hash, attribute_hash(worker, attribute).low),
+                         spelling_of(attribute));
     }
     return table_intern(worker, job_table(worker, INTERNED_CALLS), hash, matches, &key, build);
 }

@@ -50,10 +50,10 @@ const Call *call_borrow(Worker *worker, const Dialect *dialect, const OpRecord *
                         uint32_t output_count);
 
 /* The row that covers a record as a file of this opset writes it, or NULL. */
-const Op *op_covering(Worker *worker, const OpRecord *record, int64_t opset, uint32_t output_count);
+const Op *op_covering(const OpRecord *record, int64_t opset, uint32_t output_count);
 
 /* Whether the table or a declaration says that the op is a function of its operands alone. */
-bool op_is_pure(Worker *worker, const Dialect *dialect, const OpRecord *record);
+bool op_is_pure(const Dialect *dialect, const OpRecord *record);
 
 /* Whether two calls do the same, however they are spelled. Bodies are not compared. */
 bool call_same(const Call *a, const Call *b);

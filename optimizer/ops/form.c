@@ -95,13 +95,13 @@ uint32_t form_input_count(const Call *call, const NodeRecord *node)
     return count_to_last(node->values, node->input_count, 0);
 }
 
-uint32_t form_output_count(Worker *worker, const Dialect *dialect, const NodeRecord *node)
+uint32_t form_output_count(const Dialect *dialect, const NodeRecord *node)
 {
     uint32_t count = count_to_last(node_outputs(node), node->output_count, 1);
     if (count == node->output_count)
         return count;
     int64_t opset = opsets_version(dialect->opsets, node->op->domain);
-    const Op *op = op_covering(worker, node->op, opset, count);
+    const Op *op = op_covering(node->op, opset, count);
     if (!op || op->flags & OP_COUNTS_OUTPUTS)
         return node->output_count;
     Schema schema = op_schema(op, opset);

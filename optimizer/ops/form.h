@@ -23,7 +23,7 @@ Form form_read(Worker *worker, const Dialect *dialect, const OpRecord *record,
 /* Omitted inputs and outputs at the end of a node's lists say nothing, unless the op needs or
  * counts them, or is unknown. These count what remains. */
 uint32_t form_input_count(const Call *call, const NodeRecord *node);
-uint32_t form_output_count(Worker *worker, const Dialect *dialect, const NodeRecord *node);
+uint32_t form_output_count(const Dialect *dialect, const NodeRecord *node);
 
 /* The constant that the operand at `position` must be in a graph: one that came from a float
  * attribute takes the dtype of the first operand. */

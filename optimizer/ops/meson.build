@@ -1,7 +1,6 @@
 sources += files(
   'arrays/convert.c',
   'arrays/element_reader.c',
-  'arrays/product.c',
   'arrays/strided.c',
   'arrays/tiles.c',
   'call.c',

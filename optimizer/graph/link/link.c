@@ -157,9 +157,8 @@ static const CachedForm *form_of(Filling *filling, const NodeRecord *node)
 {
     Graph *graph = filling->link->graph;
     const Scope *scope = &graph->scopes[filling->scope];
-    uint32_t output_count = node->output_count > 1
-                                ? form_output_count(filling->worker, scope->dialect, node)
-                                : node->output_count;
+    uint32_t output_count =
+        node->output_count > 1 ? form_output_count(scope->dialect, node) : node->output_count;
     CachedForm *cached = &filling->cache[hash_stir(0, (uintptr_t)node->op) % CACHED_FORMS];
     if (cached->record == node->op && cached->dialect == scope->dialect &&
         cached->output_count == output_count)

@@ -11,11 +11,14 @@
 typedef uint16_t Unaligned16 __attribute__((aligned(1), may_alias));
 
 #ifdef __x86_64__
+/* Each processor with AVX2 has F16C too, which not every compiler can ask for by name. */
+#define WIDE_VECTORS __attribute__((target("avx2,f16c")))
+
 enum { VECTOR_LENGTH = 8 };
 
 static size_t halves_in_vectors(size_t count)
 {
-    return has_wide_vectors() ? count - count % VECTOR_LENGTH : 0;
+    return __builtin_cpu_supports("avx2") ? count - count % VECTOR_LENGTH : 0;
 }
 
 WIDE_VECTORS static void vectors_widen(const Unaligned16 *halves, size_t count, float *numbers)

@@ -8,16 +8,6 @@
 
 typedef float UnalignedFloat __attribute__((aligned(1), may_alias));
 
-/* A function marked WIDE_VECTORS may be called only if the processor has them. Each one with AVX2
- * has F16C too, which not every compiler can ask for by name. */
-#ifdef __x86_64__
-#define WIDE_VECTORS __attribute__((target("avx2,f16c")))
-#define has_wide_vectors() __builtin_cpu_supports("avx2")
-#else
-#define WIDE_VECTORS
-#define has_wide_vectors() false
-#endif
-
 /* Whether a float holds every value of this floating-point type. */
 static inline bool dtype_computes_in_float(Dtype dtype)
 {

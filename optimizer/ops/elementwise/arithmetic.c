@@ -130,9 +130,8 @@ static void compute_reals(const Batch *batch, Operation operation)
 }
 
 /* The ops that scale, shift and bound weights, in loops that vectorize. */
-static inline __attribute__((always_inline)) void
-combine_floats(Operation operation, const UnalignedFloat *a, const UnalignedFloat *b, size_t count,
-               float *restrict results)
+static void combine_floats(Operation operation, const UnalignedFloat *a, const UnalignedFloat *b,
+                           size_t count, float *restrict results)
 {
     if (operation == ADD)
         for (size_t index = 0; index < count; index++)
@@ -154,23 +153,13 @@ combine_floats(Operation operation, const UnalignedFloat *a, const UnalignedFloa
             results[index] = b[index] > a[index] || isnan(b[index]) ? b[index] : a[index];
 }
 
-WIDE_VECTORS static void combine_floats_wide(Operation operation, const UnalignedFloat *a,
-                                             const UnalignedFloat *b, size_t count,
-                                             float *restrict results)
-{
-    combine_floats(operation, a, b, count, results);
-}
-
 static void compute_floats(const Batch *batch, Operation operation)
 {
     _Alignas(64) float buffers[3][BATCH];
     const UnalignedFloat *a = batch_floats(batch, 0, buffers[0]);
     const UnalignedFloat *b = batch_floats(batch, 1, buffers[1]);
     float *results = batch->dtype == DTYPE_FLOAT ? batch->into : buffers[2];
-    if (has_wide_vectors())
-        combine_floats_wide(operation, a, b, batch->count, results);
-    else
-        combine_floats(operation, a, b, batch->count, results);
+    combine_floats(operation, a, b, batch->count, results);
     if (batch->dtype != DTYPE_FLOAT)
         floats_store(batch->dtype, results, batch->count, batch->into);
 }

@@ -103,21 +103,6 @@ static void infer_where(const Inference *inference)
         infer_broadcast(inference, shared_dtype(inference, 1), symbolic_where);
 }
 
-/* Without a branch, since a mask cannot be foreseen. */
-static inline __attribute__((always_inline)) void choose(size_t size, const uint8_t *conditions,
-                                                         const char *if_true, const char *if_false,
-                                                         const Batch *batch)
-{
-    char *into = batch->into;
-    for (size_t index = 0, count = batch->count; index < count; index++) {
-        uint64_t yes = 0, no = 0;
-        memcpy(&yes, if_true + index * size, size);
-        memcpy(&no, if_false + index * size, size);
-        no ^= (yes ^ no) & -(uint64_t)(conditions[index] != 0);
-        memcpy(into + index * size, &no, size);
-    }
-}
-
 static bool compute_where(const Batch *batch)
 {
     uint64_t buffers[3][BATCH];
@@ -125,14 +110,9 @@ static bool compute_where(const Batch *batch)
     const char *if_true = batch_elements(batch, 1, buffers[1]);
     const char *if_false = batch_elements(batch, 2, buffers[2]);
     size_t size = dtype_size(batch->dtype);
-    if (size == 1)
-        choose(1, conditions, if_true, if_false, batch);
-    else if (size == 2)
-        choose(2, conditions, if_true, if_false, batch);
-    else if (size == 4)
-        choose(4, conditions, if_true, if_false, batch);
-    else
-        choose(8, conditions, if_true, if_false, batch);
+    for (size_t index = 0; index < batch->count; index++)
+        memcpy((char *)batch->into + index * size,
+               (conditions[index] ? if_true : if_false) + index * size, size);
     return true;
 }
 

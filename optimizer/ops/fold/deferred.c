@@ -9,13 +9,10 @@
  * operands. */
 #include "optimizer/ops/fold/deferred.h"
 
-#include <unistd.h>
-
 #include "optimizer/ops/arrays/strided.h"
 #include "optimizer/ops/elementwise/batch.h"
 #include "optimizer/ops/infer/infer.h"
 #include "optimizer/ops/shape/transpose.h"
-#include "parallel/linux.h"
 #include "parallel/regions.h"
 
 enum {
@@ -26,7 +23,6 @@ enum {
     LEAST_BAND = 4096, /* elements */
     WORTH_A_BLOCK = 4 << 20,
     FITS_THE_CACHE = 12 << 20,
-    WORTH_POPULATING = 256 << 10,
 };
 
 typedef struct DeferredFold {
@@ -58,15 +54,6 @@ static DeferredFold *fold_behind(const Tensor *tensor)
 {
     bool is_fold = tensor && tensor->deferred && tensor->deferred->release == deferred_release;
     return is_fold ? (DeferredFold *)tensor->deferred : NULL;
-}
-
-/* Maps pages that are about to be read, which costs less than a fault for every few of them. */
-static void populate(const Tensor *tensor)
-{
-    if (tensor->file && tensor->size >= WORTH_POPULATING) {
-        size_t into_page = (uintptr_t)tensor->data % (size_t)getpagesize();
-        linux_load_pages((char *)tensor->data - into_page, tensor->size + into_page);
-    }
 }
 
 /* The operands of one computation, each with data. */
@@ -155,8 +142,6 @@ static void compute_transposed(Worker *worker, const Deferred *deferred, size_t 
     const Fold *fold = &((const DeferredFold *)deferred)->fold;
     Operands operands = operands_new(worker, 1);
     operand_load(worker, operands, 0, fold->inputs[0], 0, fold->inputs[0]->size);
-    if (offset == 0)
-        populate(operands.inputs[0]);
     transpose_part(fold->call, operands.inputs[0], offset, size, into);
     operands_free(operands, 1);
 }

@@ -34,7 +34,7 @@ static uint32_t survey_graph(Worker *worker, LocalFunction *function, const Grap
             survey(worker, callee, depth + 1);
             height = callee->height > height ? callee->height : height;
         }
-        function->pure &= callee ? callee->pure : op_is_pure(worker, &function->dialect, node->op);
+        function->pure &= callee ? callee->pure : op_is_pure(&function->dialect, node->op);
         if (function->weight <= HEAVIEST_CALL)
             function->weight += 1 + (callee ? callee->weight : 0);
         for (uint32_t index = 0; index < node->op->attribute_count; index++) {
@@ -179,7 +179,7 @@ static void follow(Worker *worker, const Call *call, const Type *const *inputs, 
     for (uint32_t index = 0; index < body->input_count; index++)
         bind(&frame, body->inputs[index].name, index < count ? inputs[index] : NULL);
     for (const NodeRecord *node = body->nodes; node < body->nodes + body->node_count; node++) {
-        uint32_t output_count = form_output_count(worker, &call->function->dialect, node);
+        uint32_t output_count = form_output_count(&call->function->dialect, node);
         const Type *type = infer_node(&frame, node, output_count);
         for (uint32_t index = 0; index < output_count; index++)
             bind(&frame, node_outputs(node)[index],

@@ -1,5 +1,4 @@
 /* Matrix products, plain and quantized. Evaluating one costs a step for each multiplication. */
-#include "optimizer/ops/arrays/product.h"
 #include "optimizer/ops/infer/shapes.h"
 #include "optimizer/ops/nn/numbers.h"
 
@@ -39,6 +38,31 @@ static void infer_qlinear_matmul(const Inference *inference)
     output_product(inference, inputs[7]->dtype, inputs[0], inputs[3]);
 }
 
+typedef struct Matrix {
+    const double *at;
+    size_t rows, columns, row_stride, column_stride;
+} Matrix;
+
+static Matrix matrix_of(const double *at, int64_t rows, int64_t columns, bool transposed)
+{
+    size_t height = (size_t)rows, width = (size_t)columns;
+    return transposed ? (Matrix){at, width, height, 1, width}
+                      : (Matrix){at, height, width, width, 1};
+}
+
+/* Adds the product to `sums`. Each element is summed in order, so any machine gives the same bits.
+ */
+static void add_product(Matrix a, Matrix b, double *restrict sums)
+{
+    for (size_t row = 0; row < a.rows; row++, sums += b.columns) {
+        for (size_t inner = 0; inner < a.columns; inner++) {
+            double factor = a.at[row * a.row_stride + inner * a.column_stride];
+            for (size_t column = 0; column < b.columns; column++)
+                sums[column] += factor * b.at[inner * b.row_stride + column * b.column_stride];
+        }
+    }
+}
+
 static bool evaluate_matmul(Evaluation *evaluation)
 {
     const Tensor *a = evaluation->inputs[0], *b = evaluation->inputs[1];
@@ -62,9 +86,9 @@ static bool evaluate_matmul(Evaluation *evaluation)
     if (!left || !right)
         return false;
     for (int64_t at = 0, count = dims_product(batch, 0, batch.count); at < count; at++)
-        matrix_product(evaluation->worker, matrix_of(left + at * rows * depth, rows, depth, false),
-                       matrix_of(right + at * depth * columns, depth, columns, false),
-                       product + at * rows * columns);
+        add_product(matrix_of(left + at * rows * depth, rows, depth, false),
+                    matrix_of(right + at * depth * columns, depth, columns, false),
+                    product + at * rows * columns);
     return numbers_store(evaluation, 0, product);
 }
 
@@ -92,7 +116,7 @@ static bool evaluate_gemm(Evaluation *evaluation)
     if (!left.at || !right.at || !bias || left.columns != right.rows ||
         !spend_for_each(evaluation, dims, left.columns))
         return false;
-    matrix_product(evaluation->worker, left, right, product);
+    add_product(left, right, product);
     double alpha = call_float(call, "alpha"), beta = call_float(call, "beta");
     for (size_t at = 0; at < left.rows * right.columns; at++)
         product[at] = alpha * product[at] + beta * bias[at];
