@@ -89,6 +89,9 @@ typedef struct Evaluation Evaluation;
 /* One call of `Op.compute_batch`; see batch.h. */
 typedef struct Batch Batch;
 
+/* See fold/deferred.h. */
+typedef struct Bands Bands;
+
 enum { ANY_COUNT = 255 };
 
 /* Sets of operands, a bit each. */
@@ -140,6 +143,11 @@ typedef struct Op {
 
     /* For an elementwise op: computes a run of its result. False refuses. */
     bool (*compute_batch)(const Batch *batch);
+
+    const Bands *bands; /* for any other op that can compute a part of its result alone */
+
+    /* Whether the shapes of its operands prove that it fails; see infer/failure.h. */
+    bool (*fails)(const Inference *inference);
 
     /* If its results, which are static, are runs of the first operand that follow each other: the
      * element at which they start. Else -1. */

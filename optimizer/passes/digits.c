@@ -12,7 +12,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "optimizer/ops/elementwise/batch.h"
+#include "optimizer/ops/fold/batch.h"
 
 enum {
     MOST_ELEMENTS = 1 << 18, /* that steps are judged on */

@@ -1,7 +1,7 @@
 /* Helpers of affine.rules. */
 #include <math.h>
 
-#include "optimizer/ops/elementwise/batch.h"
+#include "optimizer/ops/fold/batch.h"
 #include "optimizer/pattern/data/helper.h"
 
 /* peak(c): the greatest magnitude in a float constant, all of which is read. */

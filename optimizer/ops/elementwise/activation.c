@@ -1,8 +1,8 @@
 /* Activations, plain and gated. A NaN passes through each of them but the two with thresholds. */
 #include <math.h>
 
-#include "optimizer/ops/elementwise/batch.h"
 #include "optimizer/ops/elementwise/infer.h"
+#include "optimizer/ops/fold/batch.h"
 
 /* The call's float attributes, in the order of its row. */
 typedef struct Settings {
@@ -163,7 +163,7 @@ static const AttributeSpec shrink_attributes[] = {
 /* clang-format off */
 #define ACTIVATION(name, since, operands, specs, function) \
     name, NULL, since, operands, operands, .flags = (operands) == 1 ? OP_UNARY : 0, \
-     .attributes = (specs), .infer = infer_like_operand, .evaluate = evaluate_batches, \
+     .attributes = (specs), .infer = infer_like_first, .evaluate = evaluate_batches, \
      .compute_batch = compute_activation, .detail = &(const Activation){function}
 /* clang-format on */
 

@@ -3,8 +3,8 @@
  * Integers stay integers and wrap around. What would trap at run time is not folded. */
 #include <math.h>
 
-#include "optimizer/ops/elementwise/batch.h"
 #include "optimizer/ops/elementwise/infer.h"
+#include "optimizer/ops/fold/batch.h"
 
 typedef enum Operation { ADD, SUB, MUL, DIV, MIN, MAX, MEAN, MOD, FMOD, PRELU } Operation;
 

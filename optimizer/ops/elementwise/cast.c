@@ -1,12 +1,11 @@
 /* Casts. Only those among bools, integers of whole bytes and the four usual floats are folded, and
  * none that takes a float out of an integer's range. */
-#include "optimizer/ops/elementwise/batch.h"
 #include "optimizer/ops/elementwise/infer.h"
+#include "optimizer/ops/fold/batch.h"
 
 static Dtype target_of(const Call *call)
 {
-    int64_t to = call_int(call, "to");
-    return to > 0 && to <= INT32_MAX ? (Dtype)to : DTYPE_UNKNOWN;
+    return dtype_attribute(call, "to", DTYPE_UNKNOWN);
 }
 
 static Dim symbolic_cast(const Inference *inference, const Dim *x)

@@ -1,8 +1,8 @@
 /* Comparisons, tests for special values, and the ops that choose between values: Where and Clip. */
 #include <math.h>
 
-#include "optimizer/ops/elementwise/batch.h"
 #include "optimizer/ops/elementwise/infer.h"
+#include "optimizer/ops/fold/batch.h"
 #include "optimizer/ops/form.h"
 
 /* How two numbers may stand to each other. A comparison is the set of those for which it holds; a

@@ -67,9 +67,3 @@ void infer_broadcast(const Inference *inference, Dtype dtype, ElementRule rule)
         type = with_elements(inference, type, rule);
     output_type(inference, 0, type);
 }
-
-void infer_like_operand(const Inference *inference)
-{
-    const Type *operand = inference->inputs[0];
-    output_type(inference, 0, type_with_dtype(inference->worker, operand, operand->dtype));
-}

@@ -2,7 +2,7 @@
 #ifndef REGRAFT_OPS_ELEMENTWISE_INFER_H
 #define REGRAFT_OPS_ELEMENTWISE_INFER_H
 
-#include "optimizer/ops/infer/infer.h"
+#include "optimizer/ops/infer/shapes.h"
 
 /* One element of a result from the same element of each operand, any of which may be unknown. */
 typedef Dim (*ElementRule)(const Inference *inference, const Dim *operands);
@@ -13,8 +13,5 @@ Dtype shared_dtype(const Inference *inference, uint32_t first);
 /* Gives the result `dtype` and the shape that all operands broadcast to. If it is a small tensor of
  * a dtype that can hold a dim, or of bools, `rule` gives its elements; that may be NULL. */
 void infer_broadcast(const Inference *inference, Dtype dtype, ElementRule rule);
-
-/* The `Op.infer` of an op whose result is like its first operand. */
-void infer_like_operand(const Inference *inference);
 
 #endif

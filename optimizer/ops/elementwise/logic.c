@@ -1,6 +1,6 @@
 /* Logic on bools, and on the bits of integers. A bool loads as 0 or 1, so one code serves both. */
-#include "optimizer/ops/elementwise/batch.h"
 #include "optimizer/ops/elementwise/infer.h"
+#include "optimizer/ops/fold/batch.h"
 
 typedef enum Gate { AND, OR, XOR, NOT, SHIFT } Gate;
 

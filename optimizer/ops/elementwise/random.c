@@ -1,12 +1,6 @@
 /* Ops that draw random numbers. They have types, but are never folded or merged. */
 #include "optimizer/ops/elementwise/infer.h"
 
-static Dtype dtype_or(const Call *call, Dtype otherwise)
-{
-    int64_t dtype = call_int(call, "dtype");
-    return dtype > 0 && dtype <= INT32_MAX ? (Dtype)dtype : otherwise;
-}
-
 static void infer_drawn(const Inference *inference)
 {
     Ints shape = call_ints(inference->call, "shape");
@@ -15,13 +9,14 @@ static void infer_drawn(const Inference *inference)
     Dim dims[MAX_RANK];
     for (uint32_t axis = 0; axis < shape.count; axis++)
         dims[axis] = dim_of(shape.at[axis]);
-    Dtype dtype = dtype_or(inference->call, DTYPE_FLOAT);
+    Dtype dtype = dtype_attribute(inference->call, "dtype", DTYPE_FLOAT);
     output_type(inference, 0, type_tensor(inference->worker, dtype, (int32_t)shape.count, dims));
 }
 
 static void infer_drawn_like(const Inference *inference)
 {
-    infer_broadcast(inference, dtype_or(inference->call, inference->inputs[0]->dtype), NULL);
+    infer_broadcast(inference,
+                    dtype_attribute(inference->call, "dtype", inference->inputs[0]->dtype), NULL);
 }
 
 static void infer_multinomial(const Inference *inference)
@@ -29,7 +24,7 @@ static void infer_multinomial(const Inference *inference)
     const Type *weights = inference->inputs[0];
     Dim dims[] = {weights->rank == 2 ? weights->dims[0] : DIM_UNKNOWN,
                   dim_of(call_int(inference->call, "sample_size"))};
-    Dtype dtype = dtype_or(inference->call, DTYPE_INT32);
+    Dtype dtype = dtype_attribute(inference->call, "dtype", DTYPE_INT32);
     output_type(inference, 0, type_tensor(inference->worker, dtype, 2, dims));
 }
 
@@ -37,7 +32,7 @@ static void infer_dropout(const Inference *inference)
 {
     const Type *data = inference->inputs[0];
     Dtype mask = inference->call->opset < 10 ? data->dtype : DTYPE_BOOL;
-    infer_like_operand(inference);
+    infer_like_first(inference);
     output_type(inference, 1, type_with_dtype(inference->worker, data, mask));
 }
 

@@ -1,8 +1,8 @@
 /* Functions of one number. They compute in doubles, so a float result is correctly rounded. */
 #include <math.h>
 
-#include "optimizer/ops/elementwise/batch.h"
 #include "optimizer/ops/elementwise/infer.h"
+#include "optimizer/ops/fold/batch.h"
 
 typedef struct Unary {
     void (*reals)(double *numbers, size_t count);

@@ -69,7 +69,7 @@ static bool axis_fails(const Inference *call)
            !axis_normalize(&axis, rank + may_follow_last);
 }
 
-static bool reshape_fails(const Inference *call)
+bool reshape_fails(const Inference *call)
 {
     Shape rest, target;
     shape_of_type(&rest, call->inputs[0]);
@@ -99,7 +99,7 @@ static bool reshape_fails(const Inference *call)
            (open ? held.number % wanted.number : held.number != wanted.number);
 }
 
-static bool squeeze_fails(const Inference *call)
+bool squeeze_fails(const Inference *call)
 {
     const Type *data = call->inputs[0], *axes = input_type(call, 1);
     for (uint32_t at = 0; axes && axes->constant && at < axes->element_count; at++) {
@@ -110,24 +110,24 @@ static bool squeeze_fails(const Inference *call)
     return axes_fail(axes, data->rank);
 }
 
-static bool unsqueeze_fails(const Inference *call)
+bool unsqueeze_fails(const Inference *call)
 {
     int32_t rank = call->inputs[0]->rank;
     return rank >= 0 && axes_fail(call->inputs[1], rank + call->inputs[1]->element_count);
 }
 
-static bool transpose_fails(const Inference *call)
+bool transpose_fails(const Inference *call)
 {
     uint32_t count = call_ints(call->call, "perm").count;
     return count > 0 && call->inputs[0]->rank >= 0 && (int32_t)count != call->inputs[0]->rank;
 }
 
-static bool slice_fails(const Inference *call)
+bool slice_fails(const Inference *call)
 {
     return axes_fail(input_type(call, 3), call->inputs[0]->rank);
 }
 
-static bool concat_fails(const Inference *call)
+bool concat_fails(const Inference *call)
 {
     Shape joined = {UNKNOWN_RANK};
     for (uint32_t at = 0; at < call->input_count; at++) {
@@ -149,7 +149,7 @@ static bool concat_fails(const Inference *call)
     return false;
 }
 
-static bool split_fails(const Inference *call)
+bool split_fails(const Inference *call)
 {
     const Type *sizes = input_type(call, 1);
     Dim whole = dim_at_axis(call), sum = dim_of(0);
@@ -161,7 +161,7 @@ static bool split_fails(const Inference *call)
     return sizes->element_count > 0 && differ(sum, whole);
 }
 
-static bool gather_fails(const Inference *call)
+bool gather_fails(const Inference *call)
 {
     Dim length = dim_at_axis(call);
     const Type *indices = call->inputs[1];
@@ -172,13 +172,13 @@ static bool gather_fails(const Inference *call)
     return false;
 }
 
-static bool expand_fails(const Inference *call)
+bool expand_fails(const Inference *call)
 {
     const Type *data = call->inputs[0], *shape = call->inputs[1];
     return clash(data->dims, data->rank, shape->elements, shape->element_count);
 }
 
-static bool fill_fails(const Inference *call)
+bool fill_fails(const Inference *call)
 {
     return has_negative(call->inputs[0]);
 }
@@ -190,24 +190,24 @@ static bool list_fails(const Inference *call, int64_t each)
     return data->rank >= 0 && list->rank == 1 && differ(list->dims[0], dim_of(each * data->rank));
 }
 
-static bool tile_fails(const Inference *call)
+bool tile_fails(const Inference *call)
 {
     return list_fails(call, 1);
 }
 
-static bool pad_fails(const Inference *call)
+bool pad_fails(const Inference *call)
 {
     const Type *axes = input_type(call, 3);
     return axes ? axes_fail(axes, call->inputs[0]->rank) : list_fails(call, 2);
 }
 
-static bool top_k_fails(const Inference *call)
+bool top_k_fails(const Inference *call)
 {
     Dim length = dim_at_axis(call), k = sole_element(call->inputs[1]);
     return differ(length, k) && k.number > length.number;
 }
 
-static bool matmul_fails(const Inference *call)
+bool matmul_fails(const Inference *call)
 {
     const Type *a = call->inputs[0], *b = call->inputs[1];
     if (a->rank <= 0 || b->rank <= 0)
@@ -216,7 +216,7 @@ static bool matmul_fails(const Inference *call)
            clash(a->dims, a->rank - 2, b->dims, b->rank - 2);
 }
 
-static bool gemm_fails(const Inference *call)
+bool gemm_fails(const Inference *call)
 {
     const Type *a = call->inputs[0], *b = call->inputs[1];
     if (a->rank != 2 || b->rank != 2)
@@ -225,7 +225,7 @@ static bool gemm_fails(const Inference *call)
                   b->dims[call_int(call->call, "transB") != 0]);
 }
 
-static bool conv_fails(const Inference *call)
+bool conv_fails(const Inference *call)
 {
     const Type *image = call->inputs[0], *kernel = call->inputs[1];
     if (image->rank < 0 || kernel->rank < 2)
@@ -235,60 +235,31 @@ static bool conv_fails(const Inference *call)
            differ(image->dims[1], dim_mul(call->worker, kernel->dims[1], groups));
 }
 
-static bool channels_fail(const Inference *call)
+bool channels_fail(const Inference *call)
 {
     const Type *data = call->inputs[0], *scale = call->inputs[1];
     return data->rank >= 2 && scale->rank == 1 && differ(data->dims[1], scale->dims[0]);
 }
 
-static bool pool_fails(const Inference *call)
+bool pool_fails(const Inference *call)
 {
     int32_t rank = call->inputs[0]->rank;
     return rank >= 0 && rank != 2 + (int64_t)call_ints(call->call, "kernel_shape").count;
 }
 
-static bool layer_norm_fails(const Inference *call)
+bool layer_norm_fails(const Inference *call)
 {
     const Type *data = call->inputs[0], *scale = call->inputs[1];
     return clash(data->dims, data->rank, scale->dims, scale->rank);
 }
 
-static bool resize_fails(const Inference *call)
+bool resize_fails(const Inference *call)
 {
     int32_t rank = call->inputs[0]->rank;
     const Type *list = call->inputs[call->input_count - 1]; /* the scales, or else the sizes */
     return rank >= 0 && !call_attribute(call->call, "axes") && call->input_count > 1 && list &&
            list->rank == 1 && !dim_is(list->dims[0], 0) && differ(list->dims[0], dim_of(rank));
 }
-
-static const struct {
-    const char *op;
-    bool (*fails)(const Inference *call);
-} checks[] = {
-    {"AveragePool", pool_fails},
-    {"BatchNormalization", channels_fail},
-    {"Concat", concat_fails},
-    {"ConstantOfShape", fill_fails},
-    {"Conv", conv_fails},
-    {"Expand", expand_fails},
-    {"Gather", gather_fails},
-    {"Gemm", gemm_fails},
-    {"InstanceNormalization", channels_fail},
-    {"LayerNormalization", layer_norm_fails},
-    {"MatMul", matmul_fails},
-    {"MatMulInteger", matmul_fails},
-    {"MaxPool", pool_fails},
-    {"Pad", pad_fails},
-    {"Reshape", reshape_fails},
-    {"Resize", resize_fails},
-    {"Slice", slice_fails},
-    {"Split", split_fails},
-    {"Squeeze", squeeze_fails},
-    {"Tile", tile_fails},
-    {"TopK", top_k_fails},
-    {"Transpose", transpose_fails},
-    {"Unsqueeze", unsqueeze_fails},
-};
 
 bool call_fails(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count)
 {
@@ -304,8 +275,5 @@ bool call_fails(Worker *worker, const Call *call, const Type *const *inputs, uin
     if (axis_fails(&operands) ||
         (call_has(call, OP_REDUCES) && axes_fail(input_type(&operands, 1), inputs[0]->rank)))
         return true;
-    for (size_t index = 0; index < COUNT_OF(checks); index++)
-        if (call_is(call, checks[index].op))
-            return checks[index].fails(&operands);
-    return false;
+    return call->op->fails && call->op->fails(&operands);
 }

@@ -9,4 +9,11 @@
  * without the bodies. */
 bool call_fails(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count);
 
+/* For `Op.fails`. */
+typedef bool FailureTest(const Inference *call);
+FailureTest channels_fail, concat_fails, conv_fails, expand_fails, fill_fails, gather_fails,
+    gemm_fails, layer_norm_fails, matmul_fails, pad_fails, pool_fails, reshape_fails, resize_fails,
+    slice_fails, split_fails, squeeze_fails, tile_fails, top_k_fails, transpose_fails,
+    unsqueeze_fails;
+
 #endif

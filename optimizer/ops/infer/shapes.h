@@ -1,4 +1,5 @@
-/* What the shape and data-movement ops share in reading their operands. */
+/* What ops share in reading the shapes of operands and giving those of results. Every function
+ * here stands a type of unknown rank, or one that is too short. */
 #ifndef REGRAFT_OPS_INFER_SHAPES_H
 #define REGRAFT_OPS_INFER_SHAPES_H
 
@@ -27,6 +28,7 @@ static inline Axes axes_of(int64_t axis)
 
 /* The dims of a tensor. */
 void shape_of_type(Shape *shape, const Type *type);
+Shape shape_of(const Type *type);
 
 /* The elements of an integer vector, each unknown if need be. False if `type` is NULL or its
  * length is not known. */
@@ -59,9 +61,6 @@ void move_elements(const Inference *inference, uint32_t data_count);
 
 /* Output 0, for moving elements of `*size` bytes into. NULL if that cannot be done. */
 char *evaluation_moved(Evaluation *evaluation, size_t *size);
-
-/* The dims of a tensor. */
-Shape shape_of(const Type *type);
 
 static inline void shape_push(Shape *shape, Dim dim)
 {

@@ -1,6 +1,7 @@
 /* Resize and Upsample. Evaluation filters one axis after another, in a pass for each. */
 #include <math.h>
 
+#include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/infer/shapes.h"
 #include "optimizer/ops/nn/numbers.h"
 
@@ -276,7 +277,8 @@ static const AttributeSpec resize_attributes[] = {
 };
 
 static const Op ops[] = {
-    {"Resize", NULL, 10, 1, 4, 1, OP_RESAMPLES, resize_attributes, infer_resize, evaluate_resize},
+    {"Resize", NULL, 10, 1, 4, 1, OP_RESAMPLES, resize_attributes, infer_resize, evaluate_resize,
+     .fails = resize_fails},
     {"Upsample", NULL, 7, 1, 2, 1, OP_RESAMPLES,
      ATTRIBUTES({"mode", STRING_OR("nearest")}, {"scales", ATTRIBUTE_FLOATS, .until = 9}),
      infer_resize, evaluate_resize},

@@ -1,6 +1,7 @@
 /* Ops that rank or accumulate the elements along one axis. TopK sorts; the rest take one pass. */
 #include <stdlib.h>
 
+#include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/infer/shapes.h"
 #include "optimizer/ops/nn/numbers.h"
 
@@ -142,7 +143,8 @@ static const Op ops[] = {
      evaluate_arg_extreme},
     {"ArgMin", NULL, 1, 1, 1, 1, OP_REDUCES, arg_attributes, infer_arg_extreme,
      evaluate_arg_extreme},
-    {"TopK", NULL, 1, 2, 2, 2, 0, top_attributes, infer_top_k, evaluate_top_k},
+    {"TopK", NULL, 1, 2, 2, 2, 0, top_attributes, infer_top_k, evaluate_top_k,
+     .fails = top_k_fails},
     {"CumSum", NULL, 11, 2, 2, 1, 0, cumulative_attributes, infer_like_first, evaluate_cumulative,
      .linear = {{FIRST_OPERAND}}},
     {"CumProd", NULL, 26, 2, 2, 1, 0, cumulative_attributes, infer_like_first, evaluate_cumulative},

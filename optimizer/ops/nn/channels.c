@@ -5,6 +5,7 @@
 
 #include "optimizer/ops/arrays/convert.h"
 #include "optimizer/ops/arrays/element_reader.h"
+#include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/infer/shapes.h"
 #include "optimizer/ops/nn/numbers.h"
 
@@ -171,12 +172,13 @@ static const AttributeSpec group_attributes[] = {
 static const Op ops[] = {
     {"BatchNormalization", NULL, 7, 5, 5, 5, OP_PER_CHANNEL | OP_COUNTS_OUTPUTS | OP_READS_IN_ORDER,
      batch_attributes, infer_batch_norm, evaluate_batch_norm, .is_sure = batch_norm_is_sure,
-     .linear = {{SECOND_OPERAND | THIRD_OPERAND}}},
+     .linear = {{SECOND_OPERAND | THIRD_OPERAND}}, .fails = channels_fail},
     {"GroupNormalization", NULL, 18, 3, 3, 1, OP_READS_IN_ORDER, group_attributes, infer_like_first,
      evaluate_group_norm, .is_sure = group_norm_fits},
     {"InstanceNormalization", NULL, 6, 3, 3, 1, OP_READS_IN_ORDER,
      ATTRIBUTES({"epsilon", FLOAT_OR(1e-5F)}), infer_like_first, evaluate_group_norm,
-     .is_sure = group_norm_fits, .linear = {{SECOND_OPERAND | THIRD_OPERAND}}},
+     .is_sure = group_norm_fits, .linear = {{SECOND_OPERAND | THIRD_OPERAND}},
+     .fails = channels_fail},
 };
 
 const OpFamily channel_ops = {ops, COUNT_OF(ops)};

@@ -1,4 +1,5 @@
 /* Convolutions. Evaluating one costs a step for each multiplication. */
+#include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/nn/numbers.h"
 #include "optimizer/ops/nn/window.h"
 
@@ -193,7 +194,7 @@ static const AttributeSpec transposed_attributes[] = {
 
 static const Op ops[] = {
     {"Conv", NULL, 1, 2, 3, 1, OP_CONTRACTS, conv_attributes, infer_conv, evaluate_conv,
-     .linear = {{SECOND_OPERAND | THIRD_OPERAND}}},
+     .linear = {{SECOND_OPERAND | THIRD_OPERAND}}, .fails = conv_fails},
     {"ConvTranspose", NULL, 1, 2, 3, 1, OP_CONTRACTS, transposed_attributes, infer_conv_transpose,
      evaluate_conv, .linear = {{SECOND_OPERAND | THIRD_OPERAND}}},
     {"ConvInteger", NULL, 10, 2, 4, 1, OP_CONTRACTS, conv_attributes, infer_conv_integer},

@@ -1,4 +1,5 @@
 /* Matrix products, plain and quantized. Evaluating one costs a step for each multiplication. */
+#include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/infer/shapes.h"
 #include "optimizer/ops/nn/numbers.h"
 
@@ -147,10 +148,12 @@ static const AttributeSpec gemm_attributes[] = {
 
 static const Op ops[] = {
     {"MatMul", NULL, 1, 2, 2, 1, OP_CONTRACTS, NULL, infer_matmul, evaluate_matmul,
-     .linear = {{FIRST_OPERAND, SECOND_OPERAND}}, .along = ALONG_LAST_AXIS},
+     .linear = {{FIRST_OPERAND, SECOND_OPERAND}}, .along = ALONG_LAST_AXIS, .fails = matmul_fails},
     {"Gemm", NULL, 7, 2, 3, 1, OP_CONTRACTS, gemm_attributes, infer_gemm, evaluate_gemm,
-     .linear = {{SECOND_OPERAND | THIRD_OPERAND, FIRST_OPERAND | THIRD_OPERAND}}},
-    {"MatMulInteger", NULL, 10, 2, 4, 1, OP_CONTRACTS, NULL, infer_matmul_integer},
+     .linear = {{SECOND_OPERAND | THIRD_OPERAND, FIRST_OPERAND | THIRD_OPERAND}},
+     .fails = gemm_fails},
+    {"MatMulInteger", NULL, 10, 2, 4, 1, OP_CONTRACTS, NULL, infer_matmul_integer,
+     .fails = matmul_fails},
     {"QLinearMatMul", NULL, 10, 8, 8, 1, OP_CONTRACTS, NULL, infer_qlinear_matmul},
     {"GroupedMatMul", NULL, 29, 3, 4, 1, OP_CONTRACTS, ATTRIBUTES({"transB", INT_OR(0)}),
      infer_grouped_matmul},

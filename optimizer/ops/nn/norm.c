@@ -2,6 +2,7 @@
  * operand. */
 #include <math.h>
 
+#include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/infer/shapes.h"
 #include "optimizer/ops/nn/numbers.h"
 
@@ -144,7 +145,8 @@ static const AttributeSpec softmax_attributes[] = {
 
 static const Op ops[] = {
     {"LayerNormalization", NULL, 17, 2, 3, 3, 0, layer_attributes, infer_layer_norm,
-     evaluate_layer_norm, .linear = {{SECOND_OPERAND | THIRD_OPERAND}}, .along = ALONG_FROM_AXIS},
+     evaluate_layer_norm, .linear = {{SECOND_OPERAND | THIRD_OPERAND}}, .along = ALONG_FROM_AXIS,
+     .fails = layer_norm_fails},
     {"RMSNormalization", NULL, 23, 2, 2, 1, 0, layer_attributes, infer_rms_norm,
      evaluate_layer_norm, .linear = {{SECOND_OPERAND}}, .along = ALONG_FROM_AXIS},
     {"LpNormalization", NULL, 1, 1, 1, 1, 0, ATTRIBUTES({"axis", INT_OR(-1)}, {"p", INT_OR(2)}),

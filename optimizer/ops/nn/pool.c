@@ -1,6 +1,7 @@
 /* Pools. Evaluating one costs a step for each element under each window. */
 #include <math.h>
 
+#include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/nn/numbers.h"
 #include "optimizer/ops/nn/window.h"
 
@@ -175,10 +176,11 @@ static const PoolKind maximum = POOL_MAX, average = POOL_AVERAGE, norm = POOL_NO
 static const Op ops[] = {
     {"MaxPool", NULL, 1, 1, 1, 2, 0,
      ATTRIBUTES(POOL_ATTRIBUTES(10, 10), {"storage_order", INT_OR(0), .since = 8}), infer_pool,
-     evaluate_pool, .detail = &maximum, .linear = {{FIRST_OPERAND}, .positive = true}},
+     evaluate_pool, .detail = &maximum, .linear = {{FIRST_OPERAND}, .positive = true},
+     .fails = pool_fails},
     {"AveragePool", NULL, 7, 1, 1, 1, 0,
      ATTRIBUTES(POOL_ATTRIBUTES(10, 19), {"count_include_pad", INT_OR(0)}), infer_pool,
-     evaluate_pool, .detail = &average, .linear = {{FIRST_OPERAND}}},
+     evaluate_pool, .detail = &average, .linear = {{FIRST_OPERAND}}, .fails = pool_fails},
     {"LpPool", NULL, 2, 1, 1, 1, 0, ATTRIBUTES(POOL_ATTRIBUTES(18, 18), {"p", INT_OR(2)}),
      infer_pool, evaluate_pool, .detail = &norm},
     {"GlobalMaxPool", NULL, 1, 1, 1, 1, OP_REDUCES, NULL, infer_global_pool, evaluate_global_pool,

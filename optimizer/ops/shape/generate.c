@@ -1,6 +1,7 @@
 /* Ops that make a tensor from a description: Constant, ConstantOfShape, Range, EyeLike, OneHot. */
 #include <math.h>
 
+#include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/infer/shapes.h"
 
 /* Linking turns every other Constant node into a constant. A sparse one stays as it is. */
@@ -194,7 +195,7 @@ static const AttributeSpec one_hot_attributes[] = {{"axis", ATTRIBUTE_INT, true,
 static const Op ops[] = {
     {"Constant", NULL, 1, 0, 0, 1, 0, constant_attributes, infer_sparse_constant},
     {"ConstantOfShape", NULL, 9, 1, 1, 1, OP_EXACT | OP_NEVER_REFUSES, fill_attributes,
-     infer_constant_of_shape, evaluate_constant_of_shape},
+     infer_constant_of_shape, evaluate_constant_of_shape, .fails = fill_fails},
     {"Range", NULL, 11, 3, 3, 1, OP_JUMPS, range_attributes, infer_range, evaluate_range},
     {"EyeLike", NULL, 9, 1, 1, 1, OP_EXACT, eye_attributes, infer_eye_like, evaluate_eye_like},
     {"OneHot", NULL, 9, 3, 3, 1, OP_EXACT | OP_JUMPS, one_hot_attributes, infer_one_hot,

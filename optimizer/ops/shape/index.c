@@ -4,6 +4,7 @@
  * is out of range is an error at run time, and leaves the node in place. */
 #include <math.h>
 
+#include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/infer/shapes.h"
 
 /* `count` runs of `length` elements in the first operand, by their offsets. */
@@ -263,7 +264,7 @@ static const AttributeSpec cache_attributes[] = {
 
 static const Op ops[] = {
     {"Gather", NULL, 1, 2, 2, 1, OP_MOVES, axis_attributes, infer_gather, evaluate_gather,
-     .linear = {{FIRST_OPERAND}}},
+     .linear = {{FIRST_OPERAND}}, .fails = gather_fails},
     {"GatherElements", NULL, 11, 2, 2, 1, OP_MOVES, axis_attributes, infer_gather_elements,
      evaluate_gather_places, .detail = &along_axis, .linear = {{FIRST_OPERAND}}},
     {"GatherND", NULL, 11, 2, 2, 1, OP_MOVES, batch_attributes, infer_gather_nd,

@@ -1,5 +1,6 @@
 /* Ops that make a tensor larger by repeating or padding it: Expand, Tile, Pad, CenterCropPad. */
 #include "optimizer/ops/infer/broadcast.h"
+#include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/infer/shapes.h"
 
 static void infer_expand(const Inference *inference)
@@ -252,10 +253,11 @@ enum { MOVES = OP_MOVES | OP_NEVER_REFUSES };
 
 static const Op ops[] = {
     {"Expand", NULL, 8, 2, 2, 1, MOVES, NULL, infer_expand, evaluate_expand,
-     .linear = {{FIRST_OPERAND}}},
-    {"Tile", NULL, 6, 2, 2, 1, MOVES, NULL, infer_tile, evaluate_tile, .linear = {{FIRST_OPERAND}}},
+     .linear = {{FIRST_OPERAND}}, .fails = expand_fails},
+    {"Tile", NULL, 6, 2, 2, 1, MOVES, NULL, infer_tile, evaluate_tile, .linear = {{FIRST_OPERAND}},
+     .fails = tile_fails},
     {"Pad", NULL, 2, 2, 4, 1, OP_MOVES, pad_attributes, infer_pad, evaluate_pad,
-     .linear = {{FIRST_OPERAND | THIRD_OPERAND}}},
+     .linear = {{FIRST_OPERAND | THIRD_OPERAND}}, .fails = pad_fails},
     {"CenterCropPad", NULL, 18, 2, 2, 1, OP_EXACT, center_attributes, infer_center_crop_pad,
      evaluate_center_crop_pad},
 };

@@ -4,6 +4,7 @@
  * computed and happens to be 0. So a symbolic element is the result's dim only where each case in
  * which it is 0 either copies a 0 or is an error. */
 #include "optimizer/ops/shape/reshape.h"
+#include "optimizer/ops/infer/failure.h"
 
 Cases empty_cases(Worker *worker, ZeroCauses *causes, const Type *type)
 {
@@ -287,10 +288,13 @@ enum { RESHAPES = OP_RESHAPES | OP_MOVES | OP_NEVER_REFUSES };
 
 static const Op ops[] = {
     {"Identity", NULL, 1, 1, 1, 1, RESHAPES | OP_TIMELESS, NULL, infer_identity, evaluate_copy},
-    {"Reshape", NULL, 5, 2, 2, 1, RESHAPES, reshape_attributes, infer_reshape, evaluate_copy},
+    {"Reshape", NULL, 5, 2, 2, 1, RESHAPES, reshape_attributes, infer_reshape, evaluate_copy,
+     .fails = reshape_fails},
     {"Flatten", NULL, 1, 1, 1, 1, RESHAPES, flatten_attributes, infer_flatten, evaluate_copy},
-    {"Squeeze", NULL, 1, 1, 2, 1, RESHAPES, axes_attributes, infer_squeeze, evaluate_copy},
-    {"Unsqueeze", NULL, 1, 2, 2, 1, RESHAPES, axes_attributes, infer_unsqueeze, evaluate_copy},
+    {"Squeeze", NULL, 1, 1, 2, 1, RESHAPES, axes_attributes, infer_squeeze, evaluate_copy,
+     .fails = squeeze_fails},
+    {"Unsqueeze", NULL, 1, 2, 2, 1, RESHAPES, axes_attributes, infer_unsqueeze, evaluate_copy,
+     .fails = unsqueeze_fails},
     {"Shape", NULL, 1, 1, 1, 1, 0, shape_attributes, infer_shape, evaluate_known},
     {"Size", NULL, 1, 1, 1, 1, 0, NULL, infer_size, evaluate_known},
 };

@@ -1,5 +1,6 @@
-/* Cutting tensors apart and joining them: Slice, Split and Concat. */
+/* Cutting tensors apart: Slice and Split. */
 #include "optimizer/ops/shape/slice.h"
+#include "optimizer/ops/infer/failure.h"
 
 /* Where a start or an end points on an axis of `length`, before clamping. */
 static Dim position_of(Worker *worker, Dim index, Dim length)
@@ -239,80 +240,6 @@ static int64_t split_run_start(const Inference *inference)
     return leads ? 0 : -1;
 }
 
-static bool is_never_empty(const Type *piece)
-{
-    bool filled = piece->rank >= 0;
-    for (int32_t axis = 0; filled && axis < piece->rank; axis++)
-        filled = dim_least(piece->dims[axis]) > 0;
-    return filled;
-}
-
-/* Takes in what one more operand says of the axes that are not joined. False if it does not fit.
- * ONNX Runtime lets an empty operand have any dims, so unless `shape` is that of one which cannot
- * be empty, only the dims that all share are known. */
-static bool concat_agree(Shape *shape, bool is_settled, const Type *piece, int64_t axis)
-{
-    for (int32_t at = 0; at < shape->rank; at++) {
-        Dim *dim = &shape->dims[at];
-        Dim other = at < piece->rank ? piece->dims[at] : DIM_UNKNOWN;
-        if (at == axis || dim_equal(*dim, other))
-            continue;
-        if (dim_is_number(*dim) && dim_is_number(other))
-            return false;
-        *dim = is_settled ? *dim : DIM_UNKNOWN;
-    }
-    return piece->rank < 0 || piece->rank == shape->rank;
-}
-
-static void infer_concat(const Inference *inference)
-{
-    const Type *model = inference->inputs[0];
-    bool is_settled = false;
-    Dtype dtype = DTYPE_UNKNOWN;
-    bool valid = true;
-    for (uint32_t at = 0; at < inference->input_count; at++) {
-        const Type *piece = inference->inputs[at];
-        if (!is_settled && ((is_settled = is_never_empty(piece)) || model->rank < 0))
-            model = piece;
-        dtype = dtype == DTYPE_UNKNOWN ? piece->dtype : dtype;
-        valid &= piece->dtype == dtype || piece->dtype == DTYPE_UNKNOWN;
-    }
-    int64_t axis = call_int(inference->call, "axis");
-    Shape shape;
-    shape_of_type(&shape, model);
-    valid = valid && axis_normalize(&axis, shape.rank);
-    Dim *lengths = SCRATCH(inference->worker, Dim, inference->input_count);
-    for (uint32_t at = 0; valid && at < inference->input_count; at++) {
-        const Type *piece = inference->inputs[at];
-        valid = (at > 0 && piece == inference->inputs[at - 1]) ||
-                concat_agree(&shape, is_settled, piece, axis);
-        lengths[at] = axis < piece->rank ? piece->dims[axis] : DIM_UNKNOWN;
-    }
-    if (valid)
-        shape.dims[axis] = dim_join(inference->worker, lengths, inference->input_count);
-    inference->outputs[0] =
-        type_tensor(inference->worker, dtype, valid ? shape.rank : UNKNOWN_RANK, shape.dims);
-    move_elements(inference, inference->input_count);
-}
-
-static bool evaluate_concat(Evaluation *evaluation)
-{
-    size_t size;
-    char *to = evaluation_moved(evaluation, &size);
-    const Tensor *whole = &evaluation->outputs[0];
-    int64_t axis = call_int(evaluation->call, "axis");
-    if (!to || !axis_normalize(&axis, whole->rank))
-        return false;
-    int64_t strides[MAX_RANK];
-    strides_dense(tensor_dims(whole), strides);
-    for (uint32_t at = 0; whole->size && at < evaluation->input_count; at++) {
-        const Tensor *piece = evaluation->inputs[at];
-        strided_copy(size, tensor_dims(piece), to, strides, piece->data, NULL);
-        to += piece->dims[axis] * strides[axis] * (int64_t)size;
-    }
-    return true;
-}
-
 static const AttributeSpec slice_attributes[] = {
     {"starts", ATTRIBUTE_INTS, .until = 10, .operand = 1},
     {"ends", ATTRIBUTE_INTS, .until = 10, .operand = 2},
@@ -323,17 +250,14 @@ static const AttributeSpec split_attributes[] = {
     {"split", ATTRIBUTE_INTS, .until = 13, .operand = 1},
     {"num_outputs", ATTRIBUTE_INT, .since = 18},
     {0}};
-static const AttributeSpec concat_attributes[] = {{"axis", ATTRIBUTE_INT}, {0}};
 
 enum { MOVES = OP_MOVES | OP_NEVER_REFUSES };
 
 static const Op ops[] = {
     {"Slice", NULL, 1, 3, 5, 1, MOVES, slice_attributes, infer_slice, evaluate_slice,
-     .run_start = slice_run_start, .linear = {{FIRST_OPERAND}}},
+     .run_start = slice_run_start, .linear = {{FIRST_OPERAND}}, .fails = slice_fails},
     {"Split", NULL, 2, 1, 2, ANY_COUNT, MOVES, split_attributes, infer_split, evaluate_split,
-     .run_start = split_run_start, .linear = {{FIRST_OPERAND}}},
-    {"Concat", NULL, 4, 1, ANY_COUNT, 1, MOVES, concat_attributes, infer_concat, evaluate_concat,
-     .linear = {{EVERY_OPERAND}}, .along = ALONG_ONE_AXIS},
+     .run_start = split_run_start, .linear = {{FIRST_OPERAND}}, .fails = split_fails},
 };
 
 const OpFamily slice_ops = {ops, COUNT_OF(ops)};

@@ -3,13 +3,13 @@
  * A band is a run of slices along the result's outermost axis that is longer than 1. For a matrix
  * that is a few columns of the operand, and it takes several cache lines from each row, since
  * reaching a row costs more than reading on. */
-#include "optimizer/ops/shape/transpose.h"
-
 #include "optimizer/ops/arrays/strided.h"
+#include "optimizer/ops/fold/deferred.h"
 #include "optimizer/ops/infer/evaluate.h"
+#include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/infer/infer.h"
 
-enum { LEAST_BAND = 256 << 10, LARGE_BAND = 4 << 20, LEAST_RUN = 64, GOOD_RUN = 512 };
+enum { SMALL_BAND = 256 << 10, LARGE_BAND = 4 << 20, LEAST_RUN = 64, GOOD_RUN = 512 };
 
 /* The operand, seen in the result's order. */
 typedef struct View {
@@ -18,7 +18,9 @@ typedef struct View {
     size_t slice; /* the bytes of one step along the first axis */
 } View;
 
-bool transpose_permutation(const Call *call, int32_t rank, int64_t *permutation)
+/* Fills in the `rank` axes, reversed if the call has no `perm`. False if that is not a permutation
+ * of so many. */
+static bool transpose_permutation(const Call *call, int32_t rank, int64_t *permutation)
 {
     const Attribute *perm = call_attribute(call, "perm");
     if (rank < 0 || (perm && perm->count != (uint32_t)rank))
@@ -53,20 +55,26 @@ static void view_init(View *view, const Call *call, Ints dims, size_t size)
     view->slice = size * (size_t)dims_product((Ints){view->dims, view->rank}, 1, view->rank);
 }
 
-size_t transpose_band(const Call *call, const Tensor *input, bool is_cached)
+static size_t transpose_band(const Fold *fold, const Tensor *result)
 {
+    const Tensor *input = fold->inputs[0];
+    if (input->deferred)
+        return result->size;
+    bool is_cached = fold_preloads(fold);
     View view;
     size_t size = element_size(input->dtype);
-    view_init(&view, call, tensor_dims(input), size);
+    view_init(&view, fold->call, tensor_dims(input), size);
     size_t slices = 1;
     size_t run = (size_t)view.strides[0] * size; /* what a slice takes of the operand in one go */
-    while (slices * view.slice < LEAST_BAND ||
+    while (slices * view.slice < SMALL_BAND ||
            slices * run < (!is_cached && slices * view.slice < LARGE_BAND ? GOOD_RUN : LEAST_RUN))
         slices *= 2;
-    return slices * view.slice < input->size ? slices * view.slice : input->size;
+    return slices * view.slice;
 }
 
-void transpose_part(const Call *call, const Tensor *input, size_t offset, size_t size, void *into)
+/* Writes bytes [offset, offset + size) of the result: whole bands, or the rest. */
+static void transpose_part(const Call *call, const Tensor *input, size_t offset, size_t size,
+                           void *into)
 {
     View view;
     size_t step = element_size(input->dtype);
@@ -76,6 +84,16 @@ void transpose_part(const Call *call, const Tensor *input, size_t offset, size_t
     view.dims[0] = (int64_t)(size / view.slice);
     strided_copy(step, (Ints){view.dims, view.rank}, into, NULL, from, view.strides);
 }
+
+static void compute_transposed(Worker *worker, const Fold *fold, const Tensor *result,
+                               size_t offset, size_t size, void *into)
+{
+    Loaded whole = operand_load(worker, fold->inputs[0], 0, result->size);
+    transpose_part(fold->call, &whole.tensor, offset, size, into);
+    block_free(whole.block);
+}
+
+static const Bands transpose_bands = {transpose_band, compute_transposed, .reads_across = true};
 
 static const Type *with_elements(const Inference *inference, const Type *input, const Type *result)
 {
@@ -121,7 +139,8 @@ static const AttributeSpec transpose_attributes[] = {{"perm", ATTRIBUTE_INTS}, {
 
 static const Op ops[] = {
     {"Transpose", NULL, 1, 1, 1, 1, OP_MOVES | OP_NEVER_REFUSES, transpose_attributes,
-     infer_transpose, evaluate_transpose, .linear = {{FIRST_OPERAND}}},
+     infer_transpose, evaluate_transpose, .bands = &transpose_bands, .linear = {{FIRST_OPERAND}},
+     .fails = transpose_fails},
 };
 
 const OpFamily transpose_ops = {ops, COUNT_OF(ops)};

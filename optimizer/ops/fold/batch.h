@@ -1,7 +1,7 @@
 /* Evaluating elementwise ops a batch of elements at a time, so that every temporary stays in the
  * first-level cache and any part of a result can be computed alone. */
-#ifndef REGRAFT_OPS_ELEMENTWISE_BATCH_H
-#define REGRAFT_OPS_ELEMENTWISE_BATCH_H
+#ifndef REGRAFT_OPS_FOLD_BATCH_H
+#define REGRAFT_OPS_FOLD_BATCH_H
 
 #include "optimizer/ops/arrays/convert.h"
 #include "optimizer/ops/infer/evaluate.h"

@@ -2,7 +2,7 @@
  *
  * An operand with the result's shape is read in place. One that broadcasts is spread into a buffer
  * first, a run at a time, so that every op's loop sees plain arrays. */
-#include "optimizer/ops/elementwise/batch.h"
+#include "optimizer/ops/fold/batch.h"
 
 #include <math.h>
 
