@@ -99,10 +99,11 @@ static void pack_node(Stream *stream, const void *record)
 /* Ends a graph's or a function's map with the keys that they have in common. */
 static void close_body(OpenMap *map, const GraphRecord *graph)
 {
-    pack_items(map_key(map, "nodes"), items_of_nodes(graph, pack_node));
+    pack_items(map_key(map, "nodes"),
+               (Items){graph->nodes, graph->node_count, sizeof(NodeRecord), pack_node});
     if (graph->value_info_count > 0)
-        pack_items(map_key(map, "value_infos"),
-                   items_of_values(graph->value_infos, graph->value_info_count, pack_value));
+        pack_items(map_key(map, "value_infos"), (Items){graph->value_infos, graph->value_info_count,
+                                                        sizeof(ValueRecord), pack_value});
     map_close(map, graph->extras);
 }
 
@@ -190,7 +191,6 @@ static void pack_function(Stream *stream, const void *record)
 Stream *native_encode(Worker *worker, const Model *model)
 {
     Stream *stream = stream_new(worker, NULL);
-    stream->measures_names = true;
     OpenMap map = map_open_wide(stream);
     pack_key(map_key(&map, "format"), "regraft");
     msgpack_pack_int(PACKER(map_key(&map, "version")), NATIVE_VERSION);

@@ -100,35 +100,6 @@ static const char *skip_field(const char *at, const char *end, uint32_t tag)
     return at && number <= (size_t)(end - at) ? at + number : NULL;
 }
 
-/* Takes the next field if it is a well-formed number with this tag, and the tag is one byte. The
- * lists of attributes are not packed, and those of a forest have millions of items. */
-static inline bool take_number(Reader *cursor, uint32_t tag, uint64_t *number)
-{
-    if (cursor->end - cursor->at <= 4 || (unsigned char)*cursor->at != tag || tag >= 0x80)
-        return false;
-    const char *next = NULL;
-    if ((tag & 7) == WIRE_VARINT) {
-        next = parse_varint(cursor->at + 1, cursor->end, number);
-    } else if ((tag & 7) == WIRE_FIXED32) {
-        *number = 0;
-        memcpy(number, cursor->at + 1, 4);
-        next = cursor->at + 5;
-    }
-    cursor->at = next ? next : cursor->at;
-    return next;
-}
-
-static void pass_numbers(const Message *message, Slot *slot, Reader *cursor, uint32_t tag)
-{
-    Reader ahead = *cursor;
-    Slot passed = *slot;
-    uint64_t number;
-    for (const char *at = ahead.at; take_number(&ahead, tag, &number); at = ahead.at)
-        passed = (Slot){passed.first, (uint32_t)(at - message->reader.at), passed.count + 1};
-    *slot = passed;
-    cursor->at = ahead.at;
-}
-
 /* Passes the rest of a long list, and notes its runs. */
 static void pass_long_list(Message *message, Reader *cursor, uint32_t tag)
 {
@@ -164,12 +135,9 @@ void message_open(Message *message, const Reader *reader)
             *slot = (Slot){offset};
         message->present |= slot_bit(tag);
         slot->last = offset;
-        if (++slot->count % SHORT_LIST != 0 || slot_of(tag) == STRAY_SLOT)
-            continue;
-        if ((tag & 7) == WIRE_BYTES)
+        if (++slot->count % SHORT_LIST == 0 && slot_of(tag) != STRAY_SLOT &&
+            (tag & 7) == WIRE_BYTES)
             pass_long_list(message, &cursor, tag);
-        else
-            pass_numbers(message, slot, &cursor, tag);
     }
 }
 
@@ -350,12 +318,6 @@ static void add_fields(Numbers *numbers, Reader cursor, size_t count)
 {
     uint32_t number = numbers->field.number;
     while (count > 0) {
-        uint64_t bits;
-        if (take_number(&cursor, TAG(number, numbers->field.wire_type), &bits)) {
-            add_number(numbers, bits);
-            count--;
-            continue;
-        }
         Field field = field_next(&cursor);
         if (field.tag == TAG(number, WIRE_BYTES) ||
             field.tag == TAG(number, numbers->field.wire_type)) {

@@ -219,19 +219,9 @@ static const Str *node_values(Reader cursor, const NodeRecord *node)
     return values;
 }
 
-/* A node with metadata has its fields far apart, and the next is likely of the same size. */
-static void fetch_next_node(const Reader *reader)
-{
-    enum { SHORT = 256, LONG = 8192 };
-    size_t size = (size_t)(reader->end - reader->at);
-    for (size_t offset = 0; size > SHORT && size < LONG && offset < size; offset += CACHE_LINE)
-        __builtin_prefetch(address_at(reader->end, offset));
-}
-
 /* Most of a large file is nodes, so this walks the fields itself. */
 static void decode_node(Reader *reader, void *record)
 {
-    fetch_next_node(reader);
     NodeRecord node = {0};
     const char *op_begin = NULL;
     const char *op_end = NULL;

@@ -28,18 +28,11 @@ void put_message(Stream *stream, uint32_t field, Encode encode, const void *reco
         varint_store(stream->bytes + place - 1, size);
 }
 
-void put_items(Stream *stream, uint32_t field, Items items)
-{
-    items.wrap = put_message;
-    items.label = field;
-    if (items.count > 0)
-        stream_put_items(stream, items);
-}
-
 void put_messages(Stream *stream, uint32_t field, Encode encode, const void *records, size_t count,
                   size_t size)
 {
-    put_items(stream, field, (Items){records, count, size, encode});
+    if (count > 0)
+        stream_put_items(stream, (Items){records, count, size, encode, put_message, field});
 }
 
 void encode_property(Stream *stream, const void *record)

@@ -140,13 +140,14 @@ static void encode_node(Stream *stream, const void *record)
 
 static void put_values(Stream *stream, uint32_t field, const ValueRecord *values, size_t count)
 {
-    put_items(stream, field, items_of_values(values, count, encode_value));
+    put_messages(stream, field, encode_value, values, count, sizeof *values);
 }
 
 static void encode_graph(Stream *stream, const void *record)
 {
     const GraphRecord *graph = record;
-    put_items(stream, GRAPH_NODE, items_of_nodes(graph, encode_node));
+    put_messages(stream, GRAPH_NODE, encode_node, graph->nodes, graph->node_count,
+                 sizeof(NodeRecord));
     put_string(stream, GRAPH_NAME, graph->name);
     put_messages(stream, GRAPH_TENSOR, encode_tensor, graph->tensors, graph->tensor_count,
                  sizeof(TensorRecord));
@@ -183,7 +184,8 @@ static void encode_function(Stream *stream, const void *record)
         put_bytes(stream, FUNCTION_OUTPUT, body->outputs[index].name);
     put_strings(stream, FUNCTION_ATTRIBUTE_NAME, function->attribute_names,
                 function->attribute_name_count);
-    put_items(stream, FUNCTION_NODE, items_of_nodes(body, encode_node));
+    put_messages(stream, FUNCTION_NODE, encode_node, body->nodes, body->node_count,
+                 sizeof(NodeRecord));
     put_doc(stream, FUNCTION_DOC, body->extras);
     put_opsets(stream, FUNCTION_OPSET, function->opsets);
     put_string(stream, FUNCTION_DOMAIN, function->domain);

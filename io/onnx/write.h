@@ -72,7 +72,6 @@ static inline void put_strings(Stream *stream, uint32_t field, const Str *string
 void put_expected(Stream *stream, uint32_t field, int64_t number, const Extras *extras);
 void put_ints(Stream *stream, uint32_t field, Ints ints);
 void put_message(Stream *stream, uint32_t field, Encode encode, const void *record);
-void put_items(Stream *stream, uint32_t field, Items items);
 void put_messages(Stream *stream, uint32_t field, Encode encode, const void *records, size_t count,
                   size_t size);
 

@@ -60,22 +60,6 @@ static void put_data(Stream *stream, uint32_t field, const Tensor *tensor)
     stream_put_tensor(stream, tensor, 0, tensor->size);
 }
 
-/* `varint_store` without a branch, since the lengths of weights cannot be foreseen. It writes ten
- * bytes, whatever the length. */
-static char *varint_store_padded(char *into, uint64_t number)
-{
-    size_t size = varint_size(number);
-    uint64_t word = (number & 0xFFFFFFF) | (number << 4 & 0x0FFFFFFF00000000U);
-    word = (word & 0x00003FFF00003FFFU) | (word << 2 & 0x3FFF00003FFF0000U);
-    word = (word & 0x007F007F007F007FU) | (word << 1 & 0x7F007F007F007F00U);
-    size_t clear = size > 8 ? 0 : 4 * (9 - size); /* half of the bits that no byte follows */
-    word |= 0x8080808080808080U >> clear >> clear;
-    memcpy(into, &word, sizeof word);
-    into[8] = (char)(number >> 56);
-    into[9] = 1;
-    return into + size;
-}
-
 static void encode_varints(Stream *stream, const void *record)
 {
     enum { AT_ONCE = 256 };
@@ -90,7 +74,7 @@ static void encode_varints(Stream *stream, const void *record)
         ints_load(integer, (const char *)tensor->data + done * field.width, count, numbers);
         char bytes[AT_ONCE * LONGEST_VARINT], *next = bytes;
         for (size_t index = 0; index < count; index++)
-            next = varint_store_padded(next, (uint64_t)numbers[index]);
+            next = varint_store(next, (uint64_t)numbers[index]);
         stream_put(stream, (Str){bytes, (size_t)(next - bytes)});
     }
 }

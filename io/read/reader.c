@@ -84,9 +84,9 @@ static uint64_t str_hash(Str string, uint64_t seed)
     return string.size ? hash_bytes64(string.at, string.size, seed) : seed;
 }
 
-/* The two places where this thread may have the spelling, the one used last in front. A table of
- * all spellings would outgrow the cache where few of them repeat. */
-static CachedRecord *places_of(const Reader *reader, CachedRecord *spelling)
+/* The slot of this thread's cache in which the spelling would be. A table of all spellings would
+ * outgrow the processor's cache where few of them repeat. */
+static CachedRecord *slot_for(const Reader *reader, CachedRecord *spelling)
 {
     const OpRecord *head = spelling->record;
     uint64_t seed =
@@ -96,30 +96,23 @@ static CachedRecord *places_of(const Reader *reader, CachedRecord *spelling)
     size_t count = reader->input->cache_size;
     if (!*known)
         *known = NEW(reader->worker, CachedRecord, count);
-    return *known + (spelling->hash & (count - 2));
+    return *known + (spelling->hash & (count - 1));
 }
 
 static const void *shared_record(Reader *reader, CachedRecord spelling, size_t size,
                                  bool (*may_share)(const void *record))
 {
-    CachedRecord *places =
-        spelling.bytes.size <= LONGEST_SHARED ? places_of(reader, &spelling) : NULL;
-    if (places && spelled_alike(&spelling, &places[0]))
-        return places[0].record;
-    if (places && spelled_alike(&spelling, &places[1])) {
-        spelling = places[1];
-    } else {
-        Reader inner = reader_within(reader, spelling.bytes);
-        void *record = spelling.record ? lasting_copy(reader->worker, spelling.record, 1, size)
-                                       : lasting_new(reader->worker, 1, size);
-        spelling.decode(&inner, record);
-        if (!places || (may_share && !may_share(record)))
-            return record;
-        spelling.record = record;
-    }
-    places[1] = places[0];
-    places[0] = spelling;
-    return spelling.record;
+    CachedRecord *slot = spelling.bytes.size <= LONGEST_SHARED ? slot_for(reader, &spelling) : NULL;
+    if (slot && spelled_alike(&spelling, slot))
+        return slot->record;
+    Reader inner = reader_within(reader, spelling.bytes);
+    void *record = spelling.record ? lasting_copy(reader->worker, spelling.record, 1, size)
+                                   : lasting_new(reader->worker, 1, size);
+    spelling.decode(&inner, record);
+    spelling.record = record;
+    if (slot && (!may_share || may_share(record)))
+        *slot = spelling;
+    return record;
 }
 
 /* The same names mean other values in another scope, so bodies are never shared. */

@@ -153,11 +153,6 @@ typedef struct Spelling {
 static uint64_t load_entry(const unsigned char *data, size_t index, unsigned width)
 {
     size_t first = index * width;
-    uint16_t half;
-    if (width == 8)
-        return data[index];
-    if (width == 16)
-        return *(const uint16_t *)memcpy(&half, data + first / 8, sizeof half);
     uint64_t bits = 0;
     for (size_t end = (first + width + 7) / 8; end > first / 8; end--)
         bits = bits << 8 | data[end - 1];

@@ -92,22 +92,12 @@ static size_t bare_length(const Printer *printer, const char *at, size_t size)
     return bare_controls ? character_length(at, size) : printable_length(at, size);
 }
 
-static bool is_plain_ascii(Str text)
-{
-    unsigned char special = 0;
-    for (size_t at = 0; at < text.size; at++) {
-        unsigned char byte = (unsigned char)text.at[at];
-        special |= (byte < ' ') | (byte > '~') | (byte == '"') | (byte == '\\');
-    }
-    return !special;
-}
-
 void put_quoted(Printer *printer, Str text)
 {
     static const char hex[] = "0123456789abcdef";
     put(printer, "\"");
     size_t done = 0;
-    for (size_t at = is_plain_ascii(text) ? text.size : 0; at < text.size;) {
+    for (size_t at = 0; at < text.size;) {
         unsigned char byte = (unsigned char)text.at[at];
         bool ascii = byte >= ' ' && byte <= '~';
         size_t length = ascii ? 1 : bare_length(printer, text.at + at, text.size - at);

@@ -7,7 +7,6 @@ enum {
     FIRST_CAPACITY = 4096,
     RUN_ITEMS = 1024,
     LARGEST_RUN = 4 << 20, /* a larger one holds lists that are worth cutting themselves */
-    FETCH_AHEAD = 12,
     MEMOS = 1024
 };
 
@@ -86,30 +85,6 @@ void stream_put_tensor(Stream *stream, const Tensor *tensor, size_t offset, size
     }
 }
 
-static void fetch_node(const void *record)
-{
-    const NodeRecord *node = record;
-    __builtin_prefetch(node->name.at);
-    if (node->output_count > 0)
-        __builtin_prefetch(node_outputs(node)->at);
-}
-
-static void fetch_value(const void *record)
-{
-    __builtin_prefetch(((const ValueRecord *)record)->name.at);
-}
-
-Items items_of_nodes(const GraphRecord *graph, Encode encode)
-{
-    return (Items){graph->nodes, graph->node_count, sizeof(NodeRecord), encode,
-                   .fetch = fetch_node};
-}
-
-Items items_of_values(const ValueRecord *values, size_t count, Encode encode)
-{
-    return (Items){values, count, sizeof *values, encode, .fetch = fetch_value};
-}
-
 static Items items_between(Items items, size_t begin, size_t end)
 {
     items.at = (const char *)items.at + begin * items.size;
@@ -119,11 +94,8 @@ static Items items_between(Items items, size_t begin, size_t end)
 
 static void encode_items(Stream *stream, Items items)
 {
-    bool fetches = items.fetch && (stream->mode == STREAM_FILLING || stream->measures_names);
     for (size_t index = 0; index < items.count; index++) {
         const void *record = (const char *)items.at + index * items.size;
-        if (fetches && index + FETCH_AHEAD < items.count)
-            items.fetch((const char *)record + FETCH_AHEAD * items.size);
         if (items.wrap)
             items.wrap(stream, items.label, items.encode, record);
         else
@@ -142,8 +114,8 @@ typedef struct Measuring {
 static void measure_run(Worker *worker, void *context, Region region)
 {
     const Measuring *measuring = context;
-    Stream stream = {worker, STREAM_MEASURING, .measures_names = measuring->stream->measures_names,
-                     .memos = measuring->stream->memos, .format = measuring->stream->format};
+    Stream stream = {worker, STREAM_MEASURING, .memos = measuring->stream->memos,
+                     .format = measuring->stream->format};
     Items items = items_between(measuring->items, region.begin, region.end);
     encode_items(&stream, items);
     bool spliced = !stream.needs_place && stream.used <= LARGEST_RUN;

@@ -26,13 +26,7 @@ typedef struct Items {
     /* If set, this is called for each item instead, to wrap what `encode` writes. */
     void (*wrap)(Stream *stream, uint32_t label, Encode encode, const void *record);
     uint32_t label;
-
-    /* If set, this starts loading the bytes that an item points to, ahead of its turn. */
-    void (*fetch)(const void *record);
 } Items;
-
-Items items_of_nodes(const GraphRecord *graph, Encode encode);
-Items items_of_values(const ValueRecord *values, size_t count, Encode encode);
 
 typedef struct Splice {
     size_t place; /* in the skeleton */
@@ -55,10 +49,9 @@ struct Stream {
     size_t used, capacity;
     size_t spliced; /* the size of all splices */
     LIST(Splice) splices;
-    bool needs_place;    /* the run that is being measured depends on its offset */
-    bool measures_names; /* the size of a name depends on its bytes */
-    Memo **memos;        /* for each worker; see `stream_put_shared` */
-    void *format;        /* the encoder's own state */
+    bool needs_place; /* the run that is being measured depends on its offset */
+    Memo **memos;     /* for each worker; see `stream_put_shared` */
+    void *format;     /* the encoder's own state */
 };
 
 Stream *stream_new(Worker *worker, void *format);
