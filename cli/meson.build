@@ -24,7 +24,8 @@ cli_sources = files(
 )
 
 # jemalloc goes into executables only: Python cannot load a library that links it, and sanitizers
-# bring an allocator of their own. Its archive spares each start the loading of libstdc++.
+# bring an allocator of their own. Its archive spares each start the loading of libstdc++,
+# as -static-libgcc does that of libgcc_s.
 cli_dependencies = [public_dep]
 if get_option('b_sanitize') == 'none'
   cli_dependencies += dependency('jemalloc', static: true)
@@ -36,4 +37,4 @@ if cc.get_id() == 'gcc'
 endif
 
 regraft = executable('regraft', cli_sources, dependencies: cli_dependencies, install: true,
-                     install_tag: 'bin')
+                     link_args: '-static-libgcc', install_tag: 'bin')

@@ -1,5 +1,6 @@
 #include "parallel/job.h"
 
+#include <assert.h>
 #include <omp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -117,6 +118,7 @@ void fail(Worker *worker, regraft_status status, const char *format, ...)
 
 void fail_again(Worker *worker, const regraft_error *error)
 {
+    assert(worker->on_failure && error->status != REGRAFT_OK);
     worker->error = *error;
     longjmp(*worker->on_failure, 1);
 }

@@ -1,5 +1,6 @@
 #include "parallel/regions.h"
 
+#include <assert.h>
 #include <omp.h>
 
 #include "parallel/memory.h"
@@ -37,6 +38,7 @@ static void take_regions(Worker *worker, void *context)
  * failed one has run: the earliest failure does not depend on timing. */
 static void run_team(Worker *worker, Loop *loop, uint32_t threads)
 {
+    assert(worker->index == 0); /* a team starts from the calling thread, and teams do not nest */
     Job *job = worker->job;
     ScratchMark mark = scratch_mark(worker);
     Share *shares = SCRATCH(worker, Share, threads);
@@ -70,6 +72,7 @@ void for_each_region(Worker *worker, size_t items, size_t region_size, RegionTas
 void for_each_region_on(Worker *worker, uint32_t threads, size_t items, size_t region_size,
                         RegionTask task, void *context)
 {
+    assert(region_size > 0);
     threads = threads < worker->job->threads ? threads : worker->job->threads;
     Loop loop = {task, context, items, region_size, region_count(items, region_size), 0};
     if (loop.regions > 1 && threads > 1 && !worker->job->in_parallel)

@@ -7,6 +7,8 @@
  * meet at the same one, and nothing is ever moved or locked. */
 #include "parallel/table.h"
 
+#include <assert.h>
+
 #include "parallel/memory.h"
 
 enum {
@@ -97,6 +99,7 @@ typedef struct Probe {
 /* The slot of the entry that matches. Else NULL, once `entry` is in a free slot, unless it is 0. */
 static inline Slot *search(Worker *worker, Probe *probe, Entry entry)
 {
+    assert(entry <= ENTRY_MASK);
     uint64_t hash = probe->hash, claim = (hash & ~ENTRY_MASK) | entry;
     for (Table *level = probe->level;; probe->level = level = next_level(worker, level)) {
         Slot *slots = level->slots;

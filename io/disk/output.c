@@ -1,5 +1,6 @@
 #include "io/disk/output.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -140,6 +141,7 @@ static bool sync_folder(const char *path)
 
 bool output_commit(Worker *worker, Output *output)
 {
+    assert(output->descriptor >= 0);
     const char *folder = path_folder(worker, output->path);
     if (output->is_durable && fsync(output->descriptor) != 0 && errno != EINVAL)
         fail_writing(worker);

@@ -1,4 +1,5 @@
-/* The lengths of a weight's varints cannot be foreseen, so nothing here branches on them. A varint
+/* Counts the numbers of each stretch of bytes, and then decodes the stretches side by side. The
+ * lengths of a weight's varints cannot be foreseen, so nothing here branches on them. A varint
  * belongs to the stretch of bytes that it ends in. */
 #include "io/onnx/varints.h"
 

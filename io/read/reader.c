@@ -1,5 +1,7 @@
 #include "io/read/reader.h"
 
+#include <assert.h>
+
 #include "parallel/hash.h"
 #include "parallel/regions.h"
 
@@ -51,6 +53,8 @@ void reader_decode_runs(Reader *reader, Runs runs, Records records,
                         void (*next)(Reader *reader, void *record, const void *context),
                         const void *context)
 {
+    assert(runs.count > 0 && runs.at[0].first == 0);
+
     /* Threads that first touch one huge page at the same time would each clear a copy of it. */
     size_t runs_at_once = 1 + runs.count / 32 / reader->worker->job->threads;
     for_each_region(reader->worker, runs.count, runs_at_once, decode_runs,

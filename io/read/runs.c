@@ -1,7 +1,7 @@
-/* A record's start is known only from the one before it, which would make this scan serial. So
- * threads guess: each takes a window of the bytes, looks for a place where several well-formed
- * records follow one another, and counts on from there. A guess is used only if the true records
- * lead exactly to it; any other window is scanned again. */
+/* Finds where runs start. A record's start is known only from the one before it, which would make
+ * this scan serial. So threads guess: each takes a window of the bytes, looks for a place where
+ * several well-formed records follow one another, and counts on from there. A guess is used only if
+ * the true records lead exactly to it; any other window is scanned again. */
 #include "io/read/runs.h"
 
 #include "parallel/regions.h"

@@ -3,10 +3,13 @@
  * where a virtual machine has handed free memory back to its host. */
 #include "io/write/buffer.h"
 
+#include <assert.h>
+
 enum { ROUND = 64 << 10 };
 
 void buffer_start(OutputBuffer *buffer, size_t offset)
 {
+    assert(!buffer->begin || buffer->unwritten == buffer->next); /* the last stretch was finished */
     buffer->offset = offset;
     buffer->unwritten = buffer->next = buffer->begin;
 }
@@ -57,6 +60,7 @@ char *buffer_room(OutputBuffer *buffer, size_t size)
         drain(buffer, buffer->offset % ROUND);
         make_room(buffer, size);
     }
+    assert(size <= (size_t)(buffer->end - buffer->next));
     buffer->offset += size;
     buffer->next += size;
     return buffer->next - size;

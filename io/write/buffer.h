@@ -1,4 +1,5 @@
-/* One thread's way into an output: a stretch of memory, or a buffer in front of a file. */
+/* One thread's output buffer: in front of a file, or else straight onto a stretch of memory. A
+ * stretch is written as `buffer_start`, any number of `buffer_room`, and `buffer_finish`. */
 #ifndef REGRAFT_IO_WRITE_BUFFER_H
 #define REGRAFT_IO_WRITE_BUFFER_H
 
@@ -12,9 +13,9 @@ typedef struct OutputBuffer {
     Worker *worker;
     const Output *output;
     char *memory;
-    size_t offset; /* in the output, of the next byte */
-    char *begin, *end;
-    char *unwritten, *next;
+    size_t offset;          /* in the output, of the next byte */
+    char *begin, *end;      /* of its memory; NULL until it is needed */
+    char *unwritten, *next; /* the bytes between them go just before `offset` */
 } OutputBuffer;
 
 void buffer_start(OutputBuffer *buffer, size_t offset);

@@ -1,7 +1,13 @@
-/* The stream is cut into shares at known offsets, which threads take in order. The kernel lets one
- * thread at a time write to a file, so all else is done outside that call: weights are read into
- * the thread's cache first, since `copy_file_range` would read them under the lock. */
+/* Turns a stream into bytes. It is cut into shares of about 1 MiB at known offsets, which threads
+ * take in order. A share is a list of pieces, each a stretch of the skeleton or of one splice.
+ * Shares do not overlap, and with any blocks that are cloned they cover the output.
+ *
+ * The kernel lets one thread at a time write to a file, so all else is done outside that call:
+ * weights are read into the thread's buffer first, since `copy_file_range` would read them under
+ * the lock. */
 #include "io/write/flush.h"
+
+#include <assert.h>
 
 #include "io/write/buffer.h"
 #include "parallel/regions.h"
@@ -181,6 +187,7 @@ static void flush_all(Flush *flush)
         done = splice->place;
     }
     plan_piece(worker, flush, (Piece){NULL, done, stream->used - done}, 1);
+    assert(planned_size(flush) == stream_size(stream));
     write_planned(worker, flush);
     worker->job->total = 0;
 }

@@ -1,5 +1,7 @@
 #include "io/write/stream.h"
 
+#include <assert.h>
+
 #include "parallel/hash.h"
 #include "parallel/regions.h"
 
@@ -66,6 +68,7 @@ bool stream_claim_place(Stream *stream)
 
 static void add_splice(Stream *stream, Splice splice)
 {
+    assert(stream->mode == STREAM_SKELETON);
     splice.place = stream->used;
     LIST_PUSH(stream->worker, stream->splices, splice);
     stream->spliced += splice.size;

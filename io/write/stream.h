@@ -18,6 +18,7 @@ typedef struct Memo Memo;
 /* Writes one record. Given the same record, it writes the same bytes. */
 typedef void (*Encode)(Stream *stream, const void *record);
 
+/* An array of records, and how to write each. */
 typedef struct Items {
     const void *at;
     size_t count, size;
@@ -28,6 +29,7 @@ typedef struct Items {
     uint32_t label;
 } Items;
 
+/* Bytes that belong at a place in the skeleton but are not held. A stream has them in order. */
 typedef struct Splice {
     size_t place; /* in the skeleton */
     size_t size;

@@ -1,7 +1,11 @@
 """The package among threads, signals and forks. Each test has an interpreter of its own."""
 
+import os
+import shutil
 import subprocess
 import sys
+
+import pytest
 
 from harness import EXAMPLE
 
@@ -45,3 +49,23 @@ if os.fork() == 0:
 print(os.wait()[1], regraft.equal("parent.onnx", "child.onnx"))
 """
     assert run(tmp_path, program) == b"0 True\n"
+
+
+def test_numbers_do_not_follow_the_locale(tmp_path):
+    command = ["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "comma"]
+    if not shutil.which("localedef") or subprocess.run(command, check=False).returncode != 0:
+        pytest.skip("needs the sources of the locales")
+    text = "g (float[1] x) => (float[1] y) <float[1] w = {1.25}> { y = Add(x, w) }"
+    (tmp_path / "in.onnxtxt").write_text(f'<ir_version: 10, opset_import: ["" : 18]> {text}')
+    program = """if True:
+        import locale, regraft
+        locale.setlocale(locale.LC_ALL, "comma")
+        rules = regraft.Rules("rule half once: Add(x, w) => Mul(root, 0.5);")
+        regraft.optimize("in.onnxtxt", "out.onnxtxt", rules=rules, no_builtin=True)
+        assert locale.str(1.5) == "1,5"
+    """
+    environment = {**os.environ, "LOCPATH": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=environment, check=True)
+    written = (tmp_path / "out.onnxtxt").read_text()
+    assert "{1.25}" in written
+    assert "{0.5}" in written
