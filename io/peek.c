@@ -97,7 +97,7 @@ static Content content_of(Worker *worker, Peek *peek, size_t size)
     Str head = {buffer, (size_t)got};
     if (is_text(head)) {
         if (!is_text_model(peek->path, head))
-            return CONTENT_TEXT;
+            return find(head, "{\n\t\"") == head.at ? CONTENT_OWN_JSON : CONTENT_TEXT;
         if (peek->locations)
             find_text_locations(worker, whole_file(worker, peek, head, size), peek->locations);
         return CONTENT_MODEL;

@@ -9,6 +9,7 @@ typedef enum Content {
     CONTENT_NONE, /* absent, empty, or no regular file */
     CONTENT_UNREADABLE,
     CONTENT_MODEL,
+    CONTENT_OWN_JSON, /* laid out as Regraft writes a report or a manifest */
     CONTENT_TEXT,
     CONTENT_BINARY
 } Content;

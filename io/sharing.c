@@ -221,7 +221,7 @@ void check_side_output(Worker *worker, const char *path)
     Content content = peek(worker, path, NULL);
     if (content == CONTENT_TEXT)
         refuse_weights(worker, usages_new(worker, (regraft_strings){0}), path);
-    else if (content != CONTENT_NONE)
+    else if (content != CONTENT_NONE && content != CONTENT_OWN_JSON)
         fail(worker, REGRAFT_ERROR_ARGUMENT, "cannot be written as JSON: it %s",
              content == CONTENT_MODEL ? "is a model" : "may hold a model or its weights");
 }

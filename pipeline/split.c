@@ -34,7 +34,7 @@ static int by_text(const void *a, const void *b)
 static Paths earlier_parts(Worker *worker, const char *path)
 {
     Paths files = {0};
-    if (peek(worker, path, NULL) != CONTENT_TEXT)
+    if (peek(worker, path, NULL) == CONTENT_NONE)
         return files;
     Str text = file_open(worker, path, "", false)->bytes;
     cJSON **manifest = NEW(worker, cJSON *, 1), *entry;
