@@ -11,6 +11,12 @@ static inline const Type *builder_type(const Builder *builder, Value value)
     return builder_node(builder, value)->type;
 }
 
+/* Whether a changed copy of a constant costs next to nothing: it is small, or has one reader. */
+static inline bool constant_is_spare(const Node *node)
+{
+    return node->kind == NODE_CONSTANT && (node->uses == 1 || node->type->constant);
+}
+
 /* Whether it is a call that the op table covers, with all its operands, in the builder's scope. */
 bool is_local_call(const Builder *builder, const Node *node);
 

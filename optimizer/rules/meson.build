@@ -1,4 +1,5 @@
-# In order of priority. Each is TOPIC.rules, with its helpers in TOPIC.c if it has any.
+# The prelude, then the topics in order of priority. Each is TOPIC.rules, with its helpers
+# in TOPIC.c if it has any.
 topics = [
   'prelude',
   'cleanup',

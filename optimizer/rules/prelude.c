@@ -4,7 +4,7 @@
 #include "optimizer/ops/fold/fold.h"
 #include "optimizer/ops/infer/infer.h"
 #include "optimizer/passes/digits.h"
-#include "optimizer/pattern/data/helper.h"
+#include "optimizer/rules/slices.h"
 
 enum { LARGEST_COMPUTED = 4 << 20 }; /* bytes */
 
@@ -84,9 +84,66 @@ static Datum takes_factors(Builder *builder, const Argument *arguments)
                : UNDEFINED;
 }
 
+/* is_spare(c) */
+static Datum is_spare(Builder *builder, const Argument *arguments)
+{
+    (void)builder;
+    return datum_bool(constant_is_spare(arguments[0].node));
+}
+
+/* fill_value(fill): the value of a ConstantOfShape, as a constant of rank 0. */
+static Datum fill_value(Builder *builder, const Argument *arguments)
+{
+    Worker *worker = builder->worker;
+    const Attribute *value = call_attribute(arguments[0].call, "value");
+    if (!value)
+        return datum_value(build_constant(builder, constant_of_double(worker, DTYPE_FLOAT, 0)));
+    if (value->tensors->opaque || tensor_count(&value->tensors->tensor) != 1)
+        return UNDEFINED;
+    Tensor scalar = tensor_loaded(worker, &value->tensors->tensor);
+    scalar.rank = 0;
+    return datum_value(build_constant(builder, constant_copy(worker, &scalar)));
+}
+
+/* only_reshapes(node) */
+static Datum is_only_reshape(Builder *builder, const Argument *arguments)
+{
+    return datum_bool(only_reshapes(builder, arguments[0].node));
+}
+
+/* reshaped_like(x, node): `x` in the shape of the node's result, by one node at most. */
+static Datum reshaped_like(Builder *builder, const Argument *arguments)
+{
+    return datum_value(
+        build_reshaped(builder, arguments[0].value, arguments[1].type, arguments[1].node));
+}
+
+/* reshaped(x, dims) */
+static Datum reshaped(Builder *builder, const Argument *arguments)
+{
+    Shape shape = {0};
+    shape_append(&shape, arguments[1].dims, (int32_t)arguments[1].count);
+    return datum_value(build_with_dims(builder, arguments[0].value, &shape));
+}
+
+/* span(piece): [axis, start, end] */
+static Datum span(Builder *builder, const Argument *arguments)
+{
+    Span found;
+    if (!span_of(builder, arguments[0].value, &found))
+        return UNDEFINED;
+    return datum_dims(builder->worker, (Dim[]){dim_of(found.axis), found.start, found.end}, 3);
+}
+
 const Helper prelude_helpers[] = {
     {"computed", computed, {AS_VALUE}},
     {"keeps_digits", keeps_digits, {AS_VALUE, AS_LIST}},
     {"takes_factors", takes_factors, {AS_DATUM, AS_INTS, AS_DATUM, AS_INT}},
+    {"is_spare", is_spare, {AS_VALUE}},
+    {"fill_value", fill_value, {AS_CALL}},
+    {"only_reshapes", is_only_reshape, {AS_VALUE}},
+    {"reshaped_like", reshaped_like, {AS_VALUE, AS_VALUE}},
+    {"reshaped", reshaped, {AS_VALUE, AS_DIMS}},
+    {"span", span, {AS_VALUE}},
     {0},
 };

@@ -9,7 +9,6 @@
 #include <math.h>
 
 #include "optimizer/passes/digits.h"
-#include "optimizer/rules/arithmetic.h"
 #include "optimizer/rules/building.h"
 #include "optimizer/rules/scale.h"
 

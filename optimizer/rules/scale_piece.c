@@ -2,7 +2,6 @@
  *
  * The piece is traced back through Transposes and reshapes to columns of the product's weights. */
 #include "optimizer/ops/infer/infer.h"
-#include "optimizer/rules/arithmetic.h"
 #include "optimizer/rules/building.h"
 #include "optimizer/rules/scale.h"
 

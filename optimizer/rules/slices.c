@@ -1,6 +1,6 @@
 /* Helpers for the rules on Slice, Split and Concat. */
+#include "optimizer/rules/slices.h"
 #include "optimizer/ops/shape/slice.h"
-#include "optimizer/rules/building.h"
 
 enum {
     MOST_SPELLED_OUT = 64, /* operands of an inner Concat, so that a chain of them stays linear */
@@ -188,13 +188,6 @@ static Datum merged_slice(Builder *builder, const Argument *arguments)
     return datum_value(build_slice(builder, inner->operands[0], both));
 }
 
-/* Consecutive slices of `whole` along one axis. */
-typedef struct Span {
-    Value whole;
-    int64_t axis;
-    Dim start, end;
-} Span;
-
 static bool span_of_slice(Builder *builder, const Node *slice, Span *span)
 {
     SliceWindow windows[MAX_RANK];
@@ -213,8 +206,7 @@ static bool span_of_slice(Builder *builder, const Node *slice, Span *span)
     return cuts == 1 && dim_at_most(span->end, data->dims[span->axis]);
 }
 
-/* False unless `value` is the result of a Slice or an output of a Split. */
-static bool span_of(Builder *builder, Value value, Span *span)
+bool span_of(Builder *builder, Value value, Span *span)
 {
     const Node *node = builder_node(builder, value);
     if (node_is(node, "Slice"))
@@ -232,15 +224,6 @@ static bool span_of(Builder *builder, Value value, Span *span)
         span->end = dim_add(builder->worker, span->end, piece->dims[span->axis]);
     }
     return dim_is_known(span->end);
-}
-
-/* (value) */
-static Datum span(Builder *builder, const Argument *arguments)
-{
-    Span found;
-    if (!span_of(builder, arguments[0].value, &found))
-        return UNDEFINED;
-    return datum_dims(builder->worker, (Dim[]){dim_of(found.axis), found.start, found.end}, 3);
 }
 
 /* The axis of a Concat, or -1 if its rank is unknown. */
@@ -420,7 +403,7 @@ static Datum gathered_pieces(Builder *builder, const Argument *arguments)
 const Helper slices_helpers[] = {{"takes_all", takes_all, {AS_VALUE}},
                                  {"constant_slice", constant_slice, {AS_VALUE}},
                                  {"merged_slice", merged_slice, {AS_VALUE, AS_VALUE}},
-                                 {"span", span, {AS_VALUE}},
+
                                  {"operand_at", operand_at, {AS_VALUE, AS_DIMS}},
                                  {"simpler_concat", simpler_concat, {AS_VALUE}},
                                  {"gathered_pieces", gathered_pieces, {AS_VALUE}},
