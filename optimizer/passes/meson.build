@@ -1,3 +1,11 @@
+# Rewrites that are algorithms. TOPIC.c holds those that ../rules/TOPIC.rules names in a `pass`.
 sources += files(
+  'building.c',
   'digits.c',
+  'layout.c',
+  'scale.c',
+  'scale_piece.c',
+  'shapes.c',
+  'slices.c',
+  'transposes.c',
 )

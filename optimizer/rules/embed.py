@@ -12,7 +12,7 @@ def main(output: Path, topics: list[Path]) -> None:
         characters = ",".join(map(str, text))
         declarations.append(f"static const char {name}_text[] = {{{characters},0}};")
         helpers = "NULL"
-        if path.with_suffix(".c").exists():
+        if any((path.parent / folder / f"{name}.c").exists() for folder in (".", "../passes")):
             helpers = f"{name}_helpers"
             declarations.append(f"extern const Helper {helpers}[];")
         rows.append(f'{{"{name}", {{"{path.name}", {{{name}_text, {len(text)}}}}}, {helpers}}},')

@@ -1,5 +1,5 @@
 /* Recognizing indices that count up, however they are computed. */
-#include "optimizer/rules/building.h"
+#include "optimizer/passes/building.h"
 
 enum { MOST_DEPTH = 6 };
 

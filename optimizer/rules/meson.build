@@ -1,5 +1,5 @@
 # The prelude, then the topics in order of priority. Each is TOPIC.rules, with its helpers
-# in TOPIC.c if it has any.
+# in TOPIC.c, here or among the passes, if it has any.
 topics = [
   'prelude',
   'cleanup',
@@ -27,11 +27,7 @@ topics = [
   'sequences',
 ]
 
-sources += files(
-  'building.c',
-  'scale_piece.c',
-  'topics.c',
-)
+sources += files('topics.c')
 
 fs = import('fs')
 topic_files = []

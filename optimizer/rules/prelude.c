@@ -4,7 +4,7 @@
 #include "optimizer/ops/fold/fold.h"
 #include "optimizer/ops/infer/infer.h"
 #include "optimizer/passes/digits.h"
-#include "optimizer/rules/slices.h"
+#include "optimizer/passes/slices.h"
 
 enum { LARGEST_COMPUTED = 4 << 20 }; /* bytes */
 

@@ -1,5 +1,5 @@
 /* Helpers for the rules on Slice, Split and Concat. */
-#include "optimizer/rules/slices.h"
+#include "optimizer/passes/slices.h"
 #include "optimizer/ops/shape/slice.h"
 
 enum {
@@ -114,7 +114,7 @@ static bool bounds_of(Builder *builder, const Node *slice, SliceBounds *bounds)
 }
 
 /* (slice) */
-static Datum constant_slice(Builder *builder, const Argument *arguments)
+static Datum constant_slice_bounds(Builder *builder, const Argument *arguments)
 {
     SliceBounds bounds[MAX_RANK];
     const Node *slice = arguments[0].node;
@@ -345,7 +345,7 @@ static Value *flat_pieces(const Builder *builder, const Node *concat, uint32_t *
 }
 
 /* (concat): undefined for an inner one, since the outermost takes them all in at once. */
-static Datum simpler_concat(Builder *builder, const Argument *arguments)
+static Datum simplify_concat(Builder *builder, const Argument *arguments)
 {
     const Node *concat = arguments[0].node;
     const Node *reader = graph_last_reader(builder->graph, arguments[0].value);
@@ -373,7 +373,7 @@ static Datum simpler_concat(Builder *builder, const Argument *arguments)
 }
 
 /* (concat): not along the last axis, where a Gather would move one element at a time. */
-static Datum gathered_pieces(Builder *builder, const Argument *arguments)
+static Datum concat_into_gather(Builder *builder, const Argument *arguments)
 {
     const Node *concat = arguments[0].node;
     int64_t axis = concat_axis(concat);
@@ -401,11 +401,10 @@ static Datum gathered_pieces(Builder *builder, const Argument *arguments)
 }
 
 const Helper slices_helpers[] = {{"takes_all", takes_all, {AS_VALUE}},
-                                 {"constant_slice", constant_slice, {AS_VALUE}},
+                                 {"constant_slice_bounds", constant_slice_bounds, {AS_VALUE}},
                                  {"merged_slice", merged_slice, {AS_VALUE, AS_VALUE}},
 
                                  {"operand_at", operand_at, {AS_VALUE, AS_DIMS}},
-                                 {"simpler_concat", simpler_concat, {AS_VALUE}},
-                                 {"gathered_pieces", gathered_pieces, {AS_VALUE}},
-
+                                 {"simplify_concat", simplify_concat, {AS_VALUE}},
+                                 {"concat_into_gather", concat_into_gather, {AS_VALUE}},
                                  {0}};

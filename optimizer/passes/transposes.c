@@ -4,7 +4,7 @@
  * groups the pieces anew, cutting some further, and a Transpose reorders groups. So the whole run
  * is one order of pieces. Empty tensors need no care, since only their shape counts. */
 #include "optimizer/ops/shape/reshape.h"
-#include "optimizer/rules/building.h"
+#include "optimizer/passes/building.h"
 
 enum { LONGEST_RUN = 6, MOST_PIECES = 24 };
 
@@ -246,7 +246,7 @@ static bool has_unit_axis(const Type *type)
 }
 
 /* (root): the run that ends there, by fewer nodes; or undefined. */
-static Datum shortened_run(Builder *builder, const Argument *arguments)
+static Datum shorten_layout_run(Builder *builder, const Argument *arguments)
 {
     const Node *run[LONGEST_RUN];
     uint32_t length = 0, transposes = 0;
@@ -274,4 +274,4 @@ static Datum shortened_run(Builder *builder, const Argument *arguments)
     return UNDEFINED;
 }
 
-const Helper transposes_helpers[] = {{"shortened_run", shortened_run, {AS_VALUE}}, {0}};
+const Helper transposes_helpers[] = {{"shorten_layout_run", shorten_layout_run, {AS_VALUE}}, {0}};

@@ -3,7 +3,7 @@
  * The cost of a value is the size of the tree of shape arithmetic beneath it. A rebuild must lower
  * that cost, so rebuilding ends, and must free as many nodes as it adds, so no model grows. Only a
  * bounded part of the graph is looked at. */
-#include "optimizer/rules/building.h"
+#include "optimizer/passes/building.h"
 
 enum {
     MOST_SOURCES = 96,
@@ -351,8 +351,8 @@ static uint32_t dying_nodes(Stock *stock, const Node *node)
     return dying;
 }
 
-/* (root): the same value for less, or undefined. */
-static Datum rebuilt(Builder *builder, const Argument *arguments)
+/* Computes the root anew, if that costs less. */
+static Datum rebuild_shape(Builder *builder, const Argument *arguments)
 {
     const Type *type = arguments[0].type;
     if (!is_arithmetic(type) || type->dtype != DTYPE_INT64 || type->rank > 1)
@@ -376,4 +376,4 @@ static Datum rebuilt(Builder *builder, const Argument *arguments)
     return pays ? datum_value(value) : UNDEFINED;
 }
 
-const Helper shapes_helpers[] = {{"rebuilt", rebuilt, {AS_CALL}}, {0}};
+const Helper shapes_helpers[] = {{"rebuild_shape", rebuild_shape, {AS_CALL}}, {0}};

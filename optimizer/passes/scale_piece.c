@@ -2,8 +2,8 @@
  *
  * The piece is traced back through Transposes and reshapes to columns of the product's weights. */
 #include "optimizer/ops/infer/infer.h"
-#include "optimizer/rules/building.h"
-#include "optimizer/rules/scale.h"
+#include "optimizer/passes/building.h"
+#include "optimizer/passes/scale.h"
 
 enum { PIECES = 3, LONGEST_TRAIL = 8, MOST_COLUMNS = 1 << 20 };
 

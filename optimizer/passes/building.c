@@ -1,4 +1,4 @@
-#include "optimizer/rules/building.h"
+#include "optimizer/passes/building.h"
 
 #include "optimizer/ops/shape/reshape.h"
 

@@ -1,7 +1,7 @@
-/* What the helpers of the shape and layout rules share: small questions about nodes, and ways to
+/* What passes and helpers share: small questions about nodes, and ways to
  * build them. Every builder here returns REFUSED if it cannot build, or is given REFUSED. */
-#ifndef REGRAFT_RULES_BUILDING_H
-#define REGRAFT_RULES_BUILDING_H
+#ifndef REGRAFT_PASSES_BUILDING_H
+#define REGRAFT_PASSES_BUILDING_H
 
 #include "optimizer/ops/infer/shapes.h"
 #include "optimizer/pattern/data/helper.h"
@@ -15,6 +15,18 @@ static inline const Type *builder_type(const Builder *builder, Value value)
 static inline bool constant_is_spare(const Node *node)
 {
     return node->kind == NODE_CONSTANT && (node->uses == 1 || node->type->constant);
+}
+
+/* Whether it is an elementwise sum or difference. */
+static inline bool call_adds(const Call *call)
+{
+    return call_has(call, OP_BROADCASTS) && call_linearity(call).sets[0] == EVERY_OPERAND;
+}
+
+/* Whether it is an elementwise product or quotient. */
+static inline bool call_multiplies(const Call *call)
+{
+    return call_has(call, OP_BROADCASTS) && call_linearity(call).sets[1] != 0;
 }
 
 /* Whether it is a call that the op table covers, with all its operands, in the builder's scope. */

@@ -1,16 +1,16 @@
-/* The helpers of scale.rules: a value times a scalar, at no cost in nodes.
+/* Absorbing a scalar factor: a value times a scalar, at no cost in nodes.
  *
- * They look for a cone: nodes beneath the value that are linear in some constants, and that nothing
- * else reads. A copy of the cone with those constants scaled then replaces it. A cone has a bounded
- * size, and so has the search.
+ * The passes look for a cone: nodes beneath the value that are linear in some constants, and that
+ * nothing else reads. A copy of the cone with those constants scaled then replaces it. A cone has a
+ * bounded size, and so has the search.
  *
  * A cone may also end at a piece of a Split that comes from columns of a weight. The factor is put
  * on that piece, and another rule, which replaces all the pieces, takes it from there. */
 #include <math.h>
 
+#include "optimizer/passes/building.h"
 #include "optimizer/passes/digits.h"
-#include "optimizer/rules/building.h"
-#include "optimizer/rules/scale.h"
+#include "optimizer/passes/scale.h"
 
 enum { MOST_EDGES = 32, MOST_STEPS = 64, MOST_USES = 4 };
 
@@ -28,14 +28,9 @@ typedef struct Cone {
     uint32_t count, steps;
 } Cone;
 
-static bool sums(const Node *node)
-{
-    return node_is(node, "Add") || node_is(node, "Sub") || node_is(node, "Sum");
-}
-
 static bool is_divisor(const Node *node, uint32_t position)
 {
-    return position == 1 && node->kind == NODE_CALL && call_linearity(node->call).divides;
+    return position == 1 && call_linearity(node->call).divides;
 }
 
 bool takes_factor(Builder *builder, const Node *reader, uint32_t position, Factor factor)
@@ -47,8 +42,8 @@ bool takes_factor(Builder *builder, const Node *reader, uint32_t position, Facto
     const Tensor *constant = &node->constant->tensor;
     double number = factor.divides ? 1 / factor.number : factor.number;
     const Tensor *by = &(Tensor){DTYPE_DOUBLE, .data = &number, .size = sizeof number};
-    bool multiplies = node_is(reader, "Mul") || node_is(reader, "Div");
-    bool is_term = position > 1 || sums(reader) || node_is(reader, "Where");
+    bool multiplies = call_multiplies(reader->call);
+    bool is_term = !multiplies && (position > 1 || call_has(reader->call, OP_BROADCASTS));
     if (!multiplies && !is_term)
         return weights_keep_digits(worker, &(Scaling){constant, by, .groups = 1});
     AffineOp op = is_term ? AFFINE_ADD : is_divisor(reader, position) ? AFFINE_DIV : AFFINE_MUL;
@@ -60,7 +55,8 @@ bool takes_factor(Builder *builder, const Node *reader, uint32_t position, Facto
 static bool may_distribute(const Cone *cone, const Node *node)
 {
     int exponent;
-    if (!sums(node) || fabs(frexp(cone->factor.number, &exponent)) == 0.5)
+    if (node->kind != NODE_CALL || !call_adds(node->call) ||
+        fabs(frexp(cone->factor.number, &exponent)) == 0.5)
         return true;
     for (uint32_t position = 0; position < node->operand_count; position++)
         if (is_rounded(cone->builder, node->operands[position]))
@@ -190,31 +186,64 @@ static Value copy_scaled(Cone *cone, Value value, bool inverse)
     return edge->copy;
 }
 
-/* Reads `by, factor`: a Mul or a Div, and its constant of one element. */
-static bool read_factor(const Argument *arguments, Factor *factor)
+/* For a Mul or a Div by a constant of one element: its factor, and its other operand. REFUSED if
+ * the factor may not move. */
+static Value read_factor(const Builder *builder, const Node *node, Factor *factor)
 {
-    const Type *type = arguments[1].type;
+    bool is_second = builder_node(builder, node->operands[1])->kind == NODE_CONSTANT;
+    const Type *type = builder_type(builder, node->operands[is_second]);
     if (!type->constant || tensor_count(&type->constant->tensor) != 1 ||
         !dtype_is_float(type->dtype))
-        return false;
+        return REFUSED;
     *factor = (Factor){type->dtype, tensor_double_at(&type->constant->tensor, 0),
-                       call_is(arguments[0].call, "Div")};
-    return factor_may_move(factor->dtype, factor->divides ? 1 / factor->number : factor->number);
+                       call_linearity(node->call).divides};
+    return factor_may_move(factor->dtype, factor->divides ? 1 / factor->number : factor->number)
+               ? node->operands[!is_second]
+               : REFUSED;
 }
 
-/* scaled(x, by, factor): `x`, multiplied or divided as `by` does it. */
-static Datum scaled(Builder *builder, const Argument *arguments)
+static Datum absorb_scale(Builder *builder, const Argument *arguments)
 {
-    const Node *node = arguments[0].node;
-    Factor factor;
-    if (!read_factor(arguments + 1, &factor))
+    Cone cone = {builder};
+    Value value = read_factor(builder, arguments[0].node, &cone.factor);
+    bool found = value != REFUSED && cone_extend(&cone, value) && cone_is_closed(&cone);
+    return found ? datum_value(copy_scaled(&cone, value, false)) : UNDEFINED;
+}
+
+/* A copy of the node with other first operands. */
+static Value build_with_first(Builder *builder, const Node *node, const Value *first,
+                              uint32_t count)
+{
+    Value *operands = SCRATCH(builder->worker, Value, node->operand_count);
+    for (uint32_t position = 0; position < node->operand_count; position++)
+        operands[position] = position < count ? first[position] : node->operands[position];
+    return build_call(builder, node->call, operands, node->operand_count);
+}
+
+/* Takes the factor from one side of a product, or from beneath the op there, to the other side. */
+static Datum absorb_across(Builder *builder, const Node *product, uint32_t side)
+{
+    const Node *near = builder_node(builder, product->operands[side]);
+    const Node *by = call_multiplies(near->call) ? near : builder_node(builder, near->operands[0]);
+    Cone cone = {builder};
+    Value bare = read_factor(builder, by, &cone.factor), sides[2];
+    if (bare == REFUSED || !extend_operands(&cone, product, 1U << !side) || !cone_is_closed(&cone))
         return UNDEFINED;
-    Cone cone = {builder, factor};
-    Node product = {.kind = NODE_TUPLE, .operands = (Value[]){arguments[0].value}};
-    bool found = node->kind == NODE_CONSTANT
-                     ? takes_factor(builder, &product, 0, factor)
-                     : cone_extend(&cone, arguments[0].value) && cone_is_closed(&cone);
-    return found ? datum_value(copy_scaled(&cone, arguments[0].value, false)) : UNDEFINED;
+    for (uint32_t position = 0; position < 2; position++)
+        sides[position] = position != side ? copy_scaled(&cone, product->operands[position], false)
+                          : by == near     ? bare
+                                           : build_with_first(builder, near, &bare, 1);
+    return datum_value(build_with_first(builder, product, sides, 2));
+}
+
+static Datum absorb_left(Builder *builder, const Argument *arguments)
+{
+    return absorb_across(builder, arguments[0].node, 0);
+}
+
+static Datum absorb_right(Builder *builder, const Argument *arguments)
+{
+    return absorb_across(builder, arguments[0].node, 1);
 }
 
 /* has_columns(piece) */
@@ -223,18 +252,22 @@ static Datum has_columns(Builder *builder, const Argument *arguments)
     return datum_bool(piece_has_columns(builder, arguments[0].node));
 }
 
-/* split_scaled(piece, by, factor) */
+/* split_scaled(piece, by) */
 static Datum split_scaled(Builder *builder, const Argument *arguments)
 {
     Factor factor;
-    if (!read_factor(arguments + 1, &factor))
+    if (read_factor(builder, arguments[1].node, &factor) == REFUSED)
         return UNDEFINED;
     return datum_value(build_split_scaled(builder, arguments[0].node, factor));
 }
 
 const Helper scale_helpers[] = {
-    {"scaled", scaled, {AS_VALUE, AS_CALL, AS_VALUE}},
+    {"absorb_scale", absorb_scale, {AS_VALUE}},
+    {"absorb_scale_of_left", absorb_left, {AS_VALUE}},
+    {"absorb_scale_of_right", absorb_right, {AS_VALUE}},
+    {"absorb_moved_scale_of_left", absorb_left, {AS_VALUE}},
+    {"absorb_moved_scale_of_right", absorb_right, {AS_VALUE}},
     {"has_columns", has_columns, {AS_VALUE}},
-    {"split_scaled", split_scaled, {AS_VALUE, AS_CALL, AS_VALUE}},
+    {"split_scaled", split_scaled, {AS_VALUE, AS_VALUE}},
     {0},
 };

@@ -3,7 +3,7 @@
  * A region grows backwards from the root, over nodes that nothing else reads. Its leaves must then
  * be put into the root's layout instead: a constant folds, a Transpose or reshape merges or
  * cancels, and anything else costs a node. Regions are small, so each root takes constant time. */
-#include "optimizer/rules/building.h"
+#include "optimizer/passes/building.h"
 
 enum { MOST_VALUES = 64, MOST_OPERANDS = 8, LARGEST_SHARED_CONSTANT = 4096 };
 
@@ -296,8 +296,8 @@ static bool has_merging_leaf(const Move *move)
     return false;
 }
 
-/* (root): its value with the root moved up, if that leaves fewer nodes; or undefined. */
-static Datum hoisted(Builder *builder, const Argument *arguments)
+/* Moves the root up, if that leaves fewer nodes. */
+static Datum hoist_layout(Builder *builder, const Argument *arguments)
 {
     const Node *root = arguments[0].node;
     Move move;
@@ -319,4 +319,4 @@ static Datum hoisted(Builder *builder, const Argument *arguments)
     return UNDEFINED;
 }
 
-const Helper layout_helpers[] = {{"hoisted", hoisted, {AS_VALUE}}, {0}};
+const Helper layout_helpers[] = {{"hoist_layout", hoist_layout, {AS_VALUE}}, {0}};

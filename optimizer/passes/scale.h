@@ -1,6 +1,6 @@
-/* What the helpers of scale.rules share. */
-#ifndef REGRAFT_RULES_SCALE_H
-#define REGRAFT_RULES_SCALE_H
+/* What scale.c and scale_piece.c share. */
+#ifndef REGRAFT_PASSES_SCALE_H
+#define REGRAFT_PASSES_SCALE_H
 
 #include "optimizer/pattern/data/helper.h"
 

@@ -1,8 +1,8 @@
 /* Which part of a value a Slice or a Split takes. */
-#ifndef REGRAFT_RULES_SLICES_H
-#define REGRAFT_RULES_SLICES_H
+#ifndef REGRAFT_PASSES_SLICES_H
+#define REGRAFT_PASSES_SLICES_H
 
-#include "optimizer/rules/building.h"
+#include "optimizer/passes/building.h"
 
 /* Consecutive slices of `whole` along one axis. */
 typedef struct Span {
