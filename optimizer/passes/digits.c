@@ -13,6 +13,7 @@
 #include <math.h>
 
 #include "optimizer/ops/fold/batch.h"
+#include "optimizer/passes/building.h"
 
 enum {
     MOST_ELEMENTS = 1 << 18, /* that steps are judged on */
@@ -382,19 +383,21 @@ static bool rounds_within(const Builder *builder, Value value, uint32_t depth)
     if (node->kind != NODE_CALL || call_has(node->call, OP_QUANTIZES))
         return false;
     Value first = node_input(node, 0), second = node_input(node, 1);
-    if (call_has(node->call, OP_CONTRACTS | OP_PER_CHANNEL) ||
-        node_is(node, "LayerNormalization") || node_is(node, "RMSNormalization") ||
-        node_is(node, "InstanceNormalization"))
+    unsigned linear = call_linearity(node->call).sets[0];
+    bool scales_by_weights = linear & SECOND_OPERAND && !(linear & FIRST_OPERAND) &&
+                             !call_has(node->call, OP_BROADCASTS);
+    if (call_has(node->call, OP_CONTRACTS) || scales_by_weights) /* a product or a norm */
         return true;
-    bool multiplies = node_is(node, "Mul") || node_is(node, "Div");
+    bool multiplies = call_multiplies(node->call);
     if (multiplies && first != NO_VALUE && second != NO_VALUE &&
         is_rounding_factor(builder_node(builder, first)) &&
         is_rounding_factor(builder_node(builder, second)))
         return true;
-    if (multiplies || node_is(node, "Add") || node_is(node, "Sub"))
+    if (multiplies || call_adds(node->call))
         return rounds_within(builder, first, depth - 1) ||
                rounds_within(builder, second, depth - 1);
-    return (call_has(node->call, OP_MOVES | OP_RESHAPES) || node_is(node, "Relu")) &&
+    return (call_has(node->call, OP_MOVES | OP_RESHAPES) ||
+            (linear == FIRST_OPERAND && call_has(node->call, OP_EXACT))) &&
            rounds_within(builder, first, depth - 1);
 }
 

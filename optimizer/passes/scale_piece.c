@@ -90,9 +90,10 @@ static bool has_column_constants(const Builder *builder, const Node *node)
     return true;
 }
 
+/* A product of matrices: unlike a convolution, either side may take a factor. */
 static bool is_product(const Node *node)
 {
-    return node_is(node, "MatMul") || node_is(node, "Gemm");
+    return call_has(node->call, OP_CONTRACTS) && call_linearity(node->call).sets[1] != 0;
 }
 
 /* Moves the stripe from the node's result to its leading operand, or to a product's weights. */

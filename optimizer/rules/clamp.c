@@ -11,8 +11,6 @@ typedef struct Range {
     double least, most;
 } Range;
 
-static const Range everything = {-INFINITY, INFINITY};
-
 /* Reads a constant of one element that adds no axis to `clamped`, if a double holds it. */
 static bool read_bound(const Builder *builder, Value value, const Type *clamped, double *bound)
 {
@@ -31,7 +29,7 @@ static bool read_bound(const Builder *builder, Value value, const Type *clamped,
 static bool read_clamp(const Builder *builder, const Node *node, Value x, Range *range)
 {
     const Type *type = builder_node(builder, x)->type;
-    *range = everything;
+    *range = (Range){-INFINITY, INFINITY};
     if (node_is(node, "Relu")) {
         range->least = 0;
         return true;
@@ -49,39 +47,16 @@ static bool read_clamp(const Builder *builder, const Node *node, Value x, Range 
                       is_min ? &range->most : &range->least);
 }
 
-/* Where the node's values lie, NaN aside, judging by its op alone. */
-static Range range_of(const Builder *builder, const Node *node)
+/* bounds_of(clamp, x): [least, most], or undefined if it is no clamp of `x` by numbers. */
+static Datum bounds_of(Builder *builder, const Argument *arguments)
 {
     Range range;
-    if (node->kind != NODE_CALL || node_input(node, 0) == NO_VALUE)
-        return everything;
-    if (read_clamp(builder, node, node->operands[0], &range))
-        return range;
-    if (node_is(node, "HardSigmoid"))
-        return (Range){0, 1};
-    if (node_is(node, "Sigmoid") || node_is(node, "Softmax")) /* approximations may overshoot */
-        return (Range){0, 1.01};
-    if (node_is(node, "Exp") || node_is(node, "Softplus") || node_is(node, "Sqrt") ||
-        (node_is(node, "Abs") && dtype_is_float(node->type->dtype)))
-        return (Range){0, INFINITY};
-    return everything;
-}
-
-/* never_negative(x) */
-static Datum never_negative(Builder *builder, const Argument *arguments)
-{
-    return datum_bool(dtype_facts(arguments[0].type->dtype)->class_ == CLASS_UNSIGNED ||
-                      range_of(builder, arguments[0].node).least >= 0);
-}
-
-/* within_bounds(clamp, x) */
-static Datum within_bounds(Builder *builder, const Argument *arguments)
-{
-    Range bounds;
-    Range values = range_of(builder, arguments[1].node);
-    return datum_bool(arguments[1].type->dtype != DTYPE_UNKNOWN &&
-                      read_clamp(builder, arguments[0].node, arguments[1].value, &bounds) &&
-                      bounds.least <= values.least && values.most <= bounds.most);
+    if (!read_clamp(builder, arguments[0].node, arguments[1].value, &range))
+        return UNDEFINED;
+    Datum *bounds = SCRATCH(builder->worker, Datum, 2);
+    bounds[0] = datum_real(range.least);
+    bounds[1] = datum_real(range.most);
+    return datum_list(bounds, 2);
 }
 
 static Value build_bound(Builder *builder, Dtype dtype, double bound)
@@ -126,7 +101,6 @@ static Datum clamped_once(Builder *builder, const Argument *arguments)
 
 const Helper clamp_helpers[] = {
     {"clamped_once", clamped_once, {AS_VALUE, AS_VALUE, AS_VALUE}},
-    {"never_negative", never_negative, {AS_VALUE}},
-    {"within_bounds", within_bounds, {AS_VALUE, AS_VALUE}},
+    {"bounds_of", bounds_of, {AS_VALUE, AS_VALUE}},
     {0},
 };
