@@ -126,7 +126,6 @@ static inline Slot *search(Worker *worker, Probe *probe, Entry entry)
 
 static Entry found(Probe *probe)
 {
-    table_prefetch_to_read(probe->level->next, probe->hash); /* so that their misses overlap */
     Slot *slot = search(NULL, probe, 0);
     return slot ? *slot & ENTRY_MASK : 0;
 }
@@ -167,12 +166,6 @@ void table_prefetch(const Table *table, uint64_t hash)
         __builtin_prefetch(&level->slots[hash & level->mask], 1);
 }
 
-void table_prefetch_to_read(const Table *table, uint64_t hash)
-{
-    for (const Table *level = table; level; level = level->next)
-        __builtin_prefetch(&level->slots[hash & level->mask]);
-}
-
 const void *table_intern(Worker *worker, Table *table, uint64_t hash, EntryMatches matches,
                          const void *key, const void *(*build)(Worker *worker, const void *key))
 {
@@ -181,26 +174,4 @@ const void *table_intern(Worker *worker, Table *table, uint64_t hash, EntryMatch
     if (!entry)
         entry = added(worker, &probe, (Entry)build(worker, key));
     return entry_pointer(entry);
-}
-
-const void *job_intern(Worker *worker, unsigned which, const Nest *const *nests, size_t nest_count,
-                       uint64_t hash, EntryMatches matches, const void *key,
-                       const void *(*build)(Worker *worker, const void *key))
-{
-    uint64_t tag = (hash >> ENTRY_BITS) / JOB_TABLES * JOB_TABLES + which;
-    for (size_t index = 0; index < nest_count; index++) {
-        Nest *nest = (Nest *)nests[index];
-        for (size_t at = 0; nest && at < COUNT_OF(nest->slots); at++) {
-            uint64_t word = atomic_load_explicit(&nest->slots[at], memory_order_acquire);
-            if (word == 0) {
-                const void *built = build(worker, key);
-                if (atomic_compare_exchange_strong(&nest->slots[at], &word,
-                                                   tag << ENTRY_BITS | (Entry)built))
-                    return built;
-            }
-            if (word >> ENTRY_BITS == tag && matches(key, word & ENTRY_MASK))
-                return entry_pointer(word & ENTRY_MASK);
-        }
-    }
-    return table_intern(worker, job_table(worker, which), hash, matches, key, build);
 }

@@ -36,26 +36,13 @@ Entry table_add(Worker *worker, Table *table, uint64_t hash, EntryMatches matche
 Entry table_add_least(Worker *worker, Table *table, uint64_t hash, EntryMatches matches,
                       const void *key, Entry entry);
 
-/* Starts loading the slots of `hash`, for an add, or else a find, that comes a little later. */
+/* Starts loading the slots of `hash`, for an add that comes a little later. */
 void table_prefetch(const Table *table, uint64_t hash);
-void table_prefetch_to_read(const Table *table, uint64_t hash);
 
 /* The object that `key` describes. If the table lacks it, `build` makes it in lasting memory; when
  * two threads do so at once, both get the same one of the two. */
 const void *table_intern(Worker *worker, Table *table, uint64_t hash, EntryMatches matches,
                          const void *key, const void *(*build)(Worker *worker, const void *key));
-
-/* A table of a few slots inside an interned object, for the first things that are made of it. Most
- * things are made of one that is new, and so in the cache, while a large table is not. */
-typedef struct Nest {
-    _Atomic(uint64_t) slots[3];
-} Nest;
-
-/* `table_intern` in the first of the nests that has room, or else in the job's table `which`. All
- * who bring one key must bring the same nests. Any of them may be NULL. */
-const void *job_intern(Worker *worker, unsigned which, const Nest *const *nests, size_t nest_count,
-                       uint64_t hash, EntryMatches matches, const void *key,
-                       const void *(*build)(Worker *worker, const void *key));
 
 static inline const void *entry_pointer(Entry entry)
 {

@@ -10,7 +10,7 @@
 #include "optimizer/graph/pairs.h"
 #include "optimizer/graph/state.h"
 
-enum { SEEN_SLOTS = 256, MOST_PASSES = 4 };
+enum { MOST_PASSES = 4 };
 
 typedef struct Demands {
     Pairs places;      /* a symbol to its index in `bounded`, plus one */
@@ -39,7 +39,6 @@ static void note_demand(Worker *worker, Demands *demands, Dim demanded)
 
 static void find_demands(Worker *worker, const Graph *graph, Demands *demands)
 {
-    const void *seen[SEEN_SLOTS][3] = {{NULL}}; /* layers repeat */
     for (const Node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
         if (node->kind != NODE_CALL || node->scope != 0 || node->uses == 0 ||
             !call_has(node->call, OP_MAY_DEMAND) || node_input(node, 0) == NO_VALUE ||
@@ -47,12 +46,6 @@ static void find_demands(Worker *worker, const Graph *graph, Demands *demands)
             continue;
         const Type *data = graph->nodes[node->operands[0]].type;
         const Type *operand = graph->nodes[node->operands[1]].type;
-        const void *key[] = {node->call, data, operand};
-        const void **slot =
-            seen[hash_stir(hash_stir(0, (uintptr_t)data), (uintptr_t)operand) % SEEN_SLOTS];
-        if (memcmp(slot, key, sizeof key) == 0)
-            continue;
-        memcpy(slot, key, sizeof key);
         Dim demanded[MAX_RANK];
         uint32_t count = call_demands(worker, node->call, data, operand, node->type, demanded);
         for (uint32_t at = 0; at < count; at++)

@@ -126,9 +126,6 @@ static void count_uses(Graph *graph, const uint32_t *twins)
         nodes[graph->scopes[scope].results].uses = 1;
     for (Value value = graph->count; value-- > 0;) {
         Node *node = &nodes[value];
-        fetch_to_write(nodes, sizeof(Node), (size_t)value - WRITE_AHEAD);
-        if (value >= FETCH_AHEAD)
-            __builtin_prefetch(node[-FETCH_AHEAD].type);
         bool is_unique = node_is_unique(node);
         if (node->uses == 0 && !graph->options.literal)
             continue;

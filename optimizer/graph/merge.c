@@ -6,7 +6,6 @@
 #include "optimizer/graph/merge.h"
 
 #include "optimizer/graph/intern.h"
-#include "optimizer/graph/jumble.h"
 #include "optimizer/graph/pairs.h"
 #include "optimizer/graph/state.h"
 #include "optimizer/ops/form.h"
@@ -62,8 +61,6 @@ static Value append(Merge *merge, Hash hash)
     merge->free_operands += graph->nodes[graph->count].operand_count;
     if (graph->count % PASS_REGION == 0)
         interning_offer(merge->interning, graph->count);
-    fetch_to_write(graph->nodes, sizeof(Node), graph->count + WRITE_AHEAD);
-    fetch_to_write(graph->state->hashes, sizeof(Hash), graph->count + WRITE_AHEAD);
     graph->state->hashes[graph->count] = hash;
     return graph->count++;
 }
@@ -350,24 +347,6 @@ static void renumber(const Merge *merge, Value *value)
             merge->placements[*value] & PLACED ? new_value(merge->placements[*value]) : NO_VALUE;
 }
 
-/* The node whose turn it is. Those of the next turns start loading. */
-static Value take_turn(const Merge *merge, const Value *order, uint32_t turn)
-{
-    if (order && turn + 2 * FETCH_AHEAD < merge->graph->scopes[0].results) {
-        const Node *later = &merge->old[order[turn + 2 * FETCH_AHEAD]];
-        __builtin_prefetch(later);
-        __builtin_prefetch(&later->origin);
-        __builtin_prefetch(&merge->placements[later - merge->old]);
-        __builtin_prefetch(merge->old[order[turn + FETCH_AHEAD]].operands);
-    } else if (turn + 2 * FETCH_AHEAD < merge->old_count) {
-        const Node *soon = &merge->old[turn + FETCH_AHEAD];
-        __builtin_prefetch(soon + FETCH_AHEAD);
-        if (soon->kind == NODE_ALIAS)
-            __builtin_prefetch(&merge->old[soon->position]);
-    }
-    return order && turn < merge->graph->scopes[0].results ? order[turn] : turn;
-}
-
 static void place_all(Worker *worker, void *context, Interning *interning)
 {
     Merge merge = *(const Merge *)context;
@@ -377,15 +356,13 @@ static void place_all(Worker *worker, void *context, Interning *interning)
     merge.interning = interning;
     merge.values = pairs_new(worker, state->value_total);
     merge.symbols = pairs_new(worker, 0);
-    Value *order = merge.linking ? jumble_order(worker, graph, merge.old) : NULL;
     for (uint32_t turn = merge.linking; turn < merge.old_count; turn++) { /* origin 0 is no node */
         if (turn % PROGRESS_EVERY == PROGRESS_EVERY - 1)
             job_progress(worker, turn, merge.old_count);
-        Value value = take_turn(&merge, order, turn);
+        Value value = turn;
         if (merge.placements[value] == UNSEEN && is_wanted(&merge, value))
             place_with_dependencies(&merge, value);
     }
-    block_free(order);
     interning_offer(interning, graph->count);
     for (Scope *scope = graph->scopes; scope < graph->scopes + graph->scope_count; scope++) {
         renumber(&merge, &scope->results);

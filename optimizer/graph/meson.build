@@ -11,7 +11,6 @@ sources += files(
   'graph.c',
   'imports.c',
   'intern.c',
-  'jumble.c',
   'link/layout.c',
   'link/link.c',
   'link/symbols.c',

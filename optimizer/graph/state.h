@@ -13,14 +13,6 @@ enum { TABLE_REGION = 1 << 16 };
 /* How many items ahead such a pass asks for the memory that it will miss. */
 enum { FETCH_AHEAD = 16 };
 
-/* The same for nodes that other threads have read, and that one is about to write. */
-enum { WRITE_AHEAD = 64 };
-
-static inline void fetch_to_write(const void *items, size_t size, size_t index)
-{
-    __builtin_prefetch(address_at(items, index * size), 1);
-}
-
 typedef struct Storage {
     Node *nodes;
     Hash *hashes;

@@ -154,12 +154,6 @@ static const Constant *intern(Worker *worker, const Tensor *tensor, bool tempora
     return table_intern(worker, table, key.hash.low, has_value, &key, build);
 }
 
-void constant_prefetch(Worker *worker, const Tensor *tensor)
-{
-    if (tensor->data && tensor->size <= CACHE_LINE) /* else hashing it twice would cost more */
-        table_prefetch(job_table(worker, INTERNED_CONSTANTS), tensor_hash(worker, tensor).low);
-}
-
 const Constant *constant_borrow(Worker *worker, const Tensor *tensor)
 {
     if (tensor->deferred) /* from an earlier job: its address is all that identifies it */

@@ -22,9 +22,6 @@ typedef struct Constant {
  * bytes, and read in full only when that key is taken. */
 const Constant *constant_borrow(Worker *worker, const Tensor *tensor);
 
-/* Starts loading what interning the tensor a little later would wait for. */
-void constant_prefetch(Worker *worker, const Tensor *tensor);
-
 /* Interns a temporary tensor, copying it if it is new. */
 const Constant *constant_copy(Worker *worker, const Tensor *tensor);
 

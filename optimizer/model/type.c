@@ -83,12 +83,7 @@ static const Type *intern(Worker *worker, const Type *key)
     hash = hash_stir(hash, (uintptr_t)key->item);
     for (size_t index = 0; index < item_count(key); index++)
         hash = hash_stir(hash, (uintptr_t)key->items[index]);
-    const Dim *dims = key->elements ? key->elements : key->dims;
-    size_t count = key->elements ? key->element_count : dim_count(key);
-    const Nest *nests[MAX_RANK + SMALL_ELEMENTS];
-    for (size_t index = 0; index < count; index++)
-        nests[index] = dim_nest(dims[index]);
-    return job_intern(worker, INTERNED_TYPES, nests, count, hash, matches, key, build);
+    return table_intern(worker, job_table(worker, INTERNED_TYPES), hash, matches, key, build);
 }
 
 const Type *type_tensor(Worker *worker, Dtype dtype, int32_t rank, const Dim *dims)

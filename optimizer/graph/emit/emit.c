@@ -167,14 +167,6 @@ static void emit_nodes(Worker *worker, void *context, Region region)
         const Node *node = &emission->graph->nodes[value];
         const GraphRecord *record = &emission->records[node->scope];
         Place place = emission->plan.places[value];
-        if (value + FETCH_AHEAD < region.end) {
-            const Graph *graph = emission->graph;
-            __builtin_prefetch(&graph->origins[node[FETCH_AHEAD].origin]);
-            __builtin_prefetch(&graph->state->declared[node[FETCH_AHEAD].origin]);
-            const NodeRecord *soon = graph->origins[node[FETCH_AHEAD / 2].origin].record;
-            __builtin_prefetch(soon);
-            __builtin_prefetch(soon ? &soon->extras : NULL);
-        }
         bool has_several = node->kind == NODE_CALL && node->call->output_count != 1;
         if (!has_several && place.info != NO_VALUE) {
             const ValueRecord *declared = emission->graph->state->declared[node->origin];

@@ -30,10 +30,6 @@ static void make_wishes(Worker *worker, void *context, Region region)
     const Graph *graph = plan->graph;
     for (Value value = (Value)region.begin; value < region.end; value++) {
         const Node *node = &graph->nodes[value];
-        if (value + FETCH_AHEAD < region.end) {
-            __builtin_prefetch(&graph->origins[node[FETCH_AHEAD].origin]);
-            __builtin_prefetch(graph->origins[node[FETCH_AHEAD / 2].origin].name);
-        }
         if (node->uses == 0)
             continue;
         for (uint32_t index = 0; node->kind == NODE_CALL && index < written_input_count(node);

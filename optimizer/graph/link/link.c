@@ -12,7 +12,13 @@
 #include "parallel/regions.h"
 #include "parallel/table.h"
 
-enum { CACHED_FORMS = 256, TENSOR_REGION = 512, MANY_NAMES = 64, NEAR = 1 << 16 };
+enum { CACHED_FORMS = 256, TENSOR_REGION = 512 };
+
+/* An operand whose name is looked up once all are defined. */
+typedef struct Pending {
+    Value *operand;
+    const Str *name;
+} Pending;
 
 typedef struct PendingList {
     Pending *at;
@@ -48,8 +54,6 @@ typedef struct Filling {
     PendingList pending;
     uint32_t scope, next_body;
     Value *operands;
-    uint32_t first_origin;
-    size_t names, strays; /* looked up so far; and of those, not found in the run */
 } Filling;
 
 static void define_hashed(Worker *worker, Link *link, uint32_t origin, const Str *name, Node node,
@@ -98,10 +102,6 @@ static void fill_tensors(Worker *worker, void *context, Region region)
         link->scope == 0 && (graph->options.freeze_inputs || graph->model->ir_version < 4);
     for (size_t index = region.begin; index < region.end; index++) {
         const TensorRecord *record = &scope->record->tensors[index];
-        if (index + FETCH_AHEAD < region.end) {
-            table_prefetch(link->symbols.table, symbol_hash(link->scope, record[FETCH_AHEAD].name));
-            constant_prefetch(worker, &record[FETCH_AHEAD].tensor);
-        }
         uint32_t origin = scope->first_origin + scope->record->input_count + (uint32_t)index;
         uint32_t input = symbols_find(&link->symbols, link->scope, record->name);
         uint32_t position = input - scope->first_origin;
@@ -178,7 +178,7 @@ static const CachedForm *form_of(Filling *filling, const NodeRecord *node)
 }
 
 /* Appends the node's operands. A name that its scope does not define yet waits for a second pass.
- * So do those of a wide node or a jumbled run, since that pass is quicker for names from afar. */
+ */
 static void fill_operands(Filling *filling, const NodeRecord *record, const CachedForm *cached)
 {
     const Call *call = cached->form.call;
@@ -188,16 +188,12 @@ static void fill_operands(Filling *filling, const NodeRecord *record, const Cach
              "%s '%s' has %u inputs, but takes %u at opset %d", call->op->name,
              str_shown(filling->worker, record->name), count, call->first_implied,
              (int)call->opset);
-    bool waits = count > MANY_NAMES || filling->strays > MANY_NAMES / 4 + filling->names * 5 / 8;
     for (const Str *name = record->values; name < record->values + count; name++) {
         Value *operand = filling->operands++;
-        *operand = name->size && !waits
-                       ? symbols_find(&filling->link->symbols, filling->scope, *name)
-                       : NO_VALUE;
+        *operand =
+            name->size ? symbols_find(&filling->link->symbols, filling->scope, *name) : NO_VALUE;
         if (*operand == NO_VALUE && name->size > 0)
             filling->pending.at[filling->pending.count++] = (Pending){operand, name};
-        filling->strays += !waits && name->size > 0 && *operand - filling->first_origin > NEAR;
-        filling->names += !waits;
     }
     for (uint32_t position = count; position < cached->form.implied_end; position++)
         *filling->operands++ = cached->implied[position];
@@ -296,8 +292,7 @@ static void fill_runs(Worker *worker, void *context, Region region)
                            {scratch_unzeroed(worker, run->operand_count * sizeof(Pending))},
                            run->scope,
                            run->first_body,
-                           link->graph->state->operands + run->first_operand,
-                           run->first_origin};
+                           link->graph->state->operands + run->first_operand};
         fill_run(&filling, run);
         link->pending[index] =
             (PendingList){arena_copy(worker, &worker->passing, filling.pending.at,
@@ -312,9 +307,13 @@ static void resolve_pending(Worker *worker, void *context, Region region)
     (void)worker;
     Link *link = context;
     for (size_t run = region.begin; run < region.end; run++)
-        if (!symbols_resolve_all(&link->symbols, link->layout.runs[run].scope,
-                                 link->pending[run].at, link->pending[run].count))
-            link->undefined = true;
+        for (size_t index = 0; index < link->pending[run].count; index++) {
+            Pending pending = link->pending[run].at[index];
+            *pending.operand =
+                symbols_resolve(&link->symbols, link->layout.runs[run].scope, *pending.name);
+            if (*pending.operand == NO_VALUE)
+                link->undefined = true;
+        }
 }
 
 /* Notes a declaration. Its dtype is a hint where the op table has no row to infer by. */

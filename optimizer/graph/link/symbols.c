@@ -2,8 +2,6 @@
 
 #include "parallel/table.h"
 
-enum { BATCH = 32 };
-
 typedef struct Key {
     const Origin *origins;
     const Scope *scope;
@@ -45,57 +43,6 @@ uint32_t symbols_resolve(const Symbols *symbols, uint32_t scope, Str name)
     for (; origin == NO_VALUE && scope != NO_SCOPE; scope = symbols->graph->scopes[scope].parent)
         origin = symbols_find(symbols, scope, name);
     return origin;
-}
-
-static bool takes_any(const void *key, Entry origin)
-{
-    (void)key, (void)origin;
-    return true;
-}
-
-/* For each name, the origin that its hash suggests, or 0. A lookup misses the cache four times in a
- * row, so a batch takes each step together. */
-static void guess_origins(const Symbols *symbols, uint32_t scope, const Pending *pending,
-                          size_t count, Entry likely[BATCH])
-{
-    const Origin *origins = symbols->graph->origins;
-    uint64_t hashes[BATCH];
-    for (size_t at = 0; at < count; at++)
-        __builtin_prefetch(pending[at].name->at);
-    for (size_t at = 0; at < count; at++)
-        hashes[at] = symbol_hash(scope, *pending[at].name);
-    for (size_t at = 0; at < count; at++)
-        table_prefetch_to_read(symbols->table, hashes[at]);
-    for (size_t at = 0; at < count; at++) {
-        likely[at] = table_find(symbols->table, hashes[at], takes_any, NULL);
-        __builtin_prefetch(&origins[likely[at]]);
-    }
-    for (size_t at = 0; at < count; at++)
-        __builtin_prefetch(origins[likely[at]].name);
-    for (size_t at = 0; at < count; at++)
-        if (likely[at])
-            __builtin_prefetch(origins[likely[at]].name->at);
-}
-
-bool symbols_resolve_all(const Symbols *symbols, uint32_t scope, const Pending *pending,
-                         size_t count)
-{
-    const Graph *graph = symbols->graph;
-    bool defined = true;
-    Entry likely[BATCH];
-    for (size_t at = 0; at < count; at++) {
-        if (at % BATCH == 0)
-            guess_origins(symbols, scope, pending + at, count - at < BATCH ? count - at : BATCH,
-                          likely);
-        Key key = {graph->origins, &graph->scopes[scope], *pending[at].name};
-        Entry origin = likely[at % BATCH];
-        uint32_t first = origin ? scope : key.scope->parent;
-        *pending[at].operand = origin && matches(&key, origin)
-                                   ? (uint32_t)origin
-                                   : symbols_resolve(symbols, first, key.name);
-        defined &= *pending[at].operand != NO_VALUE;
-    }
-    return defined;
 }
 
 void symbols_check(Worker *worker, const Symbols *symbols)

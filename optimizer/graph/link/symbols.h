@@ -27,16 +27,6 @@ uint32_t symbols_find(const Symbols *symbols, uint32_t scope, Str name);
 /* The same, looking outwards through the scopes around it. */
 uint32_t symbols_resolve(const Symbols *symbols, uint32_t scope, Str name);
 
-/* An operand whose name is looked up once all are defined. */
-typedef struct Pending {
-    Value *operand;
-    const Str *name;
-} Pending;
-
-/* `symbols_resolve` for many names, which is quicker. False if one is undefined. */
-bool symbols_resolve_all(const Symbols *symbols, uint32_t scope, const Pending *pending,
-                         size_t count);
-
 /* Fails if a name was defined twice. */
 void symbols_check(Worker *worker, const Symbols *symbols);
 

@@ -107,9 +107,6 @@ Cases dim_zero_cases(Worker *worker, ZeroCauses *causes, Dim dim);
 /* The dim without the `dim_or`s that matter only in `excluded` cases. */
 Dim dim_apart_from(Worker *worker, ZeroCauses *causes, Cases excluded, Dim dim);
 
-/* Where the first things that are made of the dim are interned; NULL unless it has symbols. */
-const Nest *dim_nest(Dim dim);
-
 /* Depends on content alone. */
 Hash dim_hash(Dim dim);
 

@@ -167,13 +167,10 @@ Dim sum_finish(Worker *worker, Sum *sum)
     if (sum->count == 1 && first->coefficient == 1 && first->degree == 1)
         return (Dim){sum->number, first->factors[0]->alone};
     uint64_t hash = 0;
-    const Nest *nests[MAX_TERMS];
-    for (const Term *term = first; term < first + sum->count; term++) {
+    for (const Term *term = first; term < first + sum->count; term++)
         hash = hash_stir(hash_stir(hash, (uint64_t)term->coefficient), factors_sample(term));
-        nests[term - first] = &term->factors[0]->polynomials;
-    }
-    return (Dim){sum->number, job_intern(worker, INTERNED_TERMS, nests, sum->count, hash,
-                                         terms_match, sum, terms_build)};
+    return (Dim){sum->number, table_intern(worker, job_table(worker, INTERNED_TERMS), hash,
+                                           terms_match, sum, terms_build)};
 }
 
 Dim dim_of_term(Worker *worker, Term term)

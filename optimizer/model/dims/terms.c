@@ -103,11 +103,6 @@ Hash dim_hash(Dim dim)
                             (uint64_t)dim.number);
 }
 
-const Nest *dim_nest(Dim dim)
-{
-    return dim.terms && dim_is_known(dim) ? &dim.terms->derived : NULL;
-}
-
 uint64_t dim_sample(Dim dim)
 {
     return (dim.terms ? dim.terms->sample : 0) + (uint64_t)dim.number;
@@ -158,9 +153,8 @@ Dim dim_of_atom(Worker *worker, Atom atom)
     Hash hash = atom.name.size ? hash_bytes(atom.name.at, atom.name.size)
                                : hash_join(dim_hash(atom.left), dim_hash(atom.right));
     atom.summary.hash = hash_join(hash, (Hash){atom.kind, (uint64_t)atom.least});
-    const Nest *nests[] = {dim_nest(atom.left), dim_nest(atom.right)};
-    const Atom *interned = job_intern(worker, INTERNED_ATOMS, nests, COUNT_OF(nests),
-                                      atom.summary.hash.low, atom_matches, &atom, atom_build);
+    const Atom *interned = table_intern(worker, job_table(worker, INTERNED_ATOMS),
+                                        atom.summary.hash.low, atom_matches, &atom, atom_build);
     return (Dim){0, interned->alone};
 }
 

@@ -40,7 +40,6 @@ typedef struct Atom {
     Str name;        /* of a named one */
     Dim left, right; /* the operands; a minted one has its serial and its depth here */
     Summary summary;
-    Nest polynomials;
     const Terms *alone; /* the atom as a polynomial, which is in no table */
 } Atom;
 
@@ -60,7 +59,6 @@ typedef union Cell {
  * the order of the factors, so the first term of a product is the product of the first terms. */
 struct Terms {
     Summary summary;
-    Nest derived;    /* atoms and types */
     uint64_t sample; /* see `dim_sample` */
     uint32_t count;
     uint32_t degree; /* of the first term; each takes one cell more than this */
