@@ -3,7 +3,6 @@ sources += files(
   'job.c',
   'linux.c',
   'memory.c',
-  'queue.c',
   'regions.c',
   'table.c',
 )

@@ -6,20 +6,20 @@
  * lets more of them become constants. */
 #include "optimizer/ops/shape/demands.h"
 
+#include "optimizer/graph/map.h"
 #include "optimizer/graph/merge.h"
-#include "optimizer/graph/pairs.h"
 #include "optimizer/graph/state.h"
 
 enum { MOST_PASSES = 4 };
 
 typedef struct Demands {
-    Pairs places;      /* a symbol to its index in `bounded`, plus one */
+    Map places;        /* a symbol to its index in `bounded`, plus one */
     LIST(Dim) bounded; /* each with the highest bound that has been found for it */
 } Demands;
 
 static Dim *bounded_symbol(const Demands *demands, Dim symbol)
 {
-    uint32_t place = pairs_find(&demands->places, (uintptr_t)symbol.terms, 0);
+    uint32_t place = map_find(&demands->places, (uintptr_t)symbol.terms, 0);
     return place ? &demands->bounded.at[place - 1] : NULL;
 }
 
@@ -31,7 +31,7 @@ static void note_demand(Worker *worker, Demands *demands, Dim demanded)
     Dim *known = bounded_symbol(demands, symbol);
     if (!known) {
         LIST_PUSH(worker, demands->bounded, bounded);
-        pairs_add(worker, &demands->places, (uintptr_t)symbol.terms, 0, demands->bounded.count);
+        map_add(worker, &demands->places, (uintptr_t)symbol.terms, 0, demands->bounded.count);
     } else if (dim_least(bounded) > dim_least(*known)) {
         *known = bounded;
     }
@@ -70,14 +70,14 @@ static bool bound_input(Worker *worker, const Demands *demands, Node *input)
 /* Raises the inputs' bounds as far as the nodes demand, and marks what may follow as stale. */
 static bool raise_bounds(Worker *worker, Graph *graph)
 {
-    Demands demands = {pairs_new(worker, 0)};
+    Demands demands = {map_new(worker, 0)};
     find_demands(worker, graph, &demands);
     const Scope *main = &graph->scopes[0];
     bool raised = false;
     for (uint32_t position = 0; position < main->record->input_count; position++)
         if (main->parameters[position] != NO_VALUE)
             raised |= bound_input(worker, &demands, &graph->nodes[main->parameters[position]]);
-    pairs_free(&demands.places);
+    map_free(&demands.places);
     for (Node *node = graph->nodes; raised && node < graph->nodes + graph->count; node++)
         node->stale = node->kind != NODE_CONSTANT && node->operand_count > 0;
     return raised;

@@ -100,6 +100,7 @@ static void count_operands(Worker *worker, Graph *graph, const Node *reader, boo
     push_operands(worker, graph, reader);
     while (state->stack.count > 0) {
         Node *node = &graph->nodes[state->stack.at[--state->stack.count]];
+        assert(node->kind != NODE_ALIAS && (more || node->uses > 0));
         bool turned = more ? node->uses++ == 0 : --node->uses == 0;
         node->touched |= !more && node->uses == 1;
         if (turned)
@@ -112,6 +113,7 @@ static void replace(Worker *worker, Graph *graph, Value root, Value value, bool 
     Node *old = &graph->nodes[root], *node = &graph->nodes[value];
     if (old->uses == 0 || root == value)
         return;
+    assert(old->kind != NODE_ALIAS && node->kind != NODE_ALIAS);
     if (is_new && node->origin == 0) {
         node->origin = old->origin;
         old->origin = 0;
@@ -143,6 +145,7 @@ void graph_apply(Worker *worker, Graph *graph, const Patch *patch)
     for (uint32_t index = 0; index < patch->draft_count; index++) {
         Node *node = &graph->nodes[graph->count++];
         *node = patch->drafts[index];
+        assert(node->type && node->uses == 0 && node->origin == 0);
         node->touched = true;
         node->operands =
             arena_unzeroed(worker, state->added_operands, node->operand_count, sizeof(Value));

@@ -6,8 +6,19 @@
  * scopes, and a captured value has a reader like any other. Constants lie in the outermost
  * scope.
  *
- * While regions run, nothing here changes. Between rounds one thread records replacements
- * (edit.h), and a merge (merge.h) builds the next array from them. */
+ * The life of a node:
+ *
+ *   filled    Linking makes it from the file's record. It has no type or uses yet.
+ *   draft     Or a rule builds it (builder.h). It has a type, and lies outside the graph.
+ *   added     An edit appends the draft (edit.h), so that it may lie behind its readers.
+ *   live      Linking or a merge has placed it (place.h): it comes after its operands, equals no
+ *             other live node, and has uses. Rules match on a graph of such nodes and dead ones.
+ *   replaced  An edit has made it a NODE_ALIAS, and given its uses to the replacement.
+ *   dead      It has no uses, and adds none to its operands. The next merge drops it, unless it is
+ *             an input of the main graph.
+ *
+ * While regions run, nothing here changes. Edits and merges run on one thread between them. A merge
+ * renumbers the nodes, so only `origin` identifies one for longer. */
 #ifndef REGRAFT_GRAPH_GRAPH_H
 #define REGRAFT_GRAPH_GRAPH_H
 
@@ -28,22 +39,20 @@ typedef enum NodeKind {
 } NodeKind;
 
 typedef struct Node {
-    union {
+    union { /* as its kind says */
         const Call *call;
         const Constant *constant;
         uint32_t position;
     };
-    const Type *type;
-    Value *operands;
+    const Type *type; /* what holds whenever it is computed; rewrites only ever add to that */
+    Value *operands;  /* in its scope or one around it, apart from bodies; may name aliases */
     uint32_t operand_count;
-    uint32_t uses;   /* operands that are this value, results included; 0 if it is dead */
-    uint32_t origin; /* index into `Graph.origins`; 0 for a node that a rule added */
-    uint32_t scope : 22;
-    uint32_t kind : 3;
-    uint32_t stale : 1; /* its type must be inferred again */
-    uint32_t
-        touched : 1; /* since the last merge, it was added or its operands, type or uses changed */
-    uint32_t varies : 1; /* a merged constant's `varies`, close at hand */
+    uint32_t uses;        /* operands of live nodes that are this value, results included */
+    uint32_t origin;      /* index into `Graph.origins`; 0 for a node that a rule added */
+    uint32_t scope : 22;  /* index into `Graph.scopes` */
+    uint32_t kind : 3;    /* a NodeKind */
+    uint32_t stale : 1;   /* its type or an operand's has changed, so the merge infers it again */
+    uint32_t touched : 1; /* since the last merge: added, or its operands, type or uses changed */
 } Node;
 
 /* Where a node came from. Names and metadata live here, outside the node's identity. */
@@ -54,21 +63,23 @@ typedef struct Origin {
 
 /* The main graph (scope 0), a function or a body. A scope comes after the one around it. */
 typedef struct Scope {
-    const GraphRecord *record;
+    const GraphRecord *record;      /* as it was linked */
     const FunctionRecord *function; /* the one that it is or lies in, or NULL */
-    const Dialect *dialect;
-    const Call *owner; /* of a body */
-    uint32_t parent;   /* NO_SCOPE unless it is a body */
-    uint32_t depth;    /* bodies around it, itself included */
-    uint32_t home;     /* itself, until its nodes are moved into the scope around it */
-    Value results;     /* a tuple: its outputs, then any other values that must stay */
-    uint32_t root;     /* the main graph or function that it lies in, which holds its constants */
+    const Dialect *dialect; /* its root's: the one place that has the opsets to build and emit in */
+    const Call *owner;      /* of a body */
+    uint32_t parent;        /* NO_SCOPE unless it is a body */
+    uint32_t depth;         /* bodies around it, itself included */
+    uint32_t home;          /* itself, until its nodes are moved into the scope around it */
+    Value results;          /* a tuple: its outputs, then any other values that must stay */
+    uint32_t root; /* the main graph or function that it lies in, which holds its constants */
 
     /* Each has `record->input_count` items. An input that is a constant has no parameter, and
      * neither has an unread one of a body or function. */
     Value *parameters;
     const TensorRecord **defaults; /* the initializer of an input's name, or NULL */
-    bool has_defaults;
+    bool has_defaults;             /* any of them is set */
+
+    /* Its inputs, initializers, sparse initializers, nodes with their outputs, and results. */
     uint32_t first_origin, origin_count;
 } Scope;
 
@@ -85,25 +96,24 @@ typedef struct GraphOptions {
     bool cut;           /* the user chose the outputs, so an undefined one is a mistyped name */
     const Str *keep;    /* values of the main graph that must stay, under these names */
     uint32_t keep_count;
-    const OpDeclaration *declarations;
+    const OpDeclaration *declarations; /* what rule files say of ops */
     uint32_t declaration_count;
 } GraphOptions;
 
 typedef struct GraphState GraphState;
 
 typedef struct Graph {
-    const Model *model;
+    const Model *model; /* what was linked; it supplies all that the nodes do not hold */
     GraphOptions options;
-    Node *nodes; /* dead ones stay until the next merge */
+    Node *nodes; /* `count` of them, dead ones included. Edits and merges move the array. */
     uint32_t count;
-    uint32_t merged_count; /* nodes at the last merge */
-    Value *last_readers;   /* of those; see `graph_last_reader` */
-    Scope *scopes;
+    uint32_t merged_count; /* nodes at the last merge; those from here on were added since */
+    Value *last_readers;   /* of the former; see `graph_last_reader` */
+    Scope *scopes;         /* the main graph, then function `i` at `i + 1`, then the bodies */
     uint32_t scope_count;
-    const Origin *origins;
-    const LocalFunction *functions; /* function `i` is scope `i + 1` */
-    Table *dim_names;               /* of the inputs; see model/dims/names.h */
-    GraphState *state;              /* private to this folder */
+    const Origin *origins; /* `graph_origin_count` of them, which never change; 0 is empty */
+    Table *dim_names;      /* of the inputs; see model/dims/names.h */
+    GraphState *state;     /* private to this folder */
 } Graph;
 
 /* Resolves names, sorts, infers types and interns the nodes. Fails on a cycle and on values that

@@ -1,51 +1,15 @@
 /* Hash-consing: nodes with equal Merkle hashes meet in the lock-free table, on all threads, and the
  * earliest of each group stays. Structure then confirms each match, so a collision costs a missed
  * merge and never a wrong one. */
-#include "optimizer/graph/intern.h"
-
 #include "optimizer/graph/state.h"
-#include "parallel/queue.h"
+#include "parallel/regions.h"
 #include "parallel/table.h"
 
-struct Interning {
-    Placer place;
-    void *context;
-    WorkQueue *queue;
-    const Node *nodes;
-    Hash *hashes;
-    Table *table;    /* NULL for a literal graph */
+typedef struct Interning {
+    const Hash *hashes;
+    Table *table;
     uint32_t *twins; /* for each node, an earlier one that it equals, plus one; or 0 */
-    atomic_uint hashed;
-    atomic_bool hashing; /* each hash needs those before it, so one thread works at a time */
-};
-
-static void run_placer(Worker *worker, void *context, WorkQueue *queue)
-{
-    Interning *interning = context;
-    interning->queue = queue;
-    interning->place(worker, interning->context, interning);
-}
-
-void interning_offer(Interning *interning, uint32_t count)
-{
-    queue_publish(interning->queue, count);
-}
-
-void interning_hash(Interning *interning, uint32_t count)
-{
-    for (unsigned turns = 0; interning->hashed < count; wait_a_moment(&turns)) {
-        if (interning->hashing || atomic_exchange(&interning->hashing, true))
-            continue;
-        const Node *nodes = interning->nodes;
-        Hash *hashes = interning->hashes;
-        Value value = interning->hashed;
-        for (; value < count; value++)
-            if (!is_hashed(hashes[value]))
-                hashes[value] = node_hash(&nodes[value], hashes);
-        atomic_store_explicit(&interning->hashed, value, memory_order_release);
-        atomic_store_explicit(&interning->hashing, false, memory_order_release);
-    }
-}
+} Interning;
 
 typedef struct Key {
     const Hash *hashes;
@@ -61,10 +25,9 @@ static bool same_hash(const void *context, Entry entry)
 /* A node leaves the table, or fails to enter it, only once, so each twin has one writer. */
 static void find_twins(Worker *worker, void *context, Region region)
 {
-    Interning *interning = context;
-    interning_hash(interning, (uint32_t)region.end);
+    const Interning *interning = context;
     const Hash *hashes = interning->hashes;
-    for (Value value = (Value)region.begin; interning->table && value < region.end; value++) {
+    for (Value value = (Value)region.begin; value < region.end; value++) {
         if (value + FETCH_AHEAD < region.end)
             table_prefetch(interning->table, hashes[value + FETCH_AHEAD].low);
         Entry entry = value + 1;
@@ -126,13 +89,12 @@ static void count_uses(Graph *graph, const uint32_t *twins)
         nodes[graph->scopes[scope].results].uses = 1;
     for (Value value = graph->count; value-- > 0;) {
         Node *node = &nodes[value];
-        bool is_unique = node_is_unique(node);
         if (node->uses == 0 && !graph->options.literal)
             continue;
         if (node->type->kind == TYPE_TUPLE)
             graph->state->output_total += (size_t)node->type->length;
         /* The hash of a unique node is its identity, blind to what it reads. */
-        if (is_unique && !graph->options.literal)
+        if (node_is_unique(node) && !graph->options.literal)
             sum = hash_sum(sum, hash_join(hashes[value], node_hash(node, hashes)));
         else
             sum = hash_sum(sum, hashes[value]);
@@ -151,20 +113,15 @@ static void count_uses(Graph *graph, const uint32_t *twins)
     graph->state->fingerprint = sum;
 }
 
-void graph_intern(Worker *worker, Graph *graph, size_t most, Placer place, void *context)
+void graph_intern(Worker *worker, Graph *graph)
 {
-    Interning interning = {place,
-                           context,
-                           NULL,
-                           graph->nodes,
-                           graph->state->hashes,
-                           graph->options.literal ? NULL : table_new(worker, most),
-                           BLOCK(worker, uint32_t, most),
-                           0,
-                           false};
-    for_each_queued_region(worker, most, PASS_REGION, run_placer, find_twins, &interning);
-    table_free(interning.table);
-    confirm_twins(graph, interning.twins);
+    Interning interning = {graph->state->hashes, .twins = BLOCK(worker, uint32_t, graph->count)};
+    if (!graph->options.literal) {
+        interning.table = table_new(worker, graph->count);
+        for_each_region(worker, graph->count, TABLE_REGION, find_twins, &interning);
+        table_free(interning.table);
+        confirm_twins(graph, interning.twins);
+    }
     block_free(graph->last_readers);
     graph->last_readers = BLOCK(worker, Value, graph->count);
     graph->merged_count = graph->count;

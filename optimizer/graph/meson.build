@@ -13,9 +13,11 @@ sources += files(
   'intern.c',
   'link/layout.c',
   'link/link.c',
+  'link/sort.c',
   'link/symbols.c',
+  'map.c',
   'merge.c',
   'node.c',
-  'pairs.c',
+  'place.c',
   'verify.c',
 )

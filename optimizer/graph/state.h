@@ -2,6 +2,8 @@
 #ifndef REGRAFT_GRAPH_STATE_H
 #define REGRAFT_GRAPH_STATE_H
 
+#include <assert.h>
+
 #include "optimizer/graph/graph.h"
 
 /* Nodes that a thread takes at once in a pass that does little to each. */
@@ -21,12 +23,12 @@ typedef struct Storage {
 
 struct GraphState {
     Storage spare;     /* what the last merge read: fresh pages would cost as much as the merge */
-    Hash *hashes;      /* one for each node; zero where it must be computed */
+    Hash *hashes;      /* one for each node; zero where an edit has made it stale */
     uint32_t capacity; /* of `nodes` and `hashes` */
     Value *operands;   /* the block that the merged nodes' operands lie in */
     Arena *added_operands; /* those of the nodes that edits have added since */
-    size_t operand_total;
-    size_t output_total; /* of the live calls that have several */
+    size_t operand_total;  /* room that the next array needs for operands */
+    size_t output_total;   /* of the live calls that have several */
 
     /* By origin: the value's entry in value_info or among the outputs, or NULL. */
     const ValueRecord **declared;
@@ -35,11 +37,9 @@ struct GraphState {
 
     LIST(Value) stack;   /* for edits */
     bool edited;         /* more than an Identity has been replaced */
-    bool linked;         /* the first merge is done */
-    size_t value_total;  /* constants and symbolic values at the last merge */
     uint32_t symbols;    /* dims minted so far */
     uint64_t identities; /* nodes so far that equal no other */
-    Hash fingerprint;
+    Hash fingerprint;    /* see `graph_fingerprint` */
 };
 
 /* Makes room for `count` nodes. It may move `graph->nodes`. */
@@ -74,6 +74,12 @@ static inline bool is_hashed(Hash hash)
 
 /* The Merkle hash of a node, from the hashes of its operands. */
 Hash node_hash(const Node *node, const Hash *hashes);
+
+/* The last step of linking. The nodes are one for each origin, and then the implied constants. */
+void graph_sort(Worker *worker, Graph *graph);
+
+/* The last step of placing: makes equal nodes one, counts uses and sets the fingerprint. */
+void graph_intern(Worker *worker, Graph *graph);
 
 /* Fails unless hashes, order, scopes and use counts are what a look from scratch gives. */
 void graph_verify(Worker *worker, const Graph *graph);

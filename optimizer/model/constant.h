@@ -15,7 +15,6 @@ typedef struct Constant {
     const Type *type; /* which points back here if the tensor is small */
     Hash hash;        /* tells constants apart within a job; `tensor_hash` is the stable one */
     bool varies;      /* floats of which the first few differ, or that are not computed yet */
-    uint32_t place;   /* where a merge last put it: a hint, which only merges read and write */
 } Constant;
 
 /* Interns a tensor whose dims and data outlive the job. A large one is keyed by a sample of its

@@ -31,8 +31,7 @@ struct Type {
     uint8_t element_count;
     bool has_unknown_dim; /* among a tensor's `dims` */
     bool is_symbolic;     /* all `elements` are known, so values of this type are equal */
-    uint32_t place; /* where a merge first put such a symbolic value: a hint, for merges alone */
-    uint32_t hash;  /* of its content; blind to a constant's values */
+    uint32_t hash;        /* of its content; blind to a constant's values */
     const Dim *dims;
 
     /* The elements of a small integer or bool tensor of static shape, if any is known. A small

@@ -78,9 +78,9 @@ static void mark_operands(Worker *worker, Exactness *exactness, const Node *node
         mark_decisive(worker, exactness, node->operands[position]);
 }
 
-static uint32_t scope_of_function(const Graph *graph, const Call *call)
+static uint32_t scope_of_function(const Call *call)
 {
-    return (uint32_t)(call->function - graph->functions) + 1;
+    return call->function->index + 1;
 }
 
 /* The operands of a body's owner include the body's results, which a loop feeds back. */
@@ -91,8 +91,7 @@ static void spread_decisive(Worker *worker, Exactness *exactness)
         const Node *node = &graph->nodes[exactness->pending.at[--exactness->pending.count]];
         mark_operands(worker, exactness, node, 0);
         if (node->kind == NODE_CALL && node->call->function)
-            mark_decisive(worker, exactness,
-                          graph->scopes[scope_of_function(graph, node->call)].results);
+            mark_decisive(worker, exactness, graph->scopes[scope_of_function(node->call)].results);
         uint32_t *next = &exactness->first_callers[node->scope];
         while (node->kind == NODE_PARAMETER && *next) {
             Caller caller = exactness->callers.at[*next - 1];
@@ -140,7 +139,7 @@ static void visit(Worker *worker, Exactness *exactness, Value value)
         return;
     const Call *call = node->call;
     if (call->function)
-        note_caller(worker, exactness, value, scope_of_function(graph, call));
+        note_caller(worker, exactness, value, scope_of_function(call));
     for (uint32_t position = node_input_count(node); position < node->operand_count; position++)
         note_caller(worker, exactness, value,
                     operand_node(exactness, node->operands[position])->scope);

@@ -1,1 +1,1 @@
-unit_sources += files('queue_test.c', 'table_test.c')
+unit_sources += files('table_test.c')

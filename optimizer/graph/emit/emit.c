@@ -308,6 +308,7 @@ static const FunctionRecord *emit_functions(Worker *worker, const Emission *emis
     FunctionRecord *functions =
         lasting_copy(worker, model->functions, model->function_count, sizeof *functions);
     for (uint32_t index = 0; index < model->function_count; index++) {
+        functions[index].opsets = emission->graph->scopes[index + 1].dialect->opsets;
         functions[index].body = emission->records[index + 1];
         if (model->ir_version < FIRST_FUNCTION_INFO_IR)
             functions[index].body.value_info_count = 0;
@@ -334,6 +335,7 @@ static void reserve_output_dim_names(Worker *worker, const Graph *graph)
 
 const Model *graph_emit(Worker *worker, const Graph *graph)
 {
+    assert(graph->count == graph->merged_count); /* it has no edits */
     graph_drop_spare(graph);
     reserve_output_dim_names(worker, graph);
     Emission emission = {graph, plan_new(worker, graph),
@@ -357,6 +359,7 @@ const Model *graph_emit(Worker *worker, const Graph *graph)
     }
 
     Model *model = lasting_copy(worker, graph->model, 1, sizeof *model);
+    model->opsets = graph->scopes[0].dialect->opsets;
     model->graph = emission.records[0];
     model->functions = emit_functions(worker, &emission);
     settle_imports(worker, model, plan->imports.at, plan->imports.count);

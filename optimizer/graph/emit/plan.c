@@ -174,6 +174,7 @@ static void plan_node(Worker *worker, Plan *plan, Value value)
     Place *place = &plan->places[value];
     Wish *wish = &plan->wishes[value];
     *place = (Place){NO_VALUE, {NO_VALUE}};
+    assert(node->kind != NODE_ALIAS);
     if (node->uses == 0)
         return;
     if (node->kind == NODE_CALL) {

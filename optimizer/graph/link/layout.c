@@ -131,14 +131,14 @@ Layout layout_scopes(Worker *worker, Graph *graph)
     *dialect =
         (Dialect){model->opsets, graph->options.declarations, graph->options.declaration_count};
     dialect->exact = graph->options.exact;
-    graph->functions = functions_survey(worker, model, dialect);
+    const LocalFunction *functions = functions_survey(worker, model, dialect);
 
     Survey survey = {.worker = worker};
     add_scope(&survey, (Scope){.record = &model->graph, .dialect = dialect, .parent = NO_SCOPE});
     for (uint32_t index = 0; index < model->function_count; index++)
         add_scope(&survey, (Scope){.record = &model->functions[index].body,
                                    .function = &model->functions[index],
-                                   .dialect = &graph->functions[index].dialect,
+                                   .dialect = &functions[index].dialect,
                                    .parent = NO_SCOPE,
                                    .root = index + 1});
     find_bodies(&survey);

@@ -1,10 +1,9 @@
 /* Linking: from a model's records to nodes.
  *
- * Threads fill one node for each origin and turn names into values. The first merge then sorts the
- * nodes, infers their types and interns them, as later merges do after edits. */
+ * Threads fill one node for each origin and turn names into values. Then sort.c places the nodes,
+ * which gives them their order, types and uses. */
 #include "optimizer/graph/link/layout.h"
 #include "optimizer/graph/link/symbols.h"
-#include "optimizer/graph/merge.h"
 #include "optimizer/graph/state.h"
 #include "optimizer/model/declared.h"
 #include "optimizer/model/interned.h"
@@ -463,6 +462,6 @@ Graph *graph_link(Worker *worker, const Model *model, const GraphOptions *option
     table_free(link.symbols.table);
 
     graph->count = link.next_implied;
-    graph_merge(worker, graph);
+    graph_sort(worker, graph);
     return graph;
 }
