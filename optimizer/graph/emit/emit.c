@@ -20,9 +20,9 @@ typedef struct Emission {
     CachedType *types;    /* CACHED_TYPES for each thread */
 } Emission;
 
-static Str name_of(const Emission *emission, uint32_t wish)
+static Str name_of(const Emission *emission, uint32_t request)
 {
-    return wish == NO_VALUE ? STR("") : emission->plan.wishes[wish].name;
+    return request == NO_VALUE ? STR("") : emission->plan.requests[request].name;
 }
 
 /* Whether the record gives a number or a name for every dim. */
@@ -130,7 +130,7 @@ static NodeRecord emit_call(Worker *worker, const Emission *emission, Value valu
     const Node *node = &emission->graph->nodes[value];
     uint32_t output_count = node->call->output_count;
     const uint32_t *outputs =
-        output_count > 1 ? &plan->outputs.at[plan->places[value].first_output] : &value;
+        output_count > 1 ? &plan->outputs.at[plan->slots[value].first_output] : &value;
     NodeRecord record = record_of(worker, emission, op_of(worker, emission, node), node->operands,
                                   written_input_count(node), outputs, output_count);
     const NodeRecord *origin = emission->graph->origins[node->origin].record;
@@ -166,24 +166,24 @@ static void emit_nodes(Worker *worker, void *context, Region region)
     for (Value value = (Value)region.begin; value < region.end; value++) {
         const Node *node = &emission->graph->nodes[value];
         const GraphRecord *record = &emission->records[node->scope];
-        Place place = emission->plan.places[value];
+        Slot slot = emission->plan.slots[value];
         bool has_several = node->kind == NODE_CALL && node->call->output_count != 1;
-        if (!has_several && place.info != NO_VALUE) {
+        if (!has_several && slot.info != NO_VALUE) {
             const ValueRecord *declared = emission->graph->state->declared[node->origin];
-            ((ValueRecord *)record->value_infos)[place.info] =
+            ((ValueRecord *)record->value_infos)[slot.info] =
                 (ValueRecord){name_of(emission, value), type_for(worker, emission, node),
                               declared ? declared->extras : NULL};
         }
         NodeRecord *nodes = (NodeRecord *)record->nodes;
-        if (place.position == NO_VALUE)
+        if (slot.position == NO_VALUE)
             continue;
         if (node->kind == NODE_CALL)
-            nodes[place.position] = emit_call(worker, emission, value);
+            nodes[slot.position] = emit_call(worker, emission, value);
         else if (node->kind == NODE_CONSTANT && node->scope != 0)
-            nodes[place.position] = record_of(
+            nodes[slot.position] = record_of(
                 worker, emission, form_of_constant(worker, node->constant), NULL, 0, &value, 1);
         else
-            emit_initializer(emission, value, place.position);
+            emit_initializer(emission, value, slot.position);
     }
 }
 
@@ -192,19 +192,19 @@ static NodeRecord emit_copy(Worker *worker, const Emission *emission, const Copy
     const Node *node = &emission->graph->nodes[copy->source];
     if (is_copied_by_value(emission->graph, node))
         return record_of(worker, emission, form_of_constant(worker, node->constant), NULL, 0,
-                         &copy->wish, 1);
+                         &copy->request, 1);
     const OpRecord *identity =
         node->type->kind == TYPE_TUPLE
             ? NULL
             : form_of_copy(emission->graph->scopes[copy->scope].dialect, node->type);
     if (identity)
-        return record_of(worker, emission, identity, &copy->source, 1, &copy->wish, 1);
+        return record_of(worker, emission, identity, &copy->source, 1, &copy->request, 1);
     if (node->kind != NODE_CALL || node_is_unique(node))
         fail(worker, REGRAFT_ERROR_RULE, "this opset has no way to copy %s to an output",
              graph_describe(worker, emission->graph, node));
     uint32_t *outputs = SCRATCH(worker, uint32_t, node->call->output_count);
     for (uint32_t position = 0; position < node->call->output_count; position++)
-        outputs[position] = copy->wish + position;
+        outputs[position] = copy->request + position;
     return record_of(worker, emission, op_of(worker, emission, node), node->operands,
                      written_input_count(node), outputs, node->call->output_count);
 }
@@ -258,12 +258,12 @@ static void emit_inputs(Worker *worker, const Emission *emission, uint32_t index
     record->inputs = inputs;
     record->input_count = 0;
     for (uint32_t position = 0; position < scope->record->input_count; position++) {
-        uint32_t wish = emission->plan.scopes[index].inputs[position];
-        if (wish == NO_VALUE)
+        uint32_t request = emission->plan.scopes[index].inputs[position];
+        if (request == NO_VALUE)
             continue;
         inputs[record->input_count] = scope->record->inputs[position];
         ValueRecord *input = &inputs[record->input_count++];
-        input->name = name_of(emission, wish);
+        input->name = name_of(emission, request);
         Value value = scope->parameters[position];
         if (index > 0)
             input->type =
@@ -271,7 +271,7 @@ static void emit_inputs(Worker *worker, const Emission *emission, uint32_t index
                           value == NO_VALUE ? &type_unknown : emission->graph->nodes[value].type);
         if (scope->defaults[position]) {
             *tensor = *scope->defaults[position];
-            tensor++->name = name_of(emission, wish);
+            tensor++->name = name_of(emission, request);
         }
     }
     for (; lists_all && tensor < record->tensors + record->tensor_count; tensor++)

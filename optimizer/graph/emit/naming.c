@@ -5,32 +5,32 @@
 #include "parallel/table.h"
 
 typedef struct Granting {
-    const Wish *wishes;
+    const NameRequest *requests;
     Table *table;
     bool *refused;
 } Granting;
 
 typedef struct Key {
-    const Wish *wishes;
-    const Wish *wish;
+    const NameRequest *requests;
+    const NameRequest *request;
 } Key;
 
-/* An entry is a claim above the index of its wish, so that the least entry is the best claim. */
-static Entry entry_of(const Wish *wishes, uint32_t index)
+/* An entry is a claim above the index of its request, so that the least entry is the best claim. */
+static Entry entry_of(const NameRequest *requests, uint32_t index)
 {
-    return (Entry)wishes[index].claim << 32 | index;
+    return (Entry)requests[index].claim << 32 | index;
 }
 
 static bool same_name(const void *context, Entry entry)
 {
     const Key *key = context;
-    const Wish *other = &key->wishes[(uint32_t)entry];
-    return other->space == key->wish->space && str_equal(other->name, key->wish->name);
+    const NameRequest *other = &key->requests[(uint32_t)entry];
+    return other->space == key->request->space && str_equal(other->name, key->request->name);
 }
 
-static uint64_t hash_of(const Wish *wish)
+static uint64_t hash_of(const NameRequest *request)
 {
-    return hash_bytes64(wish->name.at, wish->name.size, wish->space);
+    return hash_bytes64(request->name.at, request->name.size, request->space);
 }
 
 static void make_claims(Worker *worker, void *context, Region region)
@@ -38,23 +38,23 @@ static void make_claims(Worker *worker, void *context, Region region)
     const Granting *granting = context;
     uint64_t *hashes = SCRATCH(worker, uint64_t, region.end - region.begin);
     for (size_t index = region.begin; index < region.end; index++) {
-        const Wish *wish = &granting->wishes[index];
+        const NameRequest *request = &granting->requests[index];
         if (index + FETCH_AHEAD < region.end)
-            __builtin_prefetch(wish[FETCH_AHEAD].name.at);
-        if (wish->claim == CLAIM_FRESH)
+            __builtin_prefetch(request[FETCH_AHEAD].name.at);
+        if (request->claim == CLAIM_FRESH)
             granting->refused[index] = true;
-        else if (wish->claim != CLAIM_NONE)
-            hashes[index - region.begin] = hash_of(wish);
+        else if (request->claim != CLAIM_NONE)
+            hashes[index - region.begin] = hash_of(request);
     }
     for (uint32_t index = (uint32_t)region.begin; index < region.end; index++) {
-        const Wish *wish = &granting->wishes[index];
+        const NameRequest *request = &granting->requests[index];
         if (index + FETCH_AHEAD < region.end)
             table_prefetch(granting->table, hashes[index - region.begin + FETCH_AHEAD]);
-        if (wish->claim == CLAIM_NONE || wish->claim == CLAIM_FRESH)
+        if (request->claim == CLAIM_NONE || request->claim == CLAIM_FRESH)
             continue;
-        Entry entry = entry_of(granting->wishes, index);
+        Entry entry = entry_of(granting->requests, index);
         Entry met = table_add_least(worker, granting->table, hashes[index - region.begin],
-                                    same_name, &(Key){granting->wishes, wish}, entry);
+                                    same_name, &(Key){granting->requests, request}, entry);
         if (met)
             granting->refused[(uint32_t)(met > entry ? met : entry)] = true;
     }
@@ -73,9 +73,9 @@ static Str numbered(Worker *worker, Str stem, uint32_t number)
     return (Str){text, size};
 }
 
-void grant_names(Worker *worker, Wish *wishes, uint32_t count)
+void grant_names(Worker *worker, NameRequest *requests, uint32_t count)
 {
-    Granting granting = {wishes, table_new(worker, count), BLOCK(worker, bool, count)};
+    Granting granting = {requests, table_new(worker, count), BLOCK(worker, bool, count)};
     for_each_region(worker, count, TABLE_REGION, make_claims, &granting);
 
     /* No number is used twice, so the new names differ from each other without the table. */
@@ -83,11 +83,11 @@ void grant_names(Worker *worker, Wish *wishes, uint32_t count)
     for (uint32_t index = 0; index < count; index++) {
         if (!granting.refused[index])
             continue;
-        Wish *wish = &wishes[index];
-        Str stem = wish->name;
+        NameRequest *request = &requests[index];
+        Str stem = request->name;
         do
-            wish->name = numbered(worker, stem, ++number);
-        while (table_find(granting.table, hash_of(wish), same_name, &(Key){wishes, wish}));
+            request->name = numbered(worker, stem, ++number);
+        while (table_find(granting.table, hash_of(request), same_name, &(Key){requests, request}));
     }
     table_free(granting.table);
     block_free(granting.refused);

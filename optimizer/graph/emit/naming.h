@@ -11,15 +11,16 @@ typedef enum Claim {
     CLAIM_FRESH      /* has none; `name` is the stem of one */
 } Claim;
 
-typedef struct Wish {
+typedef struct NameRequest {
     Str name;
     uint32_t space; /* names are unique within a space */
     uint8_t claim;
     bool is_result;        /* of its scope, under this name */
     _Atomic(bool) is_read; /* for constants: by name, from a node that is emitted */
-} Wish;
+} NameRequest;
 
-/* Leaves a unique name in each wish that has a claim. The result depends on their order alone. */
-void grant_names(Worker *worker, Wish *wishes, uint32_t count);
+/* Leaves a unique name in each request that has a claim. The result depends on their order alone.
+ */
+void grant_names(Worker *worker, NameRequest *requests, uint32_t count);
 
 #endif

@@ -3,27 +3,28 @@
 #include "optimizer/graph/state.h"
 #include "parallel/regions.h"
 
-static Wish wish_for(Str name, Str stem, uint32_t space)
+static NameRequest request_for(Str name, Str stem, uint32_t space)
 {
-    return name.size > 0 ? (Wish){name, space, CLAIM_OWN} : (Wish){stem, space, CLAIM_FRESH};
+    return name.size > 0 ? (NameRequest){name, space, CLAIM_OWN}
+                         : (NameRequest){stem, space, CLAIM_FRESH};
 }
 
-static uint32_t add_wish(Plan *plan, Wish wish)
+static uint32_t add_request(Plan *plan, NameRequest request)
 {
-    plan->wishes[plan->wish_count] = wish;
-    return plan->wish_count++;
+    plan->requests[plan->request_count] = request;
+    return plan->request_count++;
 }
 
 static void mark_read(const Plan *plan, Value value)
 {
     if (value == NO_VALUE || plan->graph->nodes[value].kind != NODE_CONSTANT)
         return;
-    _Atomic(bool) *is_read = &plan->wishes[value].is_read;
+    _Atomic(bool) *is_read = &plan->requests[value].is_read;
     if (!atomic_load_explicit(is_read, memory_order_relaxed))
         atomic_store_explicit(is_read, true, memory_order_relaxed);
 }
 
-static void make_wishes(Worker *worker, void *context, Region region)
+static void make_requests(Worker *worker, void *context, Region region)
 {
     (void)worker;
     const Plan *plan = context;
@@ -38,15 +39,16 @@ static void make_wishes(Worker *worker, void *context, Region region)
         if (node->kind == NODE_TUPLE || (node->kind == NODE_CALL && node->call->output_count != 1))
             continue;
         const Node *maker = node->kind == NODE_OUTPUT ? &graph->nodes[node->operands[0]] : node;
-        Wish wish = wish_for(graph_value_name(graph, node),
-                             maker->kind == NODE_CALL ? maker->call->record.type : STR("constant"),
-                             graph->scopes[node->scope].root);
+        NameRequest request =
+            request_for(graph_value_name(graph, node),
+                        maker->kind == NODE_CALL ? maker->call->record.type : STR("constant"),
+                        graph->scopes[node->scope].root);
         if (node->kind == NODE_STORED && !graph->origins[node->origin].name) /* a default */
-            wish = (Wish){graph_origin_sparse(graph, node)->values.name};
-        Wish *target = &plan->wishes[value]; /* another thread may be marking it read */
-        target->name = wish.name;
-        target->space = wish.space;
-        target->claim = wish.claim;
+            request = (NameRequest){graph_origin_sparse(graph, node)->values.name};
+        NameRequest *target = &plan->requests[value]; /* another thread may be marking it read */
+        target->name = request.name;
+        target->space = request.space;
+        target->claim = request.claim;
     }
 }
 
@@ -66,11 +68,12 @@ static void plan_inputs(Worker *worker, Plan *plan, uint32_t index)
         if (value == NO_VALUE && index == 0)
             continue; /* it has become a constant */
         Str name = scope->record->inputs[position].name;
-        Wish wish = {name, scope->root, name.size > 0 ? interface_claim(scope) : CLAIM_NONE};
+        NameRequest request = {name, scope->root,
+                               name.size > 0 ? interface_claim(scope) : CLAIM_NONE};
         if (value == NO_VALUE)
-            planned->inputs[position] = add_wish(plan, wish);
+            planned->inputs[position] = add_request(plan, request);
         else
-            plan->wishes[value] = wish;
+            plan->requests[value] = request;
         planned->tensor_count += scope->defaults[position] != NULL;
     }
 }
@@ -79,23 +82,24 @@ static void plan_inputs(Worker *worker, Plan *plan, uint32_t index)
 static bool can_be_result(const Plan *plan, uint32_t scope, Value value, Str name)
 {
     const Node *node = &plan->graph->nodes[value];
-    const Wish *wish = &plan->wishes[value];
+    const NameRequest *request = &plan->requests[value];
     if (node->scope != scope)
         return false;
-    if (!wish->is_result && (node->kind == NODE_CALL || node->kind == NODE_OUTPUT))
+    if (!request->is_result && (node->kind == NODE_CALL || node->kind == NODE_OUTPUT))
         return true;
     if (node->kind == NODE_CONSTANT && !graph_origin_tensor(plan->graph, node))
         return false; /* an output that had a producer keeps one */
-    return str_equal(wish->name, name);
+    return str_equal(request->name, name);
 }
 
-/* Returns the wish that carries the result's name. */
+/* Returns the request that carries the result's name. */
 static uint32_t plan_result(Worker *worker, Plan *plan, uint32_t index, Value value, Str name)
 {
     const Scope *scope = &plan->graph->scopes[index];
-    Wish wish = {name, scope->root, interface_claim(scope), .is_result = true, .is_read = true};
+    NameRequest request = {name, scope->root, interface_claim(scope), .is_result = true,
+                           .is_read = true};
     if (can_be_result(plan, index, value, name)) {
-        plan->wishes[value] = wish;
+        plan->requests[value] = request;
         return value;
     }
     if (!is_copied_by_value(plan->graph, &plan->graph->nodes[value]))
@@ -103,15 +107,15 @@ static uint32_t plan_result(Worker *worker, Plan *plan, uint32_t index, Value va
     const Node *node = &plan->graph->nodes[value];
     const Node *call = node->kind == NODE_OUTPUT ? &plan->graph->nodes[node->operands[0]] : NULL;
     if (!call || form_of_copy(scope->dialect, node->type)) {
-        LIST_PUSH(worker, plan->copies, (Copy){value, add_wish(plan, wish), index});
-        return plan->wish_count - 1;
+        LIST_PUSH(worker, plan->copies, (Copy){value, add_request(plan, request), index});
+        return plan->request_count - 1;
     }
-    Copy copy = {node->operands[0], plan->wish_count, index};
-    Wish unread = {call->call->record.type, scope->root, CLAIM_FRESH};
+    Copy copy = {node->operands[0], plan->request_count, index};
+    NameRequest unread = {call->call->record.type, scope->root, CLAIM_FRESH};
     for (uint32_t position = 0; position < call->call->output_count; position++)
-        add_wish(plan, position == node->position ? wish : unread);
+        add_request(plan, position == node->position ? request : unread);
     LIST_PUSH(worker, plan->copies, copy);
-    return copy.wish + node->position;
+    return copy.request + node->position;
 }
 
 static void plan_results(Worker *worker, Plan *plan, uint32_t index)
@@ -128,7 +132,7 @@ static void plan_results(Worker *worker, Plan *plan, uint32_t index)
                     graph->state->kept[kept]);
 }
 
-/* Each output of a call that has several wishes for the name that it had, until a live value turns
+/* Each output of a call that has several asks for the name that it had, until a live value turns
  * out to be that output. One that was omitted stays so. */
 static void plan_outputs(Worker *worker, Plan *plan, Value value)
 {
@@ -137,19 +141,20 @@ static void plan_outputs(Worker *worker, Plan *plan, Value value)
     uint32_t count = node->call->output_count, space = plan->graph->scopes[node->scope].root;
     bool same_op = record && record->output_count >= count &&
                    str_equal(record->op->type, node->call->record.type);
-    plan->places[value].first_output = plan->outputs.count;
+    plan->slots[value].first_output = plan->outputs.count;
     for (uint32_t position = 0; position < count; position++) {
         Str name = same_op ? node_outputs(record)[position] : (Str){0};
-        Wish wish = same_op && name.size == 0 ? (Wish){STR("")}
-                                              : wish_for(name, node->call->record.type, space);
-        LIST_PUSH(worker, plan->outputs, add_wish(plan, wish));
+        NameRequest request = same_op && name.size == 0
+                                  ? (NameRequest){STR("")}
+                                  : request_for(name, node->call->record.type, space);
+        LIST_PUSH(worker, plan->outputs, add_request(plan, request));
     }
 }
 
 static void plan_call(Worker *worker, Plan *plan, Value value)
 {
     const Node *node = &plan->graph->nodes[value];
-    plan->places[value].position = plan->scopes[node->scope].node_count++;
+    plan->slots[value].position = plan->scopes[node->scope].node_count++;
     if (node->call->output_count != 1)
         plan_outputs(worker, plan, value);
     if (node->call->record.domain.size == 0)
@@ -162,18 +167,18 @@ static void plan_call(Worker *worker, Plan *plan, Value value)
 
 static void plan_info(const Plan *plan, Value value)
 {
-    const Wish *wish = &plan->wishes[value];
-    if (wish->claim != CLAIM_NONE && !wish->is_result)
-        plan->places[value].info = plan->scopes[plan->graph->nodes[value].scope].info_count++;
+    const NameRequest *request = &plan->requests[value];
+    if (request->claim != CLAIM_NONE && !request->is_result)
+        plan->slots[value].info = plan->scopes[plan->graph->nodes[value].scope].info_count++;
 }
 
 static void plan_node(Worker *worker, Plan *plan, Value value)
 {
     const Node *node = &plan->graph->nodes[value];
     ScopePlan *scope = &plan->scopes[node->scope];
-    Place *place = &plan->places[value];
-    Wish *wish = &plan->wishes[value];
-    *place = (Place){NO_VALUE, {NO_VALUE}};
+    Slot *slot = &plan->slots[value];
+    NameRequest *request = &plan->requests[value];
+    *slot = (Slot){NO_VALUE, {NO_VALUE}};
     assert(node->kind != NODE_ALIAS);
     if (node->uses == 0)
         return;
@@ -182,15 +187,15 @@ static void plan_node(Worker *worker, Plan *plan, Value value)
         plan_call(worker, plan, value);
     } else if (node->kind == NODE_OUTPUT) {
         uint32_t *output =
-            &plan->outputs.at[plan->places[node->operands[0]].first_output + node->position];
-        plan->wishes[*output].claim = CLAIM_NONE;
+            &plan->outputs.at[plan->slots[node->operands[0]].first_output + node->position];
+        plan->requests[*output].claim = CLAIM_NONE;
         *output = value;
-    } else if (node->kind == NODE_CONSTANT && !wish->is_read) {
-        wish->claim = CLAIM_NONE;
+    } else if (node->kind == NODE_CONSTANT && !request->is_read) {
+        request->claim = CLAIM_NONE;
     } else if (node->kind == NODE_CONSTANT) { /* a function has no initializers */
-        place->position = node->scope == 0 ? scope->tensor_count++ : scope->node_count++;
+        slot->position = node->scope == 0 ? scope->tensor_count++ : scope->node_count++;
     } else if (node->kind == NODE_STORED) {
-        place->position =
+        slot->position =
             graph_origin_sparse(plan->graph, node) ? scope->sparse_count++ : scope->tensor_count++;
     }
 }
@@ -204,7 +209,7 @@ static void plan_node_names(Worker *worker, Plan *plan)
         opened |= graph->scopes[index].home != index;
     if (!opened)
         return;
-    plan->node_names = BLOCK(worker, Wish, graph->count);
+    plan->node_names = BLOCK(worker, NameRequest, graph->count);
     for (Value value = 0; value < graph->count; value++) {
         const Node *node = &graph->nodes[value];
         const NodeRecord *record = graph->origins[node->origin].record;
@@ -212,12 +217,12 @@ static void plan_node_names(Worker *worker, Plan *plan)
             continue;
         bool moved = scope_of_origin(graph, node->origin) != node->scope;
         Claim claim = record->name.size == 0 ? CLAIM_NONE : moved ? CLAIM_OWN : CLAIM_INTERFACE;
-        plan->node_names[value] = (Wish){record->name, node->scope, claim};
+        plan->node_names[value] = (NameRequest){record->name, node->scope, claim};
     }
     grant_names(worker, plan->node_names, graph->count);
 }
 
-static size_t most_wishes(const Graph *graph)
+static size_t most_requests(const Graph *graph)
 {
     size_t count = (size_t)graph->count + graph->state->kept_count;
     for (const Scope *scope = graph->scopes; scope < graph->scopes + graph->scope_count; scope++) {
@@ -235,11 +240,11 @@ static size_t most_wishes(const Graph *graph)
 Plan plan_new(Worker *worker, const Graph *graph)
 {
     Plan plan = {.graph = graph,
-                 .wishes = BLOCK(worker, Wish, most_wishes(graph)),
-                 .wish_count = graph->count,
-                 .places = BLOCK(worker, Place, graph->count),
+                 .requests = BLOCK(worker, NameRequest, most_requests(graph)),
+                 .request_count = graph->count,
+                 .slots = BLOCK(worker, Slot, graph->count),
                  .scopes = NEW(worker, ScopePlan, graph->scope_count)};
-    for_each_region(worker, graph->count, PASS_REGION, make_wishes, &plan);
+    for_each_region(worker, graph->count, PASS_REGION, make_requests, &plan);
     for (uint32_t index = 0; index < graph->scope_count; index++) {
         const Scope *scope = &graph->scopes[index];
         plan.scopes[index].live = scope->home == index && scope->results != NO_VALUE &&
@@ -257,14 +262,14 @@ Plan plan_new(Worker *worker, const Graph *graph)
             plan_info(&plan, plan.outputs.at[index]);
     for (uint32_t index = 0; index < plan.copies.count; index++)
         plan.copies.at[index].position = plan.scopes[plan.copies.at[index].scope].node_count++;
-    grant_names(worker, plan.wishes, plan.wish_count);
+    grant_names(worker, plan.requests, plan.request_count);
     plan_node_names(worker, &plan);
     return plan;
 }
 
 void plan_free(Plan *plan)
 {
-    block_free(plan->wishes);
+    block_free(plan->requests);
     block_free(plan->node_names);
-    block_free(plan->places);
+    block_free(plan->slots);
 }

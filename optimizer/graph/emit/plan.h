@@ -10,34 +10,34 @@
 /* A result that its own node cannot give under the result's name, so a last node copies it. Where
  * the opset has no Identity for its type, that node is the call which made it, once more. */
 typedef struct Copy {
-    Value source;  /* the result, or such a call if it has several outputs */
-    uint32_t wish; /* of its first output; those of any others follow */
+    Value source;     /* the result, or such a call if it has several outputs */
+    uint32_t request; /* of its first output; those of any others follow */
     uint32_t scope, position;
 } Copy;
 
 typedef struct ScopePlan {
     bool live;
     uint32_t node_count, tensor_count, sparse_count, info_count;
-    uint32_t *inputs, *outputs; /* their wishes */
+    uint32_t *inputs, *outputs; /* their requests */
 } ScopePlan;
 
 /* Where one node of the graph goes. */
-typedef struct Place {
+typedef struct Slot {
     uint32_t position; /* among its scope's nodes, tensors or sparse tensors; or NO_VALUE */
     union {
         uint32_t info;         /* of a value: among its scope's value_info; or NO_VALUE */
         uint32_t first_output; /* of a call that has several: into `Plan.outputs` */
     };
-} Place;
+} Slot;
 
 typedef struct Plan {
     const Graph *graph;
-    Wish *wishes; /* one for each node, then those of what has no node */
-    uint32_t wish_count;
-    Wish *node_names; /* one for each node; NULL if all keep theirs */
-    Place *places;
+    NameRequest *requests; /* one for each node, then those of what has no node */
+    uint32_t request_count;
+    NameRequest *node_names; /* one for each node; NULL if all keep theirs */
+    Slot *slots;
     ScopePlan *scopes;
-    LIST(uint32_t) outputs; /* wishes */
+    LIST(uint32_t) outputs; /* requests */
     LIST(Copy) copies;
     LIST(Import) imports;
 } Plan;

@@ -2,8 +2,8 @@
  *
  * Threads fill one node for each origin and turn names into values. Then sort.c places the nodes,
  * which gives them their order, types and uses. */
+#include "optimizer/graph/link/definitions.h"
 #include "optimizer/graph/link/layout.h"
-#include "optimizer/graph/link/symbols.h"
 #include "optimizer/graph/state.h"
 #include "optimizer/model/declared.h"
 #include "optimizer/model/interned.h"
@@ -28,7 +28,7 @@ typedef struct Link {
     Graph *graph;
     Origin *origins;
     Layout layout;
-    Symbols symbols;
+    Definitions definitions;
     Table *pinned;            /* the model's pinned names */
     PendingList *pending;     /* for each run */
     uint32_t scope;           /* the one that a loop over one scope's items is in */
@@ -61,12 +61,12 @@ static void define_hashed(Worker *worker, Link *link, uint32_t origin, const Str
     node.origin = origin;
     link->graph->nodes[origin] = node;
     link->origins[origin].name = name;
-    symbols_define(worker, &link->symbols, node.scope, origin, hash);
+    definitions_add(worker, &link->definitions, node.scope, origin, hash);
 }
 
 static void define(Worker *worker, Link *link, uint32_t origin, const Str *name, Node node)
 {
-    define_hashed(worker, link, origin, name, node, symbol_hash(node.scope, *name));
+    define_hashed(worker, link, origin, name, node, definition_hash(node.scope, *name));
 }
 
 static bool is_named(const void *name, Entry entry)
@@ -102,7 +102,7 @@ static void fill_tensors(Worker *worker, void *context, Region region)
     for (size_t index = region.begin; index < region.end; index++) {
         const TensorRecord *record = &scope->record->tensors[index];
         uint32_t origin = scope->first_origin + scope->record->input_count + (uint32_t)index;
-        uint32_t input = symbols_find(&link->symbols, link->scope, record->name);
+        uint32_t input = definitions_find(&link->definitions, link->scope, record->name);
         uint32_t position = input - scope->first_origin;
         bool is_input = position < scope->record->input_count;
         Node node = {.scope = link->scope, .kind = NODE_STORED};
@@ -144,7 +144,7 @@ static void fill_leaves(Worker *worker, Link *link, uint32_t index)
     for (uint32_t position = 0; position < record->sparse_count; position++, origin++) {
         const Str *name = &record->sparses[position].values.name;
         Node node = {.type = &type_unknown, .origin = origin, .scope = index, .kind = NODE_STORED};
-        uint32_t input = symbols_find(&link->symbols, index, *name) - scope->first_origin;
+        uint32_t input = definitions_find(&link->definitions, index, *name) - scope->first_origin;
         if (index == 0 && input < record->input_count && !scope->defaults[input])
             link->graph->nodes[origin] = node; /* an input's default: nothing reads it by name */
         else
@@ -189,8 +189,8 @@ static void fill_operands(Filling *filling, const NodeRecord *record, const Cach
              (int)call->opset);
     for (const Str *name = record->values; name < record->values + count; name++) {
         Value *operand = filling->operands++;
-        *operand =
-            name->size ? symbols_find(&filling->link->symbols, filling->scope, *name) : NO_VALUE;
+        *operand = name->size ? definitions_find(&filling->link->definitions, filling->scope, *name)
+                              : NO_VALUE;
         if (*operand == NO_VALUE && name->size > 0)
             filling->pending.at[filling->pending.count++] = (Pending){operand, name};
     }
@@ -272,8 +272,8 @@ static void fill_run(Filling *filling, const Run *run)
             __builtin_prefetch(name->at + name->size);
         }
         if (index < count && nodes[index].output_count > 0) {
-            *hash = symbol_hash(run->scope, *node_outputs(&nodes[index]));
-            table_prefetch(filling->link->symbols.table, *hash);
+            *hash = definition_hash(run->scope, *node_outputs(&nodes[index]));
+            table_prefetch(filling->link->definitions.table, *hash);
         }
     }
 }
@@ -308,8 +308,8 @@ static void resolve_pending(Worker *worker, void *context, Region region)
     for (size_t run = region.begin; run < region.end; run++)
         for (size_t index = 0; index < link->pending[run].count; index++) {
             Pending pending = link->pending[run].at[index];
-            *pending.operand =
-                symbols_resolve(&link->symbols, link->layout.runs[run].scope, *pending.name);
+            *pending.operand = definitions_resolve(&link->definitions, link->layout.runs[run].scope,
+                                                   *pending.name);
             if (*pending.operand == NO_VALUE)
                 link->undefined = true;
         }
@@ -337,7 +337,8 @@ static void find_declared(Worker *worker, void *context, Region region)
     const Link *link = declaring->link;
     const ValueRecord *records = link->graph->scopes[link->scope].record->value_infos;
     for (size_t index = region.begin; index < region.end; index++)
-        declaring->origins[index] = symbols_find(&link->symbols, link->scope, records[index].name);
+        declaring->origins[index] =
+            definitions_find(&link->definitions, link->scope, records[index].name);
 }
 
 static void fill_declarations(Worker *worker, Link *link, uint32_t scope)
@@ -364,9 +365,9 @@ static void add_kept(Worker *worker, Link *link, ValueList *results)
     state->kept = NEW(worker, Str, total);
     for (uint32_t index = 0; index < total; index++) {
         Str name = index < asked ? graph->options.keep[index] : graph->model->pinned[index - asked];
-        Value value = symbols_find(&link->symbols, 0, name);
+        Value value = definitions_find(&link->definitions, 0, name);
         if (value == NO_VALUE && index < asked)
-            symbols_fail_unknown(worker, &link->symbols, name);
+            definitions_fail_unknown(worker, &link->definitions, name);
         if (value != NO_VALUE) {
             state->kept[state->kept_count++] = name;
             LIST_PUSH(worker, *results, value);
@@ -402,11 +403,11 @@ static void fill_results(Worker *worker, Link *link)
         ValueList results = {0};
         for (uint32_t position = 0; position < scope->record->output_count; position++) {
             const ValueRecord *output = &scope->record->outputs[position];
-            Value value = symbols_resolve(&link->symbols, index, output->name);
+            Value value = definitions_resolve(&link->definitions, index, output->name);
             if (value == NO_VALUE && index == 0 && graph->options.cut)
-                symbols_fail_unknown(worker, &link->symbols, output->name);
+                definitions_fail_unknown(worker, &link->definitions, output->name);
             if (value == NO_VALUE)
-                symbols_fail_undefined(worker, &link->symbols);
+                definitions_fail_undefined(worker, &link->definitions);
             if (output->type && graph->nodes[value].scope == index)
                 declare(worker, link, value, output);
             LIST_PUSH(worker, results, value);
@@ -443,7 +444,7 @@ Graph *graph_link(Worker *worker, const Model *model, const GraphOptions *option
     state->operands = BLOCK(worker, Value, layout->operand_count);
     state->added_operands = arena_new(worker);
     state->operand_total = layout->operand_count;
-    link.symbols = (Symbols){graph, table_new(worker, layout->origin_count), NO_VALUE};
+    link.definitions = (Definitions){graph, table_new(worker, layout->origin_count), NO_VALUE};
     link.pending = NEW(worker, PendingList, layout->run_count);
     link.next_implied = (unsigned)layout->origin_count;
 
@@ -453,13 +454,13 @@ Graph *graph_link(Worker *worker, const Model *model, const GraphOptions *option
     for (uint32_t scope = 0; scope < graph->scope_count; scope++)
         fill_leaves(worker, &link, scope);
     for_each_region(worker, layout->run_count, layout->runs_per_region, fill_runs, &link);
-    symbols_check(worker, &link.symbols);
+    definitions_check(worker, &link.definitions);
     for_each_region(worker, layout->run_count, layout->runs_per_region, resolve_pending, &link);
     passing_free(worker);
     if (link.undefined)
-        symbols_fail_undefined(worker, &link.symbols);
+        definitions_fail_undefined(worker, &link.definitions);
     fill_results(worker, &link);
-    table_free(link.symbols.table);
+    table_free(link.definitions.table);
 
     graph->count = link.next_implied;
     graph_sort(worker, graph);

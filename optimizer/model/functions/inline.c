@@ -31,15 +31,16 @@ typedef struct Inliner {
 } Inliner;
 
 /* One call that is being inlined. The main graph has none. */
-typedef struct Frame {
+typedef struct CallSite {
     const FunctionRecord *function;
     const OpRecord *caller; /* with its attributes resolved */
     uint32_t space;
-} Frame;
+} CallSite;
 
 typedef LIST(NodeRecord) Nodes;
 
-static void copy_nodes(Inliner *inliner, const Frame *frame, const GraphRecord *graph, Nodes *into);
+static void copy_nodes(Inliner *inliner, const CallSite *site, const GraphRecord *graph,
+                       Nodes *into);
 
 /* Names */
 
@@ -99,22 +100,22 @@ static Str take_fresh(Inliner *inliner, uint32_t space, Str stem)
     return name;
 }
 
-static Str renamed(Inliner *inliner, const Frame *frame, Str text)
+static Str renamed(Inliner *inliner, const CallSite *site, Str text)
 {
-    if (!frame || text.size == 0)
+    if (!site || text.size == 0)
         return text;
     bool added = false;
-    Name *name = name_entry(inliner, frame->space, text, &added);
+    Name *name = name_entry(inliner, site->space, text, &added);
     if (added)
         name->becomes = take_fresh(inliner, TAKEN_VALUES, text);
     return name->becomes;
 }
 
 /* False if the function's value stands for another of the caller's already. */
-static bool bind_value(Inliner *inliner, const Frame *frame, Str formal, Str actual)
+static bool bind_value(Inliner *inliner, const CallSite *site, Str formal, Str actual)
 {
     bool added = false;
-    Name *name = name_entry(inliner, frame->space, formal, &added);
+    Name *name = name_entry(inliner, site->space, formal, &added);
     if (added)
         name->becomes = actual;
     return added;
@@ -172,76 +173,76 @@ static bool inlines(Inliner *inliner, const FunctionRecord *function)
 
 /* Copying */
 
-static const ValueRecord *copy_values(Inliner *inliner, const Frame *frame,
+static const ValueRecord *copy_values(Inliner *inliner, const CallSite *site,
                                       const ValueRecord *values, uint32_t count)
 {
     ValueRecord *copies = lasting_copy(inliner->worker, values, count, sizeof *values);
     for (uint32_t at = 0; at < count; at++)
-        copies[at].name = renamed(inliner, frame, values[at].name);
+        copies[at].name = renamed(inliner, site, values[at].name);
     return copies;
 }
 
-static GraphRecord copy_graph(Inliner *inliner, const Frame *frame, const GraphRecord *graph)
+static GraphRecord copy_graph(Inliner *inliner, const CallSite *site, const GraphRecord *graph)
 {
     Worker *worker = inliner->worker;
     GraphRecord copy = *graph;
     Nodes nodes = {0};
-    copy_nodes(inliner, frame, graph, &nodes);
+    copy_nodes(inliner, site, graph, &nodes);
     copy.nodes = nodes.at;
     copy.node_count = nodes.count;
-    if (!frame)
+    if (!site)
         return copy;
 
-    copy.inputs = copy_values(inliner, frame, graph->inputs, graph->input_count);
-    copy.outputs = copy_values(inliner, frame, graph->outputs, graph->output_count);
-    copy.value_infos = copy_values(inliner, frame, graph->value_infos, graph->value_info_count);
+    copy.inputs = copy_values(inliner, site, graph->inputs, graph->input_count);
+    copy.outputs = copy_values(inliner, site, graph->outputs, graph->output_count);
+    copy.value_infos = copy_values(inliner, site, graph->value_infos, graph->value_info_count);
     TensorRecord *tensors = lasting_copy(worker, copy.tensors, copy.tensor_count, sizeof *tensors);
     for (uint32_t at = 0; at < copy.tensor_count; at++)
-        tensors[at].name = renamed(inliner, frame, tensors[at].name);
+        tensors[at].name = renamed(inliner, site, tensors[at].name);
     SparseRecord *sparses = lasting_copy(worker, copy.sparses, copy.sparse_count, sizeof *sparses);
     for (uint32_t at = 0; at < copy.sparse_count; at++)
-        sparses[at].values.name = renamed(inliner, frame, sparses[at].values.name);
+        sparses[at].values.name = renamed(inliner, site, sparses[at].values.name);
     copy.tensors = tensors;
     copy.sparses = sparses;
     return copy;
 }
 
-static Attribute copy_attribute(Inliner *inliner, const Frame *frame, const Attribute *attribute)
+static Attribute copy_attribute(Inliner *inliner, const CallSite *site, const Attribute *attribute)
 {
     Attribute copy = *attribute;
     if (attribute_holds_graphs(attribute)) {
         GraphRecord *graphs = NEW(inliner->worker, GraphRecord, attribute->count);
         for (uint32_t at = 0; at < attribute->count; at++)
-            graphs[at] = copy_graph(inliner, frame, &attribute->graphs[at]);
+            graphs[at] = copy_graph(inliner, site, &attribute->graphs[at]);
         copy.graphs = graphs;
     }
     return copy;
 }
 
 /* False if it refers to an attribute that the caller leaves out and that has no default. */
-static bool resolve_attribute(Inliner *inliner, const Frame *frame, const Attribute *attribute,
+static bool resolve_attribute(Inliner *inliner, const CallSite *site, const Attribute *attribute,
                               Attribute *resolved)
 {
-    if (!frame || attribute->reference.size == 0) {
-        *resolved = copy_attribute(inliner, frame, attribute);
+    if (!site || attribute->reference.size == 0) {
+        *resolved = copy_attribute(inliner, site, attribute);
         return true;
     }
-    const FunctionRecord *function = frame->function;
-    const Attribute *given = attribute_find(frame->caller->attributes,
-                                            frame->caller->attribute_count, attribute->reference);
+    const FunctionRecord *function = site->function;
+    const Attribute *given = attribute_find(site->caller->attributes, site->caller->attribute_count,
+                                            attribute->reference);
     const Attribute *fallback =
         attribute_find(function->defaults, function->default_count, attribute->reference);
     if (!given && !fallback)
         return false;
     /* A default is no part of the body: references inside it could lead back to itself. */
-    Frame closed = {&(FunctionRecord){.default_count = 0}, &(OpRecord){.attribute_count = 0},
-                    frame->space};
+    CallSite closed = {&(FunctionRecord){.default_count = 0}, &(OpRecord){.attribute_count = 0},
+                       site->space};
     *resolved = given ? *given : copy_attribute(inliner, &closed, fallback);
     resolved->name = attribute->name;
     return true;
 }
 
-static const OpRecord *resolve_op(Inliner *inliner, const Frame *frame, const OpRecord *op)
+static const OpRecord *resolve_op(Inliner *inliner, const CallSite *site, const OpRecord *op)
 {
     bool changes = false;
     for (uint32_t at = 0; at < op->attribute_count; at++)
@@ -251,36 +252,36 @@ static const OpRecord *resolve_op(Inliner *inliner, const Frame *frame, const Op
     Attribute *attributes = NEW(inliner->worker, Attribute, op->attribute_count);
     OpRecord copy = {op->type, op->domain, op->overload, attributes};
     for (uint32_t at = 0; at < op->attribute_count; at++)
-        if (resolve_attribute(inliner, frame, &op->attributes[at],
+        if (resolve_attribute(inliner, site, &op->attributes[at],
                               &attributes[copy.attribute_count]))
             copy.attribute_count++;
     return lasting_copy(inliner->worker, &copy, 1, sizeof copy);
 }
 
-static NodeRecord copy_node(Inliner *inliner, const Frame *frame, const NodeRecord *node)
+static NodeRecord copy_node(Inliner *inliner, const CallSite *site, const NodeRecord *node)
 {
     NodeRecord copy = *node;
-    if (frame) {
+    if (site) {
         Str *values = NEW(inliner->worker, Str, node->input_count + node->output_count);
         for (uint32_t at = 0; at < node->input_count + node->output_count; at++)
-            values[at] = renamed(inliner, frame, node->values[at]);
+            values[at] = renamed(inliner, site, node->values[at]);
         copy.values = values;
         if (node->name.size > 0)
             copy.name = take_fresh(inliner, TAKEN_NODES, node->name);
     }
-    copy.op = resolve_op(inliner, frame, node->op);
+    copy.op = resolve_op(inliner, site, node->op);
     return copy;
 }
 
 /* For a result that is also a parameter or an earlier result. */
-static NodeRecord identity_node(Inliner *inliner, const Frame *frame, Str formal, Str actual)
+static NodeRecord identity_node(Inliner *inliner, const CallSite *site, Str formal, Str actual)
 {
     static const OpRecord identity = {{"Identity", sizeof "Identity" - 1}};
-    Str values[] = {renamed(inliner, frame, formal), actual};
+    Str values[] = {renamed(inliner, site, formal), actual};
     if (values[0].size == 0)
         fail(inliner->worker, REGRAFT_ERROR_MODEL,
              "function '%s' returns its input '%s', which a call omits",
-             str_shown(inliner->worker, frame->function->body.name),
+             str_shown(inliner->worker, site->function->body.name),
              str_shown(inliner->worker, formal));
     return (NodeRecord){.op = &identity,
                         .values = lasting_copy(inliner->worker, values, 2, sizeof *values),
@@ -298,26 +299,27 @@ static void inline_call(Inliner *inliner, const FunctionRecord *function, const 
              "function '%s' has %u inputs and %u outputs, but is called with %u and %u",
              str_shown(worker, body->name), body->input_count, body->output_count,
              call->input_count, call->output_count);
-    Frame frame = {function, call->op, FIRST_CALL + inliner->calls++};
+    CallSite site = {function, call->op, FIRST_CALL + inliner->calls++};
     for (uint32_t at = 0; at < body->input_count; at++)
-        bind_value(inliner, &frame, body->inputs[at].name,
+        bind_value(inliner, &site, body->inputs[at].name,
                    at < call->input_count ? call->values[at] : STR(""));
     Nodes identities = {0};
     for (uint32_t at = 0; at < call->output_count; at++) {
         Str formal = body->outputs[at].name;
         Str actual = node_outputs(call)[at];
-        if (actual.size > 0 && !bind_value(inliner, &frame, formal, actual))
-            LIST_PUSH(worker, identities, identity_node(inliner, &frame, formal, actual));
+        if (actual.size > 0 && !bind_value(inliner, &site, formal, actual))
+            LIST_PUSH(worker, identities, identity_node(inliner, &site, formal, actual));
     }
-    copy_nodes(inliner, &frame, body, into);
+    copy_nodes(inliner, &site, body, into);
     for (uint32_t at = 0; at < identities.count; at++)
         LIST_PUSH(worker, *into, identities.at[at]);
 }
 
-static void copy_nodes(Inliner *inliner, const Frame *frame, const GraphRecord *graph, Nodes *into)
+static void copy_nodes(Inliner *inliner, const CallSite *site, const GraphRecord *graph,
+                       Nodes *into)
 {
     for (uint32_t index = 0; index < graph->node_count; index++) {
-        NodeRecord node = copy_node(inliner, frame, &graph->nodes[index]);
+        NodeRecord node = copy_node(inliner, site, &graph->nodes[index]);
         const FunctionRecord *function = function_called(inliner->functions, node.op);
         if (function && inlines(inliner, function))
             inline_call(inliner, function, &node, into);

@@ -1,4 +1,4 @@
-#include "optimizer/graph/link/symbols.h"
+#include "optimizer/graph/link/definitions.h"
 
 #include "parallel/table.h"
 
@@ -15,41 +15,43 @@ static bool matches(const void *context, Entry origin)
            str_equal(*key->origins[origin].name, key->name);
 }
 
-void symbols_define(Worker *worker, Symbols *symbols, uint32_t scope, uint32_t origin,
-                    uint64_t hash)
+void definitions_add(Worker *worker, Definitions *definitions, uint32_t scope, uint32_t origin,
+                     uint64_t hash)
 {
-    const Graph *graph = symbols->graph;
+    const Graph *graph = definitions->graph;
     Key key = {graph->origins, &graph->scopes[scope], *graph->origins[origin].name};
     if (key.name.size == 0)
         return;
-    uint32_t met = (uint32_t)table_add_least(worker, symbols->table, hash, matches, &key, origin);
+    uint32_t met =
+        (uint32_t)table_add_least(worker, definitions->table, hash, matches, &key, origin);
     if (met == 0)
         return;
-    uint32_t later = met > origin ? met : origin, first = symbols->redefined;
-    while (later < first && !atomic_compare_exchange_weak(&symbols->redefined, &first, later))
+    uint32_t later = met > origin ? met : origin, first = definitions->redefined;
+    while (later < first && !atomic_compare_exchange_weak(&definitions->redefined, &first, later))
         continue;
 }
 
-uint32_t symbols_find(const Symbols *symbols, uint32_t scope, Str name)
+uint32_t definitions_find(const Definitions *definitions, uint32_t scope, Str name)
 {
-    Key key = {symbols->graph->origins, &symbols->graph->scopes[scope], name};
-    Entry origin = table_find(symbols->table, symbol_hash(scope, name), matches, &key);
+    Key key = {definitions->graph->origins, &definitions->graph->scopes[scope], name};
+    Entry origin = table_find(definitions->table, definition_hash(scope, name), matches, &key);
     return origin ? (uint32_t)origin : NO_VALUE;
 }
 
-uint32_t symbols_resolve(const Symbols *symbols, uint32_t scope, Str name)
+uint32_t definitions_resolve(const Definitions *definitions, uint32_t scope, Str name)
 {
     uint32_t origin = NO_VALUE;
-    for (; origin == NO_VALUE && scope != NO_SCOPE; scope = symbols->graph->scopes[scope].parent)
-        origin = symbols_find(symbols, scope, name);
+    for (; origin == NO_VALUE && scope != NO_SCOPE;
+         scope = definitions->graph->scopes[scope].parent)
+        origin = definitions_find(definitions, scope, name);
     return origin;
 }
 
-void symbols_check(Worker *worker, const Symbols *symbols)
+void definitions_check(Worker *worker, const Definitions *definitions)
 {
-    if (symbols->redefined != NO_VALUE)
+    if (definitions->redefined != NO_VALUE)
         fail(worker, REGRAFT_ERROR_MODEL, "value '%s' is defined twice",
-             str_shown(worker, *symbols->graph->origins[symbols->redefined].name));
+             str_shown(worker, *definitions->graph->origins[definitions->redefined].name));
 }
 
 /* The list of undefined values, as long as a message can hold. */
@@ -61,16 +63,16 @@ typedef struct Complaint {
 enum { LONGEST_LIST = 1500 };
 
 /* Adds `name` if it is undefined. `reader` is NULL for an output of the scope. */
-static void complain(Worker *worker, const Symbols *symbols, Complaint *complaint, uint32_t index,
-                     Str name, const NodeRecord *reader)
+static void complain(Worker *worker, const Definitions *definitions, Complaint *complaint,
+                     uint32_t index, Str name, const NodeRecord *reader)
 {
-    if (symbols_resolve(symbols, index, name) != NO_VALUE)
+    if (definitions_resolve(definitions, index, name) != NO_VALUE)
         return;
     if (complaint->text.size > LONGEST_LIST) {
         complaint->more++;
         return;
     }
-    const Scope *scope = &symbols->graph->scopes[index];
+    const Scope *scope = &definitions->graph->scopes[index];
     const char *where = "an output";
     if (reader) {
         Str label =
@@ -88,28 +90,28 @@ static void complain(Worker *worker, const Symbols *symbols, Complaint *complain
                                  complaint->listed++ ? ", " : "", str_shown(worker, name), where);
 }
 
-void symbols_fail_undefined(Worker *worker, const Symbols *symbols)
+void definitions_fail_undefined(Worker *worker, const Definitions *definitions)
 {
     Complaint complaint = {STR("")};
-    for (uint32_t scope = 0; scope < symbols->graph->scope_count; scope++) {
-        const GraphRecord *record = symbols->graph->scopes[scope].record;
+    for (uint32_t scope = 0; scope < definitions->graph->scope_count; scope++) {
+        const GraphRecord *record = definitions->graph->scopes[scope].record;
         for (uint32_t index = 0; index < record->node_count; index++) {
             const NodeRecord *node = &record->nodes[index];
             for (const Str *name = node->values; name < node_outputs(node); name++)
                 if (name->size > 0)
-                    complain(worker, symbols, &complaint, scope, *name, node);
+                    complain(worker, definitions, &complaint, scope, *name, node);
         }
         for (uint32_t index = 0; index < record->output_count; index++)
-            complain(worker, symbols, &complaint, scope, record->outputs[index].name, NULL);
+            complain(worker, definitions, &complaint, scope, record->outputs[index].name, NULL);
     }
     fail(worker, REGRAFT_ERROR_MODEL, "undefined value%s %s%s", complaint.listed > 1 ? "s" : "",
          complaint.text.at,
          complaint.more ? str_format(worker, " and %zu more", complaint.more).at : "");
 }
 
-void symbols_fail_unknown(Worker *worker, const Symbols *symbols, Str name)
+void definitions_fail_unknown(Worker *worker, const Definitions *definitions, Str name)
 {
-    const Graph *graph = symbols->graph;
+    const Graph *graph = definitions->graph;
     Suggestion suggestion = {.typed = name};
     for (uint32_t origin = 1; origin <= graph->scopes[0].origin_count; origin++)
         if (graph->origins[origin].name)
