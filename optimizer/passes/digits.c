@@ -238,7 +238,7 @@ static Tensor read_band(Worker *worker, const Tensor *weights, size_t first, siz
     return (Tensor){weights->dtype, .data = data, .size = size};
 }
 
-/* Trained weights in a dtype with a wide range are so far from its limits that moderate factors
+/* Trained weights in a dtype with a wide range are so far from its limits that ordinary factors
  * cannot bring them there. A sample tells whether large weights are of that kind. */
 static bool has_ample_room(Worker *worker, const Tensor *weights, const double *factors,
                            size_t count)
@@ -247,7 +247,8 @@ static bool has_ample_room(Worker *worker, const Tensor *weights, const double *
     if (weights->dtype == DTYPE_FLOAT16 || tensor_count(weights) <= SAMPLE)
         return false;
     for (size_t index = 0; index < count; index++)
-        if (factors[index] != 0 && !is_moderate(precision, factors[index]))
+        if (fabs(factors[index]) > 0x1p10 ||
+            (factors[index] != 0 && fabs(factors[index]) < 0x1p-20))
             return false;
     double sample[SAMPLE], peak = 0;
     doubles_load(weights->dtype, read_band(worker, weights, 0, SAMPLE).data, SAMPLE, sample);

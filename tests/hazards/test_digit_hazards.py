@@ -94,6 +94,12 @@ def test_a_dead_channel_does_not_keep_a_batch_norm():
     assert kept(x, f"t = Conv(x, w) y = {NORM}", v=[1.0, 0], **constants) == "Conv"
 
 
+@pytest.mark.parametrize(("bias", "left"), [(0.5, "Conv"), (0.0, "BatchNormalization Conv")])
+def test_subnormal_half_weights_are_weighed_against_the_bias_of_a_norm(bias, left):
+    constants = {"w": [[[0.01]]], "s": [1e-3], "o": [bias], "m": [0.0], "v": [1.0]}
+    assert kept([[[100, -70]]], f"t = Conv(x, w) y = {NORM}", HALF, **constants) == left
+
+
 def test_half_weights_take_a_scale_although_a_few_become_subnormal():
     w = np.random.default_rng(0).uniform(0, 0.05, (64, 64))
     w[3, 5] = 1e-6
