@@ -147,6 +147,14 @@ Misfit call_misfit(const Call *call, int64_t opset, const Type *const *operands,
     return bind_call(&schema, operands, spelled, result, bound);
 }
 
+int64_t call_next_fit(const Call *call, int64_t opset, const Type *const *operands, uint32_t count,
+                      const Type *result)
+{
+    while (opset && call_misfit(call, opset, operands, count, result).kind != FITS)
+        opset = op_schema(call->op, opset).until;
+    return opset;
+}
+
 bool call_runs_on_cpu(const Call *call, const Type *const *operands, uint32_t count,
                       const Type *result)
 {

@@ -68,6 +68,10 @@ typedef struct Misfit {
 Misfit call_misfit(const Call *call, int64_t opset, const Type *const *operands, uint32_t count,
                    const Type *result);
 
+/* The first opset from `opset` on that can spell the call, or 0. */
+int64_t call_next_fit(const Call *call, int64_t opset, const Type *const *operands, uint32_t count,
+                      const Type *result);
+
 /* Whether ONNX Runtime's CPU provider has a kernel for the call, as far as dtypes decide that. */
 bool call_runs_on_cpu(const Call *call, const Type *const *operands, uint32_t count,
                       const Type *result);
