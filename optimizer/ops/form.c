@@ -121,9 +121,9 @@ const Constant *form_operand(Worker *worker, const Call *call, uint32_t position
 
 double omitted_clip_bound(int64_t opset, Dtype dtype)
 {
-    if (opset >= 11 || !dtype_is_float(dtype))
-        return dtype_largest(dtype);
-    return dtype == DTYPE_FLOAT16 ? INFINITY : dtype_largest(DTYPE_FLOAT);
+    if (dtype == DTYPE_FLOAT16 && opset < 12) /* ONNX Runtime clips it as a float */
+        return INFINITY;
+    return dtype_largest(opset < 11 && dtype_is_float(dtype) ? DTYPE_FLOAT : dtype);
 }
 
 static bool fits_attribute(const AttributeSpec *spec, const Constant *constant)

@@ -58,9 +58,13 @@ def test_int32_arithmetic_on_dims_wraps(steps, length):
     checked(text, a=np.zeros(length))
 
 
-def test_int64_arithmetic_on_dims_wraps():
-    text = """g (float[n] a) => (int64[1] y) <int64 big = {4000000000000000000}, int64 k = {1000}> {
-        s = Shape(a) u = Mul(s, big) y = Mod(u, k) }"""
+@pytest.mark.parametrize(
+    "steps", ["u = Mul(s, big)", "c = Concat<axis = 0>(s, big) u = ReduceProd(c)"]
+)
+def test_int64_arithmetic_on_dims_wraps(steps):
+    text = f"""g (float[n] a) => (int64[1] y)
+        <int64[1] big = {{4000000000000000000}}, int64 k = {{1000}}> {{
+        s = Shape(a) {steps} y = Mod(u, k) }}"""
     checked(text, a=np.zeros(3))
 
 
@@ -112,3 +116,10 @@ def test_batch_norm_in_training_keeps_its_omitted_outputs(opset, node):
     after = optimize(before)
     onnx.checker.check_model(after, full_check=True)
     assert len(after.graph.node[0].output) == len(before.graph.node[0].output)
+
+
+@pytest.mark.parametrize("opset", [11, 12])
+def test_clip_of_an_infinite_half(opset):
+    text = """g (float16[2] x) => (float16[2] y)
+        <float16[2] c = {31744, 15360}, float16 zero = {0}> { k = Clip(c, zero) y = Add(k, x) }"""
+    assert ops(checked(text, opset=opset)) == {"Add": 1}

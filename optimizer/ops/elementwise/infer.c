@@ -28,17 +28,6 @@ static const Dim *elements_spread(Worker *worker, const Type *operand, const Ten
                            tensor_dims(result));
 }
 
-/* Expressions do not wrap around, as integers do, so one stands for an element only if it fits.
- * Exporters cast shapes to int32 and back, so there a dim is taken to be below 2^30. Exporters also
- * multiply all dims of a tensor in int64, so there only what wraps for small dims is given up. */
-static bool may_wrap(Dtype dtype, Dim element)
-{
-    if (dim_is_number(element))
-        return dtype == DTYPE_INT32 && element.number != (int32_t)element.number;
-    return dtype == DTYPE_INT32 ? dim_magnitude(element, 0x1p30 - 1) >= 0x1p31
-                                : dim_magnitude(element, 0x1p9) >= 0x1p63;
-}
-
 static const Type *with_elements(const Inference *inference, const Type *type, ElementRule rule)
 {
     Worker *worker = inference->worker;
@@ -54,7 +43,7 @@ static const Type *with_elements(const Inference *inference, const Type *type, E
         for (uint32_t position = 0; position < inference->input_count; position++)
             operands[position] = spread[position] ? spread[position][index] : DIM_UNKNOWN;
         Dim element = rule(inference, operands);
-        elements[index] = may_wrap(type->dtype, element) ? DIM_UNKNOWN : element;
+        elements[index] = dim_unless_wrapped(type->dtype, element);
     }
     return type_with_elements(worker, type, elements);
 }

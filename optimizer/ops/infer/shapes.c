@@ -203,3 +203,15 @@ void output_like(const Inference *inference, uint32_t position, Dtype dtype, con
         inference->outputs[position] =
             type_tensor(inference->worker, dtype, like->rank, like->dims);
 }
+
+/* Exporters cast shapes to int32 and back, so there a dim is taken to be below 2^30. They also
+ * multiply all dims of a tensor in int64, so there only what wraps for small dims is given up. */
+Dim dim_unless_wrapped(Dtype dtype, Dim element)
+{
+    bool is_narrow = dtype == DTYPE_INT32,
+         fits = !is_narrow || element.number == (int32_t)element.number;
+    if (!dim_is_number(element))
+        fits = is_narrow ? dim_magnitude(element, 0x1p30 - 1) < 0x1p31
+                         : dim_magnitude(element, 0x1p9) < 0x1p63;
+    return fits ? element : DIM_UNKNOWN;
+}

@@ -76,6 +76,10 @@ Dim dim_at(const Type *type, int64_t axis);
 /* The better account of one dim: a number, else `a` if it is known, else `b`. */
 Dim dim_either(Dim a, Dim b);
 
+/* Expressions do not wrap around, as integers do, so one stands for a computed element of this
+ * dtype only if it fits. Else the element is unknown. */
+Dim dim_unless_wrapped(Dtype dtype, Dim element);
+
 /* What an integer operand holds at `index`. */
 Dim element_at(const Type *type, uint32_t index);
 

@@ -31,7 +31,6 @@ bool reduced_axes(Worker *worker, const Call *call, const Type *listed, int32_t 
     return true;
 }
 
-/* Only int64, in which sums and products of dims do not wrap. */
 static void combine_elements(const Inference *inference)
 {
     Worker *worker = inference->worker;
@@ -42,7 +41,8 @@ static void combine_elements(const Inference *inference)
         return;
     Dim total = x->elements[0];
     for (uint32_t at = 1; at < x->element_count; at++)
-        total = reduction->add_dims(worker, total, x->elements[at]);
+        total =
+            dim_unless_wrapped(DTYPE_INT64, reduction->add_dims(worker, total, x->elements[at]));
     output_type(inference, 0, type_with_elements(worker, result, &total));
 }
 
