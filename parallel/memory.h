@@ -55,6 +55,9 @@ void prefer_huge_pages(void *memory, size_t size);
 
 enum { CACHE_LINE = 64 };
 
+/* How many items ahead a loop over scattered data prefetches. */
+enum { FETCH_AHEAD = 16 };
+
 /* For a prefetch, which may aim outside an array. */
 static inline const void *address_at(const void *base, size_t offset)
 {

@@ -140,7 +140,8 @@ void graph_apply(Worker *worker, Graph *graph, const Patch *patch)
     GraphState *state = graph->state;
     Value first = graph->count;
     /* An Identity that gives an output its name goes on every run, and comes back. */
-    state->edited |= !node_is(&graph->nodes[patch->rewrite.roots[0]], "Identity");
+    const Node *root = &graph->nodes[patch->rewrite.roots[0]];
+    state->edited |= root->kind != NODE_CALL || !call_has(root->call, OP_COPIES);
     graph_reserve(worker, graph, (size_t)first + patch->draft_count);
     for (uint32_t index = 0; index < patch->draft_count; index++) {
         Node *node = &graph->nodes[graph->count++];

@@ -12,9 +12,6 @@ enum { PASS_REGION = 8192 };
 /* The same where the pass only fills a table. A small one is better off in one core's cache. */
 enum { TABLE_REGION = 1 << 16 };
 
-/* How many items ahead such a pass asks for the memory that it will miss. */
-enum { FETCH_AHEAD = 16 };
-
 typedef struct Storage {
     Node *nodes;
     Hash *hashes;

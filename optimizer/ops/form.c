@@ -41,12 +41,16 @@ static const Constant *constant_of_attribute(Worker *worker, const Attribute *at
     return scalar && count != 1 ? NULL : constant_copy(worker, &tensor);
 }
 
+bool form_is_constant(const OpRecord *record)
+{
+    return str_is(record->type, "Constant") && domain_is_standard(record->domain);
+}
+
 static const Constant *constant_of_node(Worker *worker, const OpRecord *record)
 {
     const Attribute *value = record->attributes;
-    if (!str_is(record->type, "Constant") || !domain_is_standard(record->domain) ||
-        record->attribute_count != 1 || value->reference.size > 0 || value->name.size < 5 ||
-        memcmp(value->name.at, "value", 5) != 0)
+    if (!form_is_constant(record) || record->attribute_count != 1 || value->reference.size > 0 ||
+        value->name.size < 5 || memcmp(value->name.at, "value", 5) != 0)
         return NULL;
     return constant_of_attribute(worker, value, value->kind <= ATTRIBUTE_STRING);
 }

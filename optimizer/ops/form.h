@@ -48,6 +48,8 @@ const OpRecord *form_of_copy(const Dialect *dialect, const Type *type);
 /* Whether the opset's Constant op can hold this dtype. */
 bool form_has_constant(const Dialect *dialect, Dtype dtype);
 
+bool form_is_constant(const OpRecord *record);
+
 /* A Constant node's record. */
 const OpRecord *form_of_constant(Worker *worker, const Constant *constant);
 

@@ -3,7 +3,11 @@
  *
  * A row describes its op in the newest form. Where an older opset spells an operand as an
  * attribute, linking turns the attribute into a constant operand and emitting turns it back, so
- * inference, evaluation and rules see one form. */
+ * inference, evaluation and rules see one form. What each opset allows is in schemas.c.
+ *
+ * Beside the table and its calls are arrays/ (loops over plain memory), infer/ (types, and the
+ * evaluation that small values need) and fold/ (large constants). The rows lie in elementwise/,
+ * shape/, nn/, media/ and control/. */
 #ifndef REGRAFT_OPS_OP_H
 #define REGRAFT_OPS_OP_H
 
@@ -33,10 +37,10 @@ typedef enum OpFlag {
 
     /* IEEE 754 fixes each bit of its result, as it does under OP_MOVES and OP_RESHAPES. */
     OP_EXACT = 1 << 11,
-    OP_TIMELESS = 1 << 12, /* can mean nothing else in an opset past NEWEST_OPSET */
-    OP_READS_IN_ORDER =
-        1 << 13, /* evaluation reads the first operand in order, however it is held */
+    OP_TIMELESS = 1 << 12,       /* can mean nothing else in an opset past NEWEST_OPSET */
+    OP_READS_IN_ORDER = 1 << 13, /* evaluation takes the first operand through an ElementReader */
     OP_COUNTS_OUTPUTS = 1 << 14, /* omitted outputs count too: they say that it is in training */
+    OP_COPIES = 1 << 15,         /* its result is its operand, of whatever kind */
 
     /* The last bit of a float operand can make a float result jump, or decide a size or an index.
      */
@@ -83,10 +87,10 @@ typedef struct Inference {
     const Type **outputs; /* `call->output_count` of them, which start as &type_unknown */
 } Inference;
 
-/* One call of `Op.evaluate`; see evaluate.h. */
+/* One call of `Op.evaluate`; see infer/evaluate.h. */
 typedef struct Evaluation Evaluation;
 
-/* One call of `Op.compute_batch`; see batch.h. */
+/* One call of `Op.compute_batch`; see fold/batch.h. */
 typedef struct Batch Batch;
 
 /* See fold/deferred.h. */

@@ -1,5 +1,6 @@
 #include "pipeline/dot/picture.h"
 
+#include "optimizer/ops/form.h"
 #include "optimizer/ops/infer/function.h"
 #include "optimizer/partition/claims.h"
 #include "optimizer/partition/domains.h"
@@ -11,7 +12,7 @@ uint32_t function_size(const Graph *graph, const Call *call)
     const GraphRecord *body = graph->scopes[call->function->index + 1].record;
     uint32_t size = 0;
     for (uint32_t at = 0; at < body->node_count; at++)
-        size += !str_is(body->nodes[at].op->type, "Constant");
+        size += !form_is_constant(body->nodes[at].op);
     return size;
 }
 

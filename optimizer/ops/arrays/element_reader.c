@@ -1,5 +1,7 @@
 #include "optimizer/ops/arrays/element_reader.h"
 
+#include <assert.h>
+
 #include "optimizer/ops/arrays/convert.h"
 #include "parallel/regions.h"
 
@@ -25,6 +27,7 @@ ElementReader element_reader_new(Worker *worker, const Tensor *tensor)
 static void refill(ElementReader *reader)
 {
     const Tensor *tensor = &reader->tensor;
+    assert(reader->step > 0 && reader->done < tensor->size);
     size_t size =
         tensor->size - reader->done < reader->step ? tensor->size - reader->done : reader->step;
     ScratchMark mark = scratch_mark(reader->worker);

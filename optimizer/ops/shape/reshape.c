@@ -287,7 +287,8 @@ static const AttributeSpec shape_attributes[] = {
 enum { RESHAPES = OP_RESHAPES | OP_MOVES | OP_NEVER_REFUSES };
 
 static const Op ops[] = {
-    {"Identity", NULL, 1, 1, 1, 1, RESHAPES | OP_TIMELESS, NULL, infer_identity, evaluate_copy},
+    {"Identity", NULL, 1, 1, 1, 1, RESHAPES | OP_COPIES | OP_TIMELESS, NULL, infer_identity,
+     evaluate_copy},
     {"Reshape", NULL, 5, 2, 2, 1, RESHAPES, reshape_attributes, infer_reshape, evaluate_copy,
      .fails = reshape_fails},
     {"Flatten", NULL, 1, 1, 1, 1, RESHAPES, flatten_attributes, infer_flatten, evaluate_copy},
