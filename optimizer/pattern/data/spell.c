@@ -1,9 +1,8 @@
 #include "optimizer/pattern/data/spell.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
+#include "optimizer/model/decimal.h"
 #include "optimizer/model/declared.h"
 
 enum { MOST_ITEMS = 64, MOST_SOURCE = 120 };
@@ -16,16 +15,10 @@ const char *spell_more(Worker *worker, const char *list, const char *item)
 /* With the fewest digits that tell it from its neighbours. */
 static const char *spell_real(Worker *worker, Datum datum)
 {
-    if (isnan(datum.real))
-        return "nan";
-    char text[32];
-    for (int digits = 6; digits <= 17; digits++) {
-        (void)snprintf(text, sizeof text, "%.*g", digits, datum.real);
-        double read = strtod(text, NULL);
-        if (datum.single ? (float)read == (float)datum.real : read == datum.real)
-            break;
-    }
-    return str_format(worker, "%s", text).at;
+    if (!isfinite(datum.real))
+        return isnan(datum.real) ? "nan" : datum.real < 0 ? "-inf" : "inf";
+    double number = datum.single ? (float)datum.real : datum.real;
+    return decimal_text(NEW(worker, char, DECIMAL_TEXT_SIZE), number, !datum.single).at;
 }
 
 static const char *spell_value(const Builder *builder, Value value)
