@@ -5,25 +5,25 @@
 #include "optimizer/model/declared.h"
 #include "optimizer/ops/infer/failure.h"
 
-static bool node_fails(Worker *worker, const Graph *graph, const Node *node)
+static Failure node_failure(Worker *worker, const Graph *graph, const Node *node)
 {
     if (node->kind != NODE_CALL || node->uses == 0)
-        return false;
+        return NO_FAILURE;
     ScratchMark mark = scratch_mark(worker);
     uint32_t count = node_input_count(node);
     const Type **types = SCRATCH(worker, const Type *, count);
     for (uint32_t index = 0; index < count; index++)
         if (node->operands[index] != NO_VALUE)
             types[index] = graph->nodes[node->operands[index]].type;
-    bool fails = call_fails(worker, node->call, types, count);
+    Failure failure = call_failure(worker, node->call, types, count);
     scratch_reset(worker, mark);
-    return fails;
+    return failure;
 }
 
 void graph_require_fit(Worker *worker, const Graph *graph)
 {
     for (const Node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
-        if (node->scope != 0 || !node_fails(worker, graph, node))
+        if (node->scope != 0 || node_failure(worker, graph, node) != FAILS)
             continue;
         const char *operands = "";
         for (uint32_t index = 0; index < 2 && node_input(node, index) != NO_VALUE; index++)
@@ -76,10 +76,18 @@ static void hide_operands(Worker *worker, Graph *graph, Value root)
 void graph_hide_failures(Worker *worker, Graph *graph)
 {
     uint32_t count = graph->count;
-    for (Value value = 0; value < count; value++)
-        if (graph->scopes[graph->nodes[value].scope].depth > 0 &&
-            node_fails(worker, graph, &graph->nodes[value]))
+    bool functions_have_bodies = false;
+    for (uint32_t index = 0; index < graph->scope_count; index++)
+        functions_have_bodies |= graph->scopes[index].depth > 0 && graph->scopes[index].function;
+    for (Value value = 0; value < count; value++) {
+        const Node *node = &graph->nodes[value];
+        bool in_body = graph->scopes[node->scope].depth > 0;
+        if (!in_body && !(functions_have_bodies && node->kind == NODE_CALL && node->call->function))
+            continue;
+        Failure failure = node_failure(worker, graph, node);
+        if (failure == FAILS_IN_BODY || (failure == FAILS && in_body))
             hide_operands(worker, graph, value);
+    }
     if (graph->count > count)
         graph_merge(worker, graph);
 }

@@ -9,7 +9,9 @@ void graph_require_fit(Worker *worker, const Graph *graph);
 
 /* A body may have one and never run. Once folding or pinning has made that plain, runtimes refuse
  * the whole model. So its operands get shapes that are known only at run time, and it fails if
- * and when it runs, as it did before. The graph has no edits, and no rule may run afterwards. */
+ * and when it runs, as it did before. The same goes for the
+ * call of a function that has such a body. The graph has no edits, and no rule may run afterwards.
+ */
 void graph_hide_failures(Worker *worker, Graph *graph);
 
 #endif

@@ -96,3 +96,20 @@ def test_folding_shows_a_loop_body_that_fails():
         { ko = Identity(k) s = Shape(x) u = Add(s, one) e = ConstantOfShape(u)
           vo = Add(x, e) }> }"""
     checked(text, opset=17, n=0)
+
+
+def test_a_pin_rules_out_a_branch_within_a_function():
+    before = parse("""<ir_version: 10, opset_import: ["" : 18, "l" : 1]>
+        g (float[n] x, bool c) => (float[?,?] y) { y = l.F(x, c) }
+        <domain: "l", opset_import: ["" : 18]> F (v, k) => (w) {
+            t = Constant<value = int64[2] {2, -1}>() z = Constant<value = int64[1] {0}>()
+            w = If(k)<then_branch = a () => (float[?,?] r) { r = Reshape(v, t) },
+                      else_branch = b () => (float[?,?] q) { q = Unsqueeze(v, z) }> }""")
+    after = optimize(before, "--dim", "n=3")
+    onnx.checker.check_model(after, full_check=True)
+    feeds = random_feeds(after) | {"c": np.array(False)}
+    for optimizing in (False, True):
+        loaded = session(after, optimizing=optimizing)
+        assert_close(loaded.run(None, feeds), session(before).run(None, feeds))
+    assert ops(optimize(after)) == ops(after)
+    assert "Expand" not in ops(optimize(before, "--dim", "n=4"))

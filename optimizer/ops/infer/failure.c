@@ -261,12 +261,8 @@ bool resize_fails(const Inference *call)
            list->rank == 1 && !dim_is(list->dims[0], 0) && differ(list->dims[0], dim_of(rank));
 }
 
-bool call_fails(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count)
+static bool op_fails(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count)
 {
-    if (call->body_count > 0)
-        return false;
-    if (call->function)
-        return function_fails(worker, call, inputs, count);
     if (count == 0 || !inputs[0] || !call_accepts(call, inputs, count))
         return false;
     const Inference operands = {worker, call, inputs, count};
@@ -276,4 +272,13 @@ bool call_fails(Worker *worker, const Call *call, const Type *const *inputs, uin
         (call_has(call, OP_REDUCES) && axes_fail(input_type(&operands, 1), inputs[0]->rank)))
         return true;
     return call->op->fails && call->op->fails(&operands);
+}
+
+Failure call_failure(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count)
+{
+    if (call->body_count > 0)
+        return NO_FAILURE;
+    if (call->function)
+        return function_failure(worker, call, inputs, count);
+    return op_fails(worker, call, inputs, count) ? FAILS : NO_FAILURE;
 }

@@ -4,10 +4,16 @@
 
 #include "optimizer/ops/call.h"
 
+typedef enum Failure {
+    NO_FAILURE,    /* none is known, which proves nothing */
+    FAILS_IN_BODY, /* of a function's call: a body within it would fail, but may never run */
+    FAILS
+} Failure;
+
 /* Whether the op must reject operands of these types, unless they are empty. Runtimes refuse to
- * load a model in which they see such a call. False proves nothing. `inputs` are as for inference,
+ * load a model in which they see such a call. `inputs` are as for inference,
  * without the bodies. */
-bool call_fails(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count);
+Failure call_failure(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count);
 
 /* For `Op.fails`. */
 typedef bool FailureTest(const Inference *call);

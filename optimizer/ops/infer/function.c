@@ -3,7 +3,6 @@
 #include "optimizer/model/attribute.h"
 #include "optimizer/model/functions/functions.h"
 #include "optimizer/ops/form.h"
-#include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/infer/infer.h"
 
 /* Functions that call each other twice over double their weight at each level. Inference gives up
@@ -88,42 +87,46 @@ typedef struct Binding {
     const Type *type; /* NULL for an omitted input */
 } Binding;
 
-typedef struct Frame {
+/* One graph of a function, during one call. */
+typedef struct Bindings {
     Worker *worker;
     const Call *call;
-    Binding *bindings;
+    const struct Bindings *outer; /* of a body: those of the graph around it */
+    Failure *failure;             /* if not NULL: the worst of any node so far */
+    Binding *slots;
     size_t size; /* more than there are values */
-    bool *fails; /* if not NULL: set by a node that cannot run */
-} Frame;
+} Bindings;
 
-static Binding *binding_of(const Frame *frame, Str name)
+static Binding *binding_of(const Bindings *bindings, Str name)
 {
-    size_t slot = hash_bytes64(name.at, name.size, 0) % frame->size;
-    while (frame->bindings[slot].name.size > 0 && !str_equal(frame->bindings[slot].name, name))
-        slot = (slot + 1) % frame->size;
-    return &frame->bindings[slot];
+    size_t slot = hash_bytes64(name.at, name.size, 0) % bindings->size;
+    while (bindings->slots[slot].name.size > 0 && !str_equal(bindings->slots[slot].name, name))
+        slot = (slot + 1) % bindings->size;
+    return &bindings->slots[slot];
 }
 
-static void bind(const Frame *frame, Str name, const Type *type)
+static void bind(const Bindings *bindings, Str name, const Type *type)
 {
     if (name.size > 0)
-        *binding_of(frame, name) = (Binding){name, type};
+        *binding_of(bindings, name) = (Binding){name, type};
 }
 
-static const Type *type_named(const Frame *frame, Str name)
+static const Type *type_named(const Bindings *bindings, Str name)
 {
     if (name.size == 0)
         return NULL;
-    const Binding *binding = binding_of(frame, name);
-    return binding->name.size > 0 ? binding->type : &type_unknown;
+    const Binding *binding = binding_of(bindings, name);
+    if (binding->name.size > 0)
+        return binding->type;
+    return bindings->outer ? type_named(bindings->outer, name) : &type_unknown;
 }
 
 /* The node's op with the caller's attributes put in for references. */
-static OpRecord instance_of(const Frame *frame, const OpRecord *op)
+static OpRecord instance_of(const Bindings *bindings, const OpRecord *op)
 {
-    const FunctionRecord *function = frame->call->function->record;
-    const OpRecord *caller = &frame->call->record;
-    Attribute *attributes = SCRATCH(frame->worker, Attribute, op->attribute_count);
+    const FunctionRecord *function = bindings->call->function->record;
+    const OpRecord *caller = &bindings->call->record;
+    Attribute *attributes = SCRATCH(bindings->worker, Attribute, op->attribute_count);
     OpRecord instance = {op->type, op->domain, op->overload, attributes, 0};
     for (uint32_t index = 0; index < op->attribute_count; index++) {
         const Attribute *value = &op->attributes[index];
@@ -140,15 +143,33 @@ static OpRecord instance_of(const Frame *frame, const OpRecord *op)
     return instance;
 }
 
-static const Type *infer_node(const Frame *frame, const NodeRecord *node, uint32_t output_count)
+static void follow_graph(Bindings *bindings, const GraphRecord *graph, const Type *const *inputs,
+                         uint32_t count);
+
+static void search_bodies(const Bindings *bindings, const OpRecord *op)
 {
-    Worker *worker = frame->worker;
-    OpRecord op = instance_of(frame, node->op);
-    Form form = form_read(worker, &frame->call->function->dialect, &op, output_count, true);
+    for (uint32_t at = 0; at < op->attribute_count; at++) {
+        const Attribute *attribute = &op->attributes[at];
+        for (uint32_t item = 0; attribute_holds_graphs(attribute) && item < attribute->count;
+             item++)
+            follow_graph(&(Bindings){bindings->worker, bindings->call, bindings, bindings->failure},
+                         &attribute->graphs[item], NULL, 0);
+    }
+}
+
+static const Type *infer_node(const Bindings *bindings, const NodeRecord *node,
+                              uint32_t output_count)
+{
+    Worker *worker = bindings->worker;
+    OpRecord op = instance_of(bindings, node->op);
+    Form form = form_read(worker, &bindings->call->function->dialect, &op, output_count, true);
     if (form.constant)
         return form.constant->type;
-    if (form.call->body_count > 0)
+    if (form.call->body_count > 0) {
+        if (bindings->failure)
+            search_bodies(bindings, node->op);
         return &type_unknown;
+    }
     uint32_t count = node->input_count > form.implied_end ? node->input_count : form.implied_end;
     const Type **inputs = SCRATCH(worker, const Type *, count);
     for (uint32_t index = 0; index < count; index++)
@@ -157,51 +178,65 @@ static const Type *infer_node(const Frame *frame, const NodeRecord *node, uint32
                                          inputs[0] ? inputs[0]->dtype : DTYPE_UNKNOWN)
                                 ->type;
         else if (index < node->input_count)
-            inputs[index] = type_named(frame, node->values[index]);
+            inputs[index] = type_named(bindings, node->values[index]);
     while (count > 0 && !inputs[count - 1])
         count--;
-    if (frame->fails && call_fails(worker, form.call, inputs, count))
-        *frame->fails = true;
+    Failure failure =
+        bindings->failure ? call_failure(worker, form.call, inputs, count) : NO_FAILURE;
+    if (failure > NO_FAILURE && *bindings->failure < FAILS)
+        *bindings->failure = bindings->outer ? FAILS_IN_BODY : failure;
     return infer_call(worker, form.call, inputs, count);
 }
 
-static void follow(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count,
-                   const Type **outputs, bool *fails)
+static void follow_graph(Bindings *bindings, const GraphRecord *graph, const Type *const *inputs,
+                         uint32_t count)
 {
-    if (call->function->weight > HEAVIEST_CALL)
-        return;
-    const GraphRecord *body = &call->function->record->body;
-    size_t values = body->input_count;
-    for (uint32_t index = 0; index < body->node_count; index++)
-        values += body->nodes[index].output_count;
-    Frame frame = {worker, call, SCRATCH(worker, Binding, values * 2 + 1), values * 2 + 1, fails};
+    Worker *worker = bindings->worker;
+    size_t values = (size_t)graph->input_count + graph->tensor_count;
+    for (uint32_t index = 0; index < graph->node_count; index++)
+        values += graph->nodes[index].output_count;
+    bindings->size = values * 2 + 1;
+    bindings->slots = SCRATCH(worker, Binding, bindings->size);
 
-    for (uint32_t index = 0; index < body->input_count; index++)
-        bind(&frame, body->inputs[index].name, index < count ? inputs[index] : NULL);
-    for (const NodeRecord *node = body->nodes; node < body->nodes + body->node_count; node++) {
-        uint32_t output_count = form_output_count(&call->function->dialect, node);
-        const Type *type = infer_node(&frame, node, output_count);
-        for (uint32_t index = 0; index < output_count; index++)
-            bind(&frame, node_outputs(node)[index],
-                 type->kind == TYPE_TUPLE ? type->items[index] : type);
+    const Type *absent = bindings->outer ? &type_unknown : NULL;
+    for (uint32_t index = 0; index < graph->tensor_count; index++) {
+        const TensorRecord *tensor = &graph->tensors[index];
+        bind(bindings, tensor->name,
+             tensor->opaque ? &type_unknown : constant_borrow(worker, &tensor->tensor)->type);
     }
-    for (uint32_t index = 0; index < call->output_count && index < body->output_count; index++) {
-        const Type *type = type_named(&frame, body->outputs[index].name);
-        outputs[index] = type ? type : &type_unknown;
+    for (uint32_t index = 0; index < graph->input_count; index++)
+        bind(bindings, graph->inputs[index].name, index < count ? inputs[index] : absent);
+    for (const NodeRecord *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        uint32_t output_count = form_output_count(&bindings->call->function->dialect, node);
+        const Type *type = infer_node(bindings, node, output_count);
+        for (uint32_t index = 0; index < output_count; index++)
+            bind(bindings, node_outputs(node)[index],
+                 type->kind == TYPE_TUPLE ? type->items[index] : type);
     }
 }
 
 void function_infer(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count,
                     const Type **outputs)
 {
-    follow(worker, call, inputs, count, outputs, NULL);
+    if (call->function->weight > HEAVIEST_CALL)
+        return;
+    const GraphRecord *body = &call->function->record->body;
+    Bindings bindings = {worker, call};
+    follow_graph(&bindings, body, inputs, count);
+    for (uint32_t index = 0; index < call->output_count && index < body->output_count; index++) {
+        const Type *type = type_named(&bindings, body->outputs[index].name);
+        outputs[index] = type ? type : &type_unknown;
+    }
 }
 
-bool function_fails(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count)
+Failure function_failure(Worker *worker, const Call *call, const Type *const *inputs,
+                         uint32_t count)
 {
-    bool fails = false;
+    Failure failure = NO_FAILURE;
     ScratchMark mark = scratch_mark(worker);
-    follow(worker, call, inputs, count, SCRATCH(worker, const Type *, call->output_count), &fails);
+    if (call->function->weight <= HEAVIEST_CALL)
+        follow_graph(&(Bindings){worker, call, .failure = &failure}, &call->function->record->body,
+                     inputs, count);
     scratch_reset(worker, mark);
-    return fails;
+    return failure;
 }

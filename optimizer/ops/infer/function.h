@@ -2,7 +2,7 @@
 #ifndef REGRAFT_OPS_INFER_FUNCTION_H
 #define REGRAFT_OPS_INFER_FUNCTION_H
 
-#include "optimizer/ops/call.h"
+#include "optimizer/ops/infer/failure.h"
 
 struct LocalFunction {
     const FunctionRecord *record;
@@ -30,7 +30,8 @@ const LocalFunction *function_find(const Dialect *dialect, const OpRecord *recor
 void function_infer(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count,
                     const Type **outputs);
 
-/* Whether `call_fails` holds for one of the function's nodes. */
-bool function_fails(Worker *worker, const Call *call, const Type *const *inputs, uint32_t count);
+/* The worst `call_failure` among the function's nodes. */
+Failure function_failure(Worker *worker, const Call *call, const Type *const *inputs,
+                         uint32_t count);
 
 #endif
