@@ -13,6 +13,7 @@
 #include <math.h>
 
 #include "optimizer/ops/fold/batch.h"
+#include "optimizer/ops/fold/deferred.h"
 #include "optimizer/passes/building.h"
 
 enum {
@@ -251,8 +252,12 @@ static bool has_ample_room(Worker *worker, const Tensor *weights, const double *
             (factors[index] != 0 && fabs(factors[index]) < 0x1p-20))
             return false;
     double sample[SAMPLE], peak = 0;
-    doubles_load(weights->dtype, read_band(worker, weights, 0, SAMPLE).data, SAMPLE, sample);
-    for (size_t index = 0; index < SAMPLE; index++)
+    const Tensor *source = fold_source(weights); /* whose bands cost less than a Transpose's */
+    size_t length = tensor_count(source) < SAMPLE ? tensor_count(source) : SAMPLE;
+    doubles_load(source->dtype, read_band(worker, source, 0, length).data, length, sample);
+    if (source->deferred)
+        tensor_release(source);
+    for (size_t index = 0; index < length; index++)
         peak = larger(peak, fabs(sample[index]));
     return is_moderate(precision, peak);
 }

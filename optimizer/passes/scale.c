@@ -82,7 +82,7 @@ static bool extend_operands(Cone *cone, const Node *node, unsigned set)
             continue;
         const Node *operand = builder_node(cone->builder, value);
         if (operand->kind == NODE_CONSTANT
-                ? !takes_factor(cone->builder, node, position, cone->factor)
+                ? !constant_is_spare(operand) || operand->type->dtype != cone->factor.dtype
                 : is_divisor(node, position) || !cone_extend(cone, value))
             return false;
     }
@@ -165,6 +165,18 @@ static Value build_scaled(const Cone *cone, Value value, bool inverse)
     return build_op(builder, factor->divides != inverse ? "Div" : "Mul", operands, 2, NULL, 0);
 }
 
+static Value copy_scaled(Cone *cone, Value value, bool inverse);
+
+/* Most searches fail, so a constant is read only here, once a cone is found. */
+static Value copy_operand(Cone *cone, const Node *reader, uint32_t position)
+{
+    Value value = reader->operands[position];
+    if (builder_node(cone->builder, value)->kind == NODE_CONSTANT &&
+        !takes_factor(cone->builder, reader, position, cone->factor))
+        return REFUSED;
+    return copy_scaled(cone, value, is_divisor(reader, position));
+}
+
 static Value copy_scaled(Cone *cone, Value value, bool inverse)
 {
     Builder *builder = cone->builder;
@@ -178,7 +190,7 @@ static Value copy_scaled(Cone *cone, Value value, bool inverse)
     for (uint32_t position = 0; position < node->operand_count; position++) {
         operands[position] = node->operands[position];
         if (edge->scaled_operands >> position & 1 && operands[position] != NO_VALUE)
-            operands[position] = copy_scaled(cone, operands[position], is_divisor(node, position));
+            operands[position] = copy_operand(cone, node, position);
     }
     edge->copy = node->kind == NODE_OUTPUT
                      ? build_output(builder, operands[0], node->position)
@@ -230,7 +242,7 @@ static Datum absorb_across(Builder *builder, const Node *product, uint32_t side)
     if (bare == REFUSED || !extend_operands(&cone, product, 1U << !side) || !cone_is_closed(&cone))
         return UNDEFINED;
     for (uint32_t position = 0; position < 2; position++)
-        sides[position] = position != side ? copy_scaled(&cone, product->operands[position], false)
+        sides[position] = position != side ? copy_operand(&cone, product, position)
                           : by == near     ? bare
                                            : build_with_first(builder, near, &bare, 1);
     return datum_value(build_with_first(builder, product, sides, 2));

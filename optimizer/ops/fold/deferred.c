@@ -182,6 +182,14 @@ static DeferredFold *fold_behind(const Tensor *tensor)
     return is_fold ? (DeferredFold *)tensor->deferred : NULL;
 }
 
+const Tensor *fold_source(const Tensor *tensor)
+{
+    for (const DeferredFold *behind;
+         (behind = fold_behind(tensor)) && call_has(behind->fold.call, OP_MOVES);)
+        tensor = behind->fold.inputs[0];
+    return tensor;
+}
+
 /* Reads in order the small weights that bands read across, which saves a tenth of the time on an
  * export that transposes its weights. */
 static const Deferred *deferred_load(Worker *worker, const Deferred *deferred)

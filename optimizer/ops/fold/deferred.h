@@ -22,6 +22,9 @@ const Deferred *fold_defer(Worker *worker, const Fold *fold, uint32_t position,
  * its bytes, and they are returned in its place. */
 const Tensor *fold_operand(Worker *worker, const Tensor *operand);
 
+/* The tensor or, while a deferred fold only moves its elements there, that fold's first operand. */
+const Tensor *fold_source(const Tensor *tensor);
+
 /* Whether the fold is sure to succeed later, and cheap enough to repeat for every reader. */
 bool fold_can_wait(const Fold *fold, const Tensor *result);
 
