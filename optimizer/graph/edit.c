@@ -135,6 +135,28 @@ static Value joined(Value value, Value first_draft)
     return value_is_draft(value) ? value - FIRST_DRAFT + first_draft : value;
 }
 
+/* Whether the rewrite takes a spared call apart, and whether it reads a spared constant. */
+typedef struct Spared {
+    bool call, constant;
+} Spared;
+
+static Spared spared_in(Graph *graph, const Rewrite *rewrite)
+{
+    Spared spared = {0};
+    for (uint32_t at = 0; at < rewrite->count + rewrite->matched_count; at++) {
+        Value value =
+            at < rewrite->count ? rewrite->roots[at] : rewrite->matched[at - rewrite->count];
+        const Node *node = &graph->nodes[value];
+        spared.call |= node->spared && node->kind != NODE_CONSTANT;
+        for (uint32_t index = 0; index < node->operand_count; index++) {
+            Value operand = graph_resolve(graph, node->operands[index]);
+            spared.constant |= operand != NO_VALUE && graph->nodes[operand].spared &&
+                               graph->nodes[operand].kind == NODE_CONSTANT;
+        }
+    }
+    return spared;
+}
+
 void graph_apply(Worker *worker, Graph *graph, const Patch *patch)
 {
     GraphState *state = graph->state;
@@ -143,11 +165,13 @@ void graph_apply(Worker *worker, Graph *graph, const Patch *patch)
     const Node *root = &graph->nodes[patch->rewrite.roots[0]];
     state->edited |= root->kind != NODE_CALL || !call_has(root->call, OP_COPIES);
     graph_reserve(worker, graph, (size_t)first + patch->draft_count);
+    Spared spared = graph->has_spared ? spared_in(graph, &patch->rewrite) : (Spared){0};
     for (uint32_t index = 0; index < patch->draft_count; index++) {
         Node *node = &graph->nodes[graph->count++];
         *node = patch->drafts[index];
         assert(node->type && node->uses == 0 && node->origin == 0);
         node->touched = true;
+        node->spared |= node->kind == NODE_CONSTANT ? spared.constant : spared.call;
         node->operands =
             arena_unzeroed(worker, state->added_operands, node->operand_count, sizeof(Value));
         for (uint32_t at = 0; at < node->operand_count; at++)

@@ -53,6 +53,7 @@ typedef struct Node {
     uint32_t kind : 3;    /* a NodeKind */
     uint32_t stale : 1;   /* its type or an operand's has changed, so the merge infers it again */
     uint32_t touched : 1; /* since the last merge: added, or its operands, type or uses changed */
+    uint32_t spared : 1;  /* it is to stay in float, or was made from a node that is */
 } Node;
 
 /* Where a node came from. Names and metadata live here, outside the node's identity. */
@@ -113,6 +114,7 @@ typedef struct Graph {
     uint32_t scope_count;
     const Origin *origins; /* `graph_origin_count` of them, which never change; 0 is empty */
     Table *dim_names;      /* of the inputs; see model/dims/names.h */
+    bool has_spared;       /* some node may be `spared` */
     GraphState *state;     /* private to this folder */
 } Graph;
 

@@ -71,6 +71,7 @@ static void confirm_twins(Graph *graph, uint32_t *twins)
         Value first = survivor(twins, twins[value] - 1);
         Node *kept = &graph->nodes[first], *twin = &graph->nodes[value];
         twins[value] = same_node(twins, kept, twin) ? first + 1 : 0;
+        kept->spared |= twins[value] && twin->spared;
         if (twins[value] && kept->origin == 0) {
             kept->origin = twin->origin;
             twin->origin = 0;

@@ -51,6 +51,7 @@ typedef struct Driver {
     uint32_t rule_count;
     StageRules stages[STAGE_COUNT];
     bool *claimed;        /* by origin: what a once rule put there; NULL if there is no such rule */
+    bool *spared_names;   /* for each of `options->keep_float`: whether it has matched */
     Exactness *exactness; /* as of this round */
 
     uint32_t round;        /* counts through all stages */
@@ -99,6 +100,14 @@ bool carry_out(Worker *worker, Driver *driver, const Patch *patch);
 /* cascade.c: follows up on the edits since the last merge, in order, on this thread. It tries the
  * rules at nodes fewer than `reach` operands above an edit. */
 void cascade(Worker *worker, Driver *driver, RuleStage stage, uint32_t reach);
+
+/* sparing.c */
+
+/* Sets `Node.spared` on what `keep_float` names in a graph that was just linked. */
+void mark_spared(Worker *worker, Driver *driver);
+
+/* Also marks the kinds of op that rewrites have built. Fails if a name has matched nothing. */
+void settle_spared(Worker *worker, Driver *driver);
 
 /* termination.c */
 

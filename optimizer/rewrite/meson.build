@@ -9,5 +9,6 @@ sources += files(
   'optimize.c',
   'rounds.c',
   'selection.c',
+  'sparing.c',
   'termination.c',
 )

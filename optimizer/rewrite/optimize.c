@@ -49,6 +49,7 @@ static void link_model(Worker *worker, Driver *driver)
     GraphOptions settings = graph_options(worker, driver);
     driver->graph = graph_link(worker, driver->model, &settings);
     driver->termination = (Termination){0};
+    mark_spared(worker, driver);
     if (pins_dims(driver->options))
         graph_require_fit(worker, driver->graph);
 }
@@ -111,6 +112,11 @@ static void fuse(Worker *worker, Driver *driver)
     run_stage_rules(worker, driver, STAGE_FUSE);
 }
 
+static bool spares_any(const Driver *driver)
+{
+    return driver->options->keep_float.count > 0;
+}
+
 static bool has_bodies(const Driver *driver)
 {
     return driver->graph->scope_count > 1 + driver->model->function_count;
@@ -137,6 +143,7 @@ static const Stage stages[] = {
     {"simplify", simplify},                       /* every value has a type */
     {"relink", relink, may_learn_from_functions}, /* the functions are simplified */
     {"fuse", fuse, wants_fusions},                /* each computation has one spelling */
+    {"spare", settle_spared, spares_any},         /* no new kind of op computes in float */
     {"tidy", tidy, has_bodies},                   /* no rule runs afterwards */
     {"emit", emit_model},                         /* the graph has no edits */
 };

@@ -23,6 +23,9 @@ class Options(TypedDict, total=False):
     skip: Names | None
     enable: Names | None
     exact: bool
+    quantize: str | None
+    block_size: int | None
+    keep_float: Names | None
     input_shapes: Shapes | None
     dims: Mapping[str, int] | None
     freeze_inputs: bool
@@ -76,6 +79,9 @@ def encode(options: Options) -> tuple[Encoded, int, int]:
         "rules": compiled(options.get("rules")),
         "skip": _encoded(options.get("skip")),
         "enable": _encoded(options.get("enable")),
+        "quantize": os.fsencode(options.get("quantize") or "") or None,
+        "block_size": count("block_size", options.get("block_size")),
+        "keep_float": _encoded(options.get("keep_float")),
         "input_shapes": _encoded(shape_texts(options.get("input_shapes"))),
         "dims": _encoded([f"{name}={size}" for name, size in (options.get("dims") or {}).items()]),
         "keep": _encoded(options.get("keep")),
