@@ -99,3 +99,8 @@ def test_value_info_is_stale_after_pinning():
     text = "g (float[N,3] x) => (int64[2] y) <float[N,3] t> { t = Relu(x) y = Shape(t) }"
     after = checked(text, "--input-shape", "x:4,3", x=np.ones((4, 3)), gives=[4, 3])
     assert set(ops(after)) <= {"Identity"}
+
+
+@pytest.mark.parametrize(("x", "y"), [("2,1", "?,?"), ("1,1,3", "?,?,?")])
+def test_a_slope_that_is_larger_than_its_operand_leaves_the_model_valid(x, y):
+    checked(f"g (float[{x}] x, float[2,3] s) => (float[{y}] y) {{ t = PRelu(x, s) y = Neg(t) }}")

@@ -5,6 +5,7 @@
 
 #include "optimizer/ops/elementwise/infer.h"
 #include "optimizer/ops/fold/batch.h"
+#include "optimizer/ops/infer/shapes.h"
 
 typedef enum Operation { ADD, SUB, MUL, DIV, MIN, MAX, MEAN, MOD, FMOD, PRELU } Operation;
 
@@ -228,6 +229,21 @@ static void infer_arithmetic(const Inference *inference)
     infer_broadcast(inference, shared_dtype(inference, 0), symbolic_arithmetic);
 }
 
+/* Only the slope may broadcast. ONNX Runtime lets x do so too, but the checker then holds that the
+ * result has x's shape, so what the two disagree on is unknown. */
+static void infer_prelu(const Inference *inference)
+{
+    const Type *x = inference->inputs[0];
+    infer_broadcast(inference, shared_dtype(inference, 0), NULL);
+    Shape shape = shape_of(inference->outputs[0]);
+    if (shape.rank != x->rank)
+        shape.rank = UNKNOWN_RANK;
+    for (int32_t axis = 0; axis < shape.rank; axis++)
+        if (dim_is(dim_at(x, axis), 1) && !dim_is(shape.dims[axis], 1))
+            shape.dims[axis] = DIM_UNKNOWN;
+    output_tensor(inference, 0, inference->outputs[0]->dtype, &shape);
+}
+
 static Dim symbolic_pow(const Inference *inference, const Dim *operands)
 {
     if (dim_is(operands[1], 2))
@@ -280,11 +296,12 @@ static const Op ops[] = {
     {ARITHMETIC("Mod", 10, 2, 2, EXACT | OP_JUMPS, mod_attributes, MOD)},
     {ARITHMETIC("Mul", 7, 2, 2, SYMMETRIC | EXACT, NULL, MUL),
      .linear = {{FIRST_OPERAND, SECOND_OPERAND}}},
-    {ARITHMETIC("PRelu", 7, 2, 2, 0, NULL, PRELU)}, /* only its slope may broadcast */
     {ARITHMETIC("Sub", 7, 2, 2, EXACT, NULL, SUB), .linear = {{EVERY_OPERAND}}},
     {ARITHMETIC("Sum", 6, 1, ANY_COUNT, SYMMETRIC, NULL, ADD), .linear = {{EVERY_OPERAND}}},
     {"Pow", NULL, 7, 2, 2, .flags = OP_BROADCASTS, .infer = infer_pow, .evaluate = evaluate_batches,
      .compute_batch = compute_pow},
+    {"PRelu", NULL, 7, 2, 2, .infer = infer_prelu, .evaluate = evaluate_batches,
+     .compute_batch = compute_arithmetic, .detail = &(const Operation){PRELU}},
 };
 
 const OpFamily arithmetic_ops = {ops, COUNT_OF(ops)};
