@@ -1,1 +1,1 @@
-"""Seeded random graphs, optimized and compared in ONNX Runtime. See docs/testing.md."""
+"""Seeded random graphs, optimized and compared in ONNX Runtime. See docs/verification.md."""

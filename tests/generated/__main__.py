@@ -33,6 +33,10 @@ def main():
     print(
         f"{outcome.checked} graphs, {outcome.fired.total()} rewrites, {len(outcome.faults)} faults"
     )
+    print(f"{outcome.crashed} seeds gave no graph, as ONNX Runtime crashed on the original")
+    print("Graphs in which some output needed an excuse:")
+    for excuse, count in outcome.excused.most_common():
+        print(f"{count:8}  {excuse}")
     print("Rules that never fired:", ", ".join(silent_rules(outcome)) or "none")
     return 1 if outcome.faults else 0
 

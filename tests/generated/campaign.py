@@ -2,9 +2,10 @@
 
 import math
 import multiprocessing
+import random
 import signal
 import threading
-from collections import Counter
+from collections import Counter, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -17,23 +18,32 @@ from harness import regraft
 
 SECONDS_PER_SEED = 60
 
+Failure = namedtuple("Failure", "data text")
+
 
 @dataclass
 class Outcome:
     checked: int = 0
+    crashed: int = 0  # seeds on which ONNX Runtime crashed before Regraft had run
     fired: Counter = field(default_factory=Counter)
-    faults: dict = field(default_factory=dict)  # by seed: the model's bytes and a description
+    excused: Counter = field(default_factory=Counter)  # how many graphs needed each excuse
+    faults: dict = field(default_factory=dict)  # descriptions, by seed
 
 
-def describe(model, fault):
-    text = f"{fault}\n{onnx.printer.to_text(model)}"
+def options_for(seed):
+    """The options that Regraft gets for this seed's graph, in every run."""
+    rng = random.Random(f"options {seed}")
+    return ["--inline-functions"] * (rng.random() < 0.3)
+
+
+def describe(model, fault, options):
+    text = f"{fault}\n{onnx.printer.to_text(model)}\nwith the options {options}"
     if fault.kind == "fails":
         return text
-    optimized, fired = optimize(
-        model.SerializeToString(), *["--exact"] * (fault.kind == "not exact")
-    )
+    exact = ["--exact"] * (fault.kind == "not exact")
+    optimized, fired = optimize(model.SerializeToString(), *exact, *options)
     after = onnx.printer.to_text(onnx.load_from_string(optimized))
-    return f"{text}\nbecomes, by {dict(fired)},\n{after}"
+    return f"{text} becomes, by {dict(fired)},\n{after}"
 
 
 def work(seeds, motifs, pipe):
@@ -41,19 +51,20 @@ def work(seeds, motifs, pipe):
     for seed in seeds:
         signal.alarm(SECONDS_PER_SEED)
         pipe.send((seed, None))
-        case = Case(generate(seed, motifs))
+        options = options_for(seed)
+        case = Case(generate(seed, motifs), options)
         data = case.model.SerializeToString()
-        pipe.send((seed, (data, "the check crashes or hangs")))
+        pipe.send((seed, Failure(data, "the check crashes or hangs")))
         try:
-            pipe.send((seed, case.check()))
+            pipe.send((seed, (case.check(), case.excuses)))
         except Fault as fault:
-            pipe.send((seed, (data, describe(case.model, fault))))
-            small, fault = shrink(case.model, fault)
-            pipe.send((seed, (small.SerializeToString(), describe(small, fault))))
+            pipe.send((seed, Failure(data, describe(case.model, fault, options))))
+            small, fault = shrink(case.model, fault, options)
+            pipe.send((seed, Failure(small.SerializeToString(), describe(small, fault, options))))
 
 
 def last_words(seeds, motifs):
-    """Yields each seed's result: the rules that fired, a fault, or None if it gave no graph."""
+    """Yields each seed's result: the rules and excuses, a Failure, or None if it gave no graph."""
     context = multiprocessing.get_context("spawn")
     while seeds:
         receiver, sender = context.Pipe(duplex=False)
@@ -81,11 +92,14 @@ def run_campaign(seeds, motifs, jobs=1, on_fault=lambda seed, data, text: None):
         for seed, result in last_words(share, motifs):
             with lock:
                 outcome.checked += result is not None
-                if isinstance(result, Counter):
-                    outcome.fired += result
-                elif result:
-                    outcome.faults[seed] = result[1]
+                if result is None:
+                    outcome.crashed += 1
+                elif isinstance(result, Failure):
+                    outcome.faults[seed] = result.text
                     on_fault(seed, *result)
+                else:
+                    outcome.fired.update(result[0])
+                    outcome.excused.update(result[1])
 
     size = math.ceil(len(seeds) / jobs)
     with ThreadPoolExecutor(jobs) as pool:

@@ -11,18 +11,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from generated.running import (
-    DIM_NAMES,
-    SCENARIOS,
-    all_feeds,
-    copy,
-    feed,
-    opset_of,
-    produced,
-    ran,
-    run,
-    set_outputs,
-)
+from generated.feeds import DIM_NAMES, SCENARIOS, all_feeds, feed
+from generated.running import copy, opset_of, produced, ran, run, set_outputs
 from harness import all_nodes
 
 LARGEST_GROWN, LARGEST_GIVEN = 20_000, 500_000  # elements of a value
@@ -38,25 +28,36 @@ class Value:
     name: str
     arrays: dict  # by scenario, for those in which the graph runs
 
-    @property
+    @functools.cached_property
     def sample(self):
         return next(iter(self.arrays.values()))
 
-    @property
+    @functools.cached_property
     def dtype(self):
         return self.sample.dtype
 
-    @property
+    @functools.cached_property
     def rank(self):
         """-1 if it varies, which keeps steps away from the value."""
         is_fixed = all(array.ndim == self.sample.ndim for array in self.arrays.values())
         return self.sample.ndim if is_fixed else -1
 
-    @property
+    @functools.cached_property
     def dims(self):
         """None for each dim that varies."""
         sizes = zip(*(array.shape for array in self.arrays.values()), strict=False)
         return [size[0] if len(set(size)) == 1 else None for size in sizes]
+
+
+def rescaled(rng, array):
+    """The floats, with all, each or one of them moved by orders of magnitude."""
+    reach = 4 if array.dtype == np.float16 else rng.choice([4, 9, 9, 30])
+    powers = np.reshape([rng.uniform(-reach, reach) for _ in range(array.size)], array.shape)
+    if array.size and (kind := rng.randrange(3)):
+        one = np.arange(array.size).reshape(array.shape) == rng.randrange(array.size)
+        powers = powers.flat[0] if kind == 1 else powers * one
+    largest = float(np.finfo(array.dtype).max)
+    return np.asarray(np.clip(array * np.power(10.0, powers), -largest, largest), array.dtype)
 
 
 @functools.cache
@@ -74,6 +75,7 @@ class Draft:
         self.rng, self.model, self.opset = rng, model, opset_of(model)
         self.outputs = [value.name for value in model.graph.output]
         self.values, self.names = [], 0
+        self.wildness = rng.choice([0, 0.3, 0.7])  # the share of weights that are rescaled
         self.scenarios = list(range(len(SCENARIOS)))
         self.piece = onnx.GraphProto()
         whole, feeds = copy(model), all_feeds(model)
@@ -158,9 +160,10 @@ class Draft:
         if self.chance(0.5 if size == 1 else 0.15):
             return np.full(shape, self.rng.choice(NOTABLE)).astype(dtype)
         values = np.reshape([self.rng.gauss(0, 1.5) for _ in range(size)], shape)
-        return (values if np.dtype(dtype).kind == "f" else np.rint(values).astype(int)).astype(
-            dtype
-        )
+        if np.dtype(dtype).kind != "f":
+            return np.rint(values).astype(int).astype(dtype)
+        values = values.astype(dtype)
+        return rescaled(self.rng, values) if self.chance(self.wildness) else values
 
     def operand(self, operand):
         """The name of a value, or of a new constant."""

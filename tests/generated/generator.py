@@ -8,21 +8,11 @@ import onnx
 from onnx import helper
 
 from generated.draft import Draft, Unfit
+from generated.feeds import all_feeds, feed
 from generated.mutations import MUTATIONS, OPSETS, some
 from generated.nesting import nest
-from generated.running import (
-    all_feeds,
-    complete,
-    copy,
-    feed,
-    prefixed,
-    produced,
-    ran,
-    run,
-    set_outputs,
-)
+from generated.running import complete, copy, prefixed, produced, ran, run, set_outputs
 from generated.steps import DTYPES, STEPS, THEMES, constant
-from generated.undefined import strike_undefined
 from harness import all_nodes
 
 
@@ -54,7 +44,7 @@ def from_nothing(rng):
     if d.chance(0.15):
         d.attempt(constant)
     else:
-        d.input("float32" if d.chance(0.7) else rng.choice(DTYPES))
+        d.input(d.choose("float16", *["float32"] * 7) if d.chance(0.75) else rng.choice(DTYPES))
         d.model.graph.MergeFrom(d.piece)
     return d
 
@@ -113,7 +103,7 @@ def attempt(rng, motif, intact):
     if motif and not intact and d.chance(0.3):
         d.attempt(lambda d: graft(d, motif))
     grow(d, rng.choice([0, changes, 2 * changes]) if motif else rng.randint(4, 12))
-    if not d.model.graph.node or not d.outputs or not strike_undefined(d.model):
+    if not d.model.graph.node or not d.outputs:
         raise Unfit
     while d.chance(0.22):
         with contextlib.suppress(Unfit):
@@ -121,7 +111,7 @@ def attempt(rng, motif, intact):
     set_outputs(d.model, d.outputs)
     if d.opset < 10 and not d.model.functions and d.chance(0.4):
         to_ir_3(d.model)
-    if not complete(d.model) or not strike_undefined(d.model):
+    if not complete(d.model):
         raise Unfit
     if d.opset > 10 and d.chance(0.25):
         add_value_info(d)

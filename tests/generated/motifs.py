@@ -36,7 +36,8 @@ def as_motif(model):
     types = [value.type.tensor_type.elem_type for value in model.graph.input]
     if model.ByteSize() > LARGEST or model.ir_version < 4 or not set(types) <= FED_TYPES:
         return None
-    if all(opset.domain for opset in model.opset_import):
+    # Of several imports of the standard ops, ONNX Runtime takes the last, not the highest.
+    if [opset.domain for opset in model.opset_import if opset.domain in ("", "ai.onnx")] != [""]:
         return None
     model = copy(model)
     model.graph.ClearField("value_info")

@@ -7,8 +7,9 @@ import numpy as np
 import onnx
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
-from generated.draft import NOTABLE, Unfit, type_code
-from generated.running import DIM_NAMES, all_graphs, opset_of, produced
+from generated.draft import NOTABLE, Unfit, rescaled, type_code
+from generated.feeds import DIM_NAMES
+from generated.running import all_graphs, opset_of, produced
 from generated.steps import BINARY, DTYPES, END, REDUCTIONS, UNARY
 
 KINDRED = [
@@ -28,7 +29,7 @@ WORDS = {
     "approximate": ["none", "tanh"],
     "reduction": ["none", "add", "mul", "max"],
 }
-OPSETS = [7, 9, 10, 11, 12, 13, 13, 14, 15, 17, 17, 18, 18, 19, 20, 21, 22, 23, 24]
+OPSETS = [7, 8, 9, 10, 11, 12, 13, 13, 14, 15, 17, 17, 18, 18, 19, 20, 21, 22, 23, 24]
 
 
 def some(rng, items):
@@ -75,6 +76,12 @@ def change_constant(rng, model):
         new = near_integer(rng, old)
     array.flat[at if rng.random() < 0.7 else slice(None)] = np.array(new).astype(array.dtype)
     store(tensor, array)
+
+
+def rescale_constants(rng, model):
+    for tensor in constants(model):
+        if (array := numbers_of(tensor)).dtype.kind == "f" and rng.random() < 0.5:
+            store(tensor, rescaled(rng, array))
 
 
 def reshape_constant(rng, model):
@@ -226,6 +233,6 @@ def change_opset(rng, model):
     model.graph.ClearField("value_info")
 
 
-MUTATIONS = [change_constant, change_attribute, change_dim, reshape_constant] * 3
+MUTATIONS = [change_constant, reshape_constant, rescale_constants, change_attribute, change_dim] * 3
 MUTATIONS += [change_dtype, change_opset, change_op, change_operands] * 2
 MUTATIONS += [constant_to_input, input_to_constant, change_rank, rewire, insert_op, expose]

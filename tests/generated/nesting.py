@@ -52,6 +52,22 @@ def add_constant(d, graph, value):
     return graph.initializer[-1].name
 
 
+def make_failing(d, branch):
+    """Adds a Reshape that cannot work, which only folding shows. Other runs must not mind."""
+    output = d.rng.choice(branch.output)
+    size, more, target, result = (d.fresh_name() for _ in range(4))
+    one, rest = (add_constant(d, d.model.graph, [number]) for number in (1, -1))
+    branch.node.extend(
+        [
+            helper.make_node("Size", [output.name], [size]),
+            helper.make_node("Add", [size, one], [more]),
+            helper.make_node("Concat", [more, rest], [target], axis=0),
+            helper.make_node("Reshape", [output.name, target], [result]),
+        ]
+    )
+    output.name = result
+
+
 def into_branches(d, run):
     graph = d.model.graph
     if d.chance(0.3):
@@ -70,6 +86,8 @@ def into_branches(d, run):
         op, attributes = d.choose(("Add", {}), *[("Concat", {"axis": 0})] * may_grow)
         second.node.append(helper.make_node(op, [output.name] * 2, [doubled], **attributes))
         output.name = doubled
+    elif d.chance(0.4) and d.opset >= 9:
+        make_failing(d, second)
     return [helper.make_node("If", [condition], run.results, then_branch=first, else_branch=second)]
 
 
@@ -99,6 +117,16 @@ def into_loop(d, run):
     return [helper.make_node("Loop", operands, run.results + stacks, body=body)]
 
 
+def like_opsets(nodes, opset):
+    """The opsets in which the nodes mean the same, any of which their function may import."""
+
+    def versions(version):
+        known = (n.op_type for n in nodes if not n.domain and onnx.defs.has(n.op_type, version))
+        return [onnx.defs.get_schema(op, version).since_version for op in known]
+
+    return [other for other in range(9, 25) if versions(other) == versions(opset)]
+
+
 def into_function(d, run):
     if d.opset < 9:  # Its Constant nodes could not hold integers.
         raise Unfit
@@ -118,11 +146,13 @@ def into_function(d, run):
             onnx.AttributeProto(name=passed.name, type=passed.type, ref_attr_name=passed.name)
         )
     names = [attribute.name for attribute in call.attribute]
-    d.model.functions.append(
-        helper.make_function(
-            "local", call.op_type, operands, run.results, run.body.node, d.model.opset_import, names
-        )
+    function = helper.make_function(
+        "local", call.op_type, operands, run.results, run.body.node, d.model.opset_import, names
     )
+    if d.chance(0.3):
+        standard = next(opset for opset in function.opset_import if not opset.domain)
+        standard.version = d.choose(d.opset, *like_opsets(list(all_nodes(run.body)), d.opset))
+    d.model.functions.append(function)
     return [call]
 
 

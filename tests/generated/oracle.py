@@ -1,5 +1,6 @@
 """Checks everything that Regraft promises about one model."""
 
+import functools
 import re
 import subprocess
 import tempfile
@@ -9,13 +10,16 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from generated.rounding import beyond_tolerance, distance, noise_explains
-from generated.running import all_feeds, all_graphs, copy, produced, ran, run
-from generated.undefined import listed_scenarios
-from harness import REGRAFT, ops
+from generated import causes
+from generated.feeds import all_feeds, probes, repeated_names
+from generated.rounding import Rounding, distance, is_close, same_bits
+from generated.running import copy, produced, prune, ran, run
+from harness import REGRAFT, assert_same_outputs
 
-# ONNX Runtime's last bit, or its sign of a zero, depends on the shapes of these ops' operands.
-UNSTEADY = {"Max", "Min", "Pow", "Where"}
+ROUNDING = "rounding, of a float"
+STEP = "rounding in a sum, before a whole number"
+UNREPEATABLE = "two runs of the original differ"
+RUNTIME_OPTIMIZER = "the original is wrong with ONNX Runtime's optimizations on"
 
 
 class Fault(Exception):
@@ -28,10 +32,10 @@ class Fault(Exception):
 
 def optimize(data, *options):
     """The optimized model's bytes, and how often each rule fired."""
-    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-        path = Path(file.name)
-        path.write_bytes(data)
-        command = [REGRAFT, "optimize", path, path, "--verify", "--quiet", "--trace", *options]
+    with tempfile.TemporaryDirectory() as folder:
+        source, path = Path(folder, "in.onnx"), Path(folder, "out.onnx")
+        source.write_bytes(data)
+        command = [REGRAFT, "optimize", source, path, "--verify", "--quiet", "--trace", *options]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             raise Fault("fails", f"status {done.returncode}: {done.stderr[-300:]}")
@@ -48,24 +52,28 @@ def check_form(before, after):
         onnx.checker.check_model(after, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         raise Fault("invalid", error) from None
-    if offered_inputs(after) != offered_inputs(before) or after.graph.output != before.graph.output:
-        raise Fault("interface")
+    try:
+        assert offered_inputs(after) == offered_inputs(before)
+        assert_same_outputs(before, after)
+    except (AssertionError, ValueError):
+        raise Fault("interface") from None
     if after.ir_version != before.ir_version or any(
         o not in before.opset_import for o in after.opset_import
     ):
         raise Fault("versions")
 
 
-def check_shapes(model, feed, result):
-    """Every declared dim agrees with the run, and dims of one name have one size."""
-    sizes, arrays = {}, feed | result
-    for value in [*model.graph.input, *model.graph.value_info]:
+def check_shapes(original, model, feed, result):
+    """Every dim that Regraft declares agrees with the run, and dims of one name have one size."""
+    sizes, arrays, vague = {}, feed | result, {"", *repeated_names(model)}
+    inferred = [value for value in model.graph.value_info if value not in original.graph.value_info]
+    for value in [*model.graph.input, *inferred, *model.graph.output]:
         array, tensor = arrays.get(value.name), value.type.tensor_type
         if not isinstance(array, np.ndarray) or not tensor.HasField("shape"):
             continue
         declared = [
             sizes.setdefault(dim.dim_param, size)
-            if dim.dim_param
+            if dim.dim_param not in vague
             else dim.dim_value
             if dim.HasField("dim_value") and dim.dim_value >= 0
             else size
@@ -89,87 +97,173 @@ def with_typed_values_as_outputs(model):
     return exposed
 
 
-def has_halves(model):
-    """ONNX Runtime computes runs of float16 ops in float, so rounding varies with the graph."""
-    graphs = list(all_graphs(onnx.shape_inference.infer_shapes(model).graph))
-    codes = [
-        v.type.tensor_type.elem_type for g in graphs for v in [*g.input, *g.value_info, *g.output]
-    ]
-    codes += [
-        a.i for f in model.functions for node in f.node for a in node.attribute if a.name == "to"
-    ]
-    return onnx.TensorProto.FLOAT16 in codes + [t.data_type for g in graphs for t in g.initializer]
+def with_outputs(model, names):
+    part = copy(model)
+    del part.graph.output[:]
+    part.graph.output.extend(value for value in model.graph.output if value.name in names)
+    prune(part)
+    return part
 
 
-def same_bits(actual, expected):
-    """NaNs may differ in their payloads."""
-    if actual.shape != expected.shape or distance(actual, expected).any():
-        return False
-    return actual.dtype.kind != "f" or np.all(
-        (np.signbit(actual) == np.signbit(expected)) | np.isnan(actual)
-    )
+class Scenario:
+    """The original's run on one feed, and the judge of a result's.
+
+    The methods that judge an output return the excuses that it needs, or None if it is wrong.
+    """
+
+    def __init__(self, model, feed, expected, optimizing):
+        self.model, self.feed, self.expected = model, feed, expected
+        self.optimizing = optimizing  # the run with ONNX Runtime's optimizations on
+        self.rounding = Rounding(model, feed)
+        self.has_float16 = any(
+            getattr(a, "dtype", None) == "float16" for a in (feed | expected).values()
+        )
+
+    @functools.cached_property
+    def traced(self):
+        return causes.trace(self.model, self.feed)
+
+    def causes(self, name):
+        return self.traced[name].causes if self.traced else frozenset()
+
+    def undefined(self):
+        """The causes of each output that is undefined."""
+        found = {name: causes.undefined_causes(value) for name, value in self.traced.items()}
+        return {name: reasons for name, reasons in found.items() if reasons}
+
+    def misoptimized(self):
+        """The outputs that ONNX Runtime's optimizations ruin once no other output is in the way."""
+        found = {}
+        for name in self.expected:
+            (alone,) = run(with_outputs(self.model, [name]), [self.feed], optimizing=True)
+            if not ran(alone) or self.judge(name, alone[name]) is None:
+                found[name] = {RUNTIME_OPTIMIZER}
+        return found
+
+    def unjudged(self, name):
+        """The excuses of an output that has no one right value."""
+        return self.undefined().get(name) or self.causes(name) & {causes.RANDOM} or None
+
+    def judge(self, name, actual):
+        originals = [self.expected[name], *([self.traced[name].data] if self.traced else [])]
+        if any(is_close(actual, original) for original in originals):
+            return set()
+        if not self.rounding.explains(name, actual, originals):
+            return None
+        return {ROUNDING if actual.dtype.kind == "f" else STEP}
+
+    def judge_output(self, name, actual, exact, stepwise):
+        """`stepwise()` traces the result. A whole session can hide a float16 that overflows."""
+        expected, excuses = self.expected[name], set()
+        agrees = (same_bits if exact else is_close)(actual, expected)
+        if agrees and (exact or not self.has_float16):
+            return excuses
+        if unjudged := self.unjudged(name):
+            return excuses if agrees else unjudged
+        if causes.FLOAT16 in self.causes(name) and stepwise():
+            actual, expected = stepwise()[name].data, self.traced[name].data
+            excuses = {causes.FLOAT16} if exact else excuses
+        if same_bits(actual, expected):
+            return excuses
+        unsteady = self.causes(name) & {causes.ZERO_SIGN, causes.POWER}
+        if (unsteady or not exact) and (needed := self.judge(name, actual)) is not None:
+            return excuses | (unsteady if exact else needed)
+        repeats = run(self.model, [self.feed] * 20)
+        if not all(ran(r) and same_bits(r[name], self.expected[name]) for r in repeats):
+            return {UNREPEATABLE}
+        return None
+
+    def judge_optimizing(self, name, actual):
+        if is_close(actual, self.expected[name]) or is_close(actual, self.optimizing[name]):
+            return set()
+        if unjudged := self.unjudged(name):
+            return unjudged
+        if (needed := self.judge(name, actual)) is not None:
+            return needed
+        return {RUNTIME_OPTIMIZER} if self.judge(name, self.optimizing[name]) is None else None
+
+    def fault(self, kind, name, actual):
+        expected = self.expected[name]
+        if actual.shape != expected.shape:
+            return Fault(kind, f"{name} has the shape {actual.shape}, not {expected.shape}")
+        size = np.abs(np.nan_to_num(expected.astype(float))) + 1e-300
+        at = np.argmax(distance(actual, expected) / size)
+        found = f"{name}[{at}] is {actual.flat[at]!s}, not {expected.flat[at]!s}"
+        return Fault(kind, f"{found}, for\n{self.feed}")
+
+    def check(self, after, result, exact):
+        """Raises a Fault, or returns the excuses that `result` needs."""
+        excuses, stepwise = set(), functools.cache(lambda: causes.trace(after, self.feed))
+        if not ran(result):
+            raise Fault("does not run", f"{result}\nfor {self.feed}")
+        for name in self.expected.keys() & result.keys():
+            if (needed := self.judge_output(name, result[name], exact, stepwise)) is None:
+                raise self.fault("not exact" if exact else "wrong", name, result[name])
+            excuses |= needed
+        check_shapes(self.model, after, self.feed, result)
+        return excuses
+
+    def check_optimizing(self, after, result):
+        """The same for a run with ONNX Runtime's optimizations on."""
+        excuses = set()
+        if not ran(self.optimizing):
+            return {RUNTIME_OPTIMIZER}
+        if not ran(result):
+            raise Fault("does not run with optimizations on", f"{result}\nfor {self.feed}")
+        for name, actual in result.items():
+            if (needed := self.judge_optimizing(name, actual)) is None:
+                raise self.fault("wrong with optimizations on", name, actual)
+            excuses |= needed
+        return excuses
 
 
 class Case:
-    """A model and what it computes, in the scenarios where it runs."""
+    """A model, options for Regraft, and what the model computes in the scenarios where it runs."""
 
-    def __init__(self, model):
-        self.model, every = model, all_feeds(model)
-        feeds = [every[scenario] for scenario in listed_scenarios(model)]
-        pairs = [pair for pair in zip(feeds, run(model, feeds), strict=True) if ran(pair[1])]
-        self.feeds, self.expected = [feed for feed, _ in pairs], [result for _, result in pairs]
+    def __init__(self, model, options=()):
+        self.model, self.options, self.excuses = model, options, set()
+        with np.errstate(all="ignore"):
+            feeds = all_feeds(model) + probes(model)
+        runs = zip(feeds, run(model, feeds), run(model, feeds, optimizing=True), strict=True)
+        self.scenarios = [Scenario(model, *parts) for parts in runs if ran(parts[1])]
 
-    def is_random(self, feed, name):
-        if any(re.match("Random|Bernoulli|Multinomial", op) for op in ops(self.model)):
-            return True
-        results = run(self.model, [feed] * 20)
-        return not all(ran(r) and same_bits(r[name], results[0][name]) for r in results)
+    def check_runs(self, after, check, optimizing):
+        """Where a run fails a check and some outputs have an excuse, the others must still pass."""
 
-    def compare(self, feed, name, actual, expected, exact):
-        if same_bits(actual, expected):
-            return
-        halves = has_halves(self.model)
-        if halves or not exact or UNSTEADY & set(ops(self.model)):
-            tolerance = 1e-2 if halves else 1e-4
-            if (
-                actual.shape == expected.shape
-                and not beyond_tolerance(actual, expected, tolerance).any()
-            ):
-                return
-            if noise_explains(self.model, feed, name, actual, expected, tolerance):
-                return
-        if self.is_random(feed, name):
-            return
-        shapes = {key: array.shape for key, array in feed.items()}
-        raise Fault(
-            "not exact" if exact else "wrong",
-            f"{name} for {shapes} is\n{actual!r}, not\n{expected!r}",
-        )
+        def results(model, scenarios):
+            model = model if optimizing else with_typed_values_as_outputs(model)
+            return run(model, [scenario.feed for scenario in scenarios], optimizing)
+
+        for scenario, result in zip(self.scenarios, results(after, self.scenarios), strict=True):
+            try:
+                self.excuses |= check(scenario, after, result)
+            except Fault:
+                excused = (scenario.misoptimized() if optimizing else {}) | scenario.undefined()
+                if not excused:
+                    raise
+                self.excuses.update(*excused.values())
+                if others := scenario.expected.keys() - excused.keys():
+                    part = with_outputs(after, others)
+                    self.excuses |= check(scenario, part, *results(part, [scenario]))
 
     def check_result(self, data, exact):
         after = onnx.load_from_string(data)
         check_form(self.model, after)
-        results = run(with_typed_values_as_outputs(after), self.feeds)
-        for feed, result, expected in zip(self.feeds, results, self.expected, strict=True):
-            if not ran(result):
-                raise Fault(
-                    "does not run", f"{ {key: a.shape for key, a in feed.items()} }: {result}"
-                )
-            for name in expected:
-                self.compare(feed, name, result[name], expected[name], exact)
-            check_shapes(after, feed, result)
+        self.check_runs(after, functools.partial(Scenario.check, exact=exact), optimizing=False)
 
+    @np.errstate(all="ignore")
     def check(self):
         """Raises a Fault, or returns how often each rule fired."""
         data = self.model.SerializeToString()
-        optimized, fired = optimize(data)
-        inlining = ["--inline-functions"] * (len(data) % 2)
-        exact, _ = optimize(data, "--exact", "--region-size", "3", *inlining)
-        with np.errstate(all="ignore"):
-            if exact != optimized:
-                self.check_result(optimized, exact=False)
-            self.check_result(exact, exact=True)
-        again, refired = optimize(optimized)
+        optimized, fired = optimize(data, *self.options)
+        exact, _ = optimize(data, "--exact", "--region-size", "3", *self.options)
+        if exact != optimized:
+            self.check_result(optimized, exact=False)
+        self.check_result(exact, exact=True)
+        self.check_runs(
+            onnx.load_from_string(optimized), Scenario.check_optimizing, optimizing=True
+        )
+        again, refired = optimize(optimized, *self.options)
         if again != optimized:
             raise Fault("not idempotent", dict(refired))
         return fired

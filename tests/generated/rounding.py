@@ -1,73 +1,125 @@
-"""Tells a wrong result from one that differs only because rounding did.
+"""Tells a wrong result from one that is about as accurate as the original, element by element.
 
-A Floor, a comparison or a division by almost nothing turns a last bit into any difference at all.
-So when results differ, the original is run again with noise on every float, and an element is
-excused if the noise alone moves it about as far.
+The truth is the original computed in double. It is computed again with noise wherever the original
+rounds, and an element may be as far from the truth as a small multiple of what the noise does.
+Inputs and constants are exact, so `x - mean` has no error where the two are equal.
+
+A value is *strict* if only elementwise ops and moves lie between it and the inputs. A step, such
+as a Floor or a comparison, reads a strict value as the original computes it, without noise: Regraft
+promises to keep every bit there.
 """
 
+import contextlib
+
 import numpy as np
-import onnx
-import onnx.inliner
-from onnx import TensorProto, helper, numpy_helper
 
-from generated.running import all_graphs, copy, ran, run
+from generated.stepwise import Stuck, Value, is_float, run_stepwise
 
-# Relative noise, and an absolute noise that gives a zero either sign.
-NOISE = {
-    TensorProto.FLOAT: (1e-6, 1e-30),
-    TensorProto.DOUBLE: (1e-6, 1e-30),
-    TensorProto.FLOAT16: (2e-3, 2e-7),
-}
-NOISY_RUNS = 24
+NOISE = {2: 6, 4: 16, 8: 16}  # in roundings, by the bytes of a float: a float16 has few to spare
+MARGIN = 2  # times the farthest that the noise has moved an element
+NOISY_RUNS = 48
 
 
-def noise_nodes(clean, name, dtype, pitch):
-    """Nodes for `name = clean * (1 + a little) + almost nothing`.
+def words(text):
+    return set(text.split())
 
-    The noise is a rapid wave over the value and the input `phase`, since not every opset has
-    random ops in ONNX Runtime.
+
+STEPS = words("""Floor Ceil Round Sign Equal Less Greater LessOrEqual GreaterOrEqual Range""")
+EXACT = words("""Identity Dropout Cast Neg Abs Relu Clip Min Max Where Reshape Flatten Squeeze
+    Unsqueeze Transpose Slice Gather GatherElements GatherND Concat Split Expand Tile Pad Trilu
+    DepthToSpace SpaceToDepth MaxPool GlobalMaxPool ReduceMax ReduceMin ArgMax ArgMin TopK Hardmax
+    Shape Size IsNaN IsInf NonZero""")
+# Approximations, whose error is that of a result near 1.
+SATURATING = words("Sigmoid Tanh Erf Softplus Elu Selu Celu Sin Cos")
+ELEMENTWISE = SATURATING | words(
+    "Add Sub Mul Div Reciprocal Sqrt Exp Log LeakyRelu PRelu CastLike Mod"
+)
+# Any other op takes several steps inside, which noise on its operands stands for. In these, the
+# operands after the first decide the shape.
+RESIZING = words("Resize Upsample OneHot")
+
+
+def widened(data):
+    return data.astype(float) if is_float(data) else data
+
+
+def in_double(call, operands):
+    """In float, if ONNX Runtime has no kernel for double."""
+    with contextlib.suppress(Stuck):
+        return call(operands)
+    return call([data.astype(np.float32) if is_float(data) else data for data in operands])
+
+
+def ramp_top(call, operands):
+    """The upper bound of a clip such as `relu6`, or 0.
+
+    Such a clip may become a HardSigmoid, and then has the error of a result at its bound.
     """
-    nodes = []
-
-    def op(op, *operands, **attributes):
-        nodes.append(helper.make_node(op, operands, [f"{name}/{len(nodes)}"], **attributes))
-        return nodes[-1].output[0]
-
-    def number(value):
-        return op("Constant", value=numpy_helper.from_array(np.float32(value)))
-
-    relative, absolute = NOISE[dtype]
-    bounded = op("Tanh", op("Mul", op("Cast", clean, to=TensorProto.FLOAT), number(0.01)))
-    wave = op("Sin", op("Mul", op("Add", op("Mul", bounded, number(1e3)), "phase"), number(pitch)))
-    scale = op("Cast", op("Add", op("Mul", wave, number(relative)), number(1)), to=dtype)
-    op("Add", op("Mul", clean, scale), op("Cast", op("Mul", wave, number(absolute)), to=dtype))
-    nodes[-1].output[0] = name
-    return nodes
+    place = 2 if call.op == "Clip" else 1
+    top = operands[place].data if place < len(operands) else call.attributes.get("max")
+    return float(np.ravel(top)[0]) if top is not None and np.size(top) == 1 and 0 < top < 16 else 0
 
 
-def with_noise(model):
-    noisy = onnx.inliner.inline_local_functions(model) if model.functions else model
-    noisy = onnx.shape_inference.infer_shapes(noisy)
-    for graph in reversed(list(all_graphs(noisy.graph))):
-        dtypes = {v.name: v.type.tensor_type.elem_type for v in [*graph.value_info, *graph.output]}
-        nodes = []
-        for node in map(copy, graph.node):
-            nodes.append(node)
-            for place, name in enumerate(node.output):
-                if dtypes.get(name) in NOISE and node.op_type != "Constant":
-                    node.output[place] = f"{name}/clean"
-                    nodes += noise_nodes(node.output[place], name, dtypes[name], 1 + len(nodes))
-        del graph.node[:]
-        graph.node.extend(nodes)
-    noisy.graph.input.append(helper.make_tensor_value_info("phase", TensorProto.FLOAT, []))
-    return noisy
+class Noisy:
+    """Applies calls in double. Without a random generator, it adds no noise."""
 
+    def __init__(self, rng=None):
+        self.rng = rng
 
-def shaken(rng, array):
-    if array.dtype.kind != "f":
-        return array
-    relative, _ = NOISE[helper.np_dtype_to_tensor_dtype(array.dtype)]
-    return np.asarray(array * rng.uniform(1 - relative, 1 + relative, array.shape), array.dtype)
+    def shaken(self, wide, dtype, least_size=0):
+        """`wide` after an error of a few roundings to `dtype`, which has a limited range."""
+        if self.rng is None:
+            return wide
+        limits = np.finfo(dtype)
+        size = np.maximum(np.abs(wide), max(least_size, float(limits.smallest_normal)))
+        error = (
+            self.rng.uniform(-1, 1, wide.shape)
+            * NOISE[dtype.itemsize]
+            * float(limits.eps / 2)
+            * size
+        )
+        moved = np.where(
+            np.isfinite(wide) & (np.maximum(np.abs(wide), least_size) > 0), wide + error, wide
+        )
+        return np.where(np.abs(moved) > float(limits.max), moved * np.inf, moved)
+
+    def with_any_zeros(self, array):
+        """A rewrite may change the sign of a zero."""
+        if self.rng is None or array.all():
+            return array
+        return np.where((array == 0) & (self.rng.random(array.shape) < 0.5), -array, array)
+
+    def __call__(self, call, operands):
+        own = call([value.data for value in operands])
+        floats = [value for value in operands if is_float(value.data)]
+        is_strict = all(value.is_strict for value in floats)
+        is_step = call.op in STEPS or (call.op.startswith("Cast") and not is_float(own[0]))
+        if not floats or (is_step and is_strict):
+            return [Value(self.with_any_zeros(a) if is_step and is_float(a) else a) for a in own]
+        is_exact = is_step or call.op in EXACT
+        is_simple = is_exact or call.op in ELEMENTWISE
+        wide = [widened(value.data) if value.wide is None else value.wide for value in operands]
+        for place, value in enumerate(operands[: 1 if call.op in RESIZING else None]):
+            if is_float(value.data) and not is_simple:
+                wide[place] = self.shaken(wide[place], value.data.dtype)
+        if call.op in ("Clip", "Min") and (top := ramp_top(call, operands)):
+            wide[0] = self.shaken(wide[0], operands[0].data.dtype, top)
+        try:
+            results = in_double(call, wide)
+        except Stuck:
+            results = own
+        values = []
+        for data, result in zip(own, map(widened, results), strict=True):
+            if not is_float(data):
+                values.append(Value(data if isinstance(data, list) else result))
+                continue
+            if not is_exact:
+                result = self.shaken(result, data.dtype, call.op in SATURATING)
+            if not (is_strict and is_simple):
+                data = result.astype(data.dtype)
+            data, result = self.with_any_zeros(data), self.with_any_zeros(result)
+            values.append(Value(data, wide=result, is_strict=is_step or (is_strict and is_simple)))
+        return values
 
 
 def distance(a, b):
@@ -78,23 +130,62 @@ def distance(a, b):
     return np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.where(np.isnan(gap), np.inf, gap))
 
 
-def beyond_tolerance(actual, expected, tolerance):
-    size = np.abs(np.nan_to_num(expected, posinf=0, neginf=0)) if expected.dtype.kind == "f" else 0
-    return distance(actual, expected) > tolerance * (0.1 + np.asarray(size, float))
-
-
-def noise_explains(model, feed, name, actual, expected, tolerance):
-    rng = np.random.default_rng(0)
-    feeds = [{key: shaken(rng, array) for key, array in feed.items()} for _ in range(NOISY_RUNS)]
-    results = run(
-        with_noise(model), [f | {"phase": np.array(100 * rng.random(), np.float32)} for f in feeds]
-    )
-    if not any(map(ran, results)):
-        return False
-    if not all(ran(result) and result[name].shape == expected.shape for result in results):
-        return True
+def same_bits(actual, expected):
+    """NaNs may differ in their payloads."""
     if actual.shape != expected.shape:
         return False
-    spread = np.max([distance(result[name], expected) for result in results], axis=0)
-    unexplained = distance(actual, expected) > 10 * spread
-    return not np.any(unexplained & beyond_tolerance(actual, expected, tolerance))
+    if actual.dtype.kind != "f":
+        return np.array_equal(actual, expected)
+    return actual.tobytes() == expected.tobytes() or (
+        np.array_equal(actual, expected, equal_nan=True)
+        and np.all((np.signbit(actual) == np.signbit(expected)) | np.isnan(actual))
+    )
+
+
+def differing(actual, expected):
+    """The elements that differ by more than two units of the last place."""
+    if actual.dtype.kind != "f":
+        return actual != expected
+    size = np.abs(np.where(np.isfinite(expected), expected, 0), dtype=float)
+    return distance(actual, expected) > 2 * float(np.finfo(actual.dtype).eps) * size
+
+
+def is_close(actual, expected):
+    if actual.shape != expected.shape:
+        return False
+    return actual.tobytes() == expected.tobytes() or not differing(actual, expected).any()
+
+
+class Rounding:
+    """What rounding can do to a model's outputs for one feed. Runs are made as they are needed."""
+
+    def __init__(self, model, feed):
+        self.model, self.feed, self.runs = model, feed, []
+
+    def outputs(self, name):
+        """The truth, and then the noisy results."""
+        for seed in range(1 + NOISY_RUNS):
+            if seed == len(self.runs):
+                noisy = Noisy(np.random.default_rng(seed) if seed else None)
+                self.runs.append(run_stepwise(self.model, self.feed, noisy))
+            if self.runs[seed]:
+                value = self.runs[seed][name]
+                yield value.data if value.wide is None else value.wide
+
+    def explains(self, name, actual, originals):
+        """Whether `actual` is right. `originals` are the original's results in its own dtypes."""
+        if actual.shape != originals[0].shape:
+            return any(array.shape != originals[0].shape for array in self.outputs(name))
+        outputs = self.outputs(name)
+        truth = next(outputs, originals[0])
+        if truth.shape != actual.shape:
+            return True
+        error, open_ = distance(actual, truth), differing(actual, originals[0])
+        for samples in originals, outputs:
+            for sample in samples:
+                if sample.shape != truth.shape:
+                    return True
+                open_ &= error > MARGIN * distance(sample, truth)
+                if not open_.any():
+                    return True
+        return False

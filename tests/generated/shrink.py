@@ -3,29 +3,17 @@
 import onnx
 import onnx.inliner
 
+from generated.feeds import all_feeds
 from generated.oracle import Case, Fault
-from generated.running import all_feeds, complete, copy, declare, produced, ran, run, set_outputs
-from generated.undefined import strike_undefined
+from generated.running import complete, copy, declare, keep, produced, prune, ran, run, set_outputs
 from harness import all_nodes, ops
 
 
-def keep(items, wanted):
-    kept = [copy(item) for item in items if wanted(item)]
-    del items[:]
-    items.extend(kept)
-
-
-def prune(model):
-    graph = model.graph
-    live = {value.name for value in graph.output}
-    for node in reversed(graph.node):
-        if live.intersection(node.output):
-            live.update(
-                n for inner in all_nodes(onnx.GraphProto(node=[node])) for n in inner.input if n
-            )
-    keep(graph.node, lambda node: live.intersection(node.output))
-    keep(graph.input, lambda value: value.name in live)
-    keep(graph.initializer, lambda tensor: tensor.name in live)
+def drop_unused(model):
+    live = prune(model)
+    keep(model.graph.input, lambda value: value.name in live)
+    keep(model.graph.initializer, lambda tensor: tensor.name in live)
+    keep(model.graph.value_info, lambda value: value.name in live)
 
 
 def without(model, at, replacement):
@@ -72,9 +60,9 @@ def simpler(model):
             yield trial
 
 
-def fault_of(model):
+def fault_of(model, options=()):
     try:
-        Case(model).check()
+        Case(model, options).check()
     except Fault as fault:
         return fault
     return None
@@ -84,12 +72,12 @@ def bulk(model):
     return len(model.functions), ops(model).total(), len(model.graph.output)
 
 
-def shrink(model, fault):
+def shrink(model, fault, options=()):
     """The smallest model found, and its fault."""
     for trial in simpler(model):
-        prune(trial)
-        if bulk(trial) >= bulk(model) or not complete(trial) or not strike_undefined(trial):
+        drop_unused(trial)
+        if bulk(trial) >= bulk(model) or not complete(trial):
             continue
-        if (found := fault_of(trial)) and found.kind == fault.kind:
-            return shrink(trial, found)
+        if (found := fault_of(trial, options)) and found.kind == fault.kind:
+            return shrink(trial, found, options)
     return model, fault

@@ -33,6 +33,8 @@ BINARY = {
     "u": ARITHMETIC + " Mod BitwiseXor",
     "b": "And Or Xor Equal",
 }
+AFFINE = ["Add", "Sub", "Mul", "Mul", "Div", "Div"]
+EVERYDAY = [0.1, 0.3, 0.7, 3, 3.3, 6, 7, 7.1, 10, 21, 224, 255, 256]
 REDUCTIONS = "ReduceSum ReduceSum ReduceMean ReduceMean ReduceMax ReduceMin ReduceProd ReduceL2"
 
 
@@ -82,6 +84,34 @@ def scale(d):
     )
 
 
+def channel_constant(d, x):
+    """A scalar, or a constant along one axis of `x`."""
+    axes = [axis for axis, size in enumerate(x.dims) if size]
+    axis = d.rng.choice(axes) if axes and d.chance(0.7) else None
+    return d.weights(x.dtype, [] if axis is None else [x.dims[axis]] + [1] * (x.rank - 1 - axis))
+
+
+def affine(d):
+    """A few terms and factors in a row, as in a standardization."""
+    y = x = d.input(d.choose("float32", "float32", "float16")) if d.chance(0.4) else d.pick("f")
+    for op in d.choose(["Sub", "Div"], d.rng.choices(AFFINE, k=d.rng.randint(1, 3))):
+        y = d.op(op, y, channel_constant(d, x))
+
+
+def staircase(d):
+    """Arithmetic with everyday numbers, whose last bit decides a whole number."""
+    x = d.pick("fi")
+    dtype = x.dtype if x.dtype.kind == "f" else np.dtype("float32")
+    y = x if x.dtype == dtype else d.op("Cast", x, to=type_code(dtype))
+    for op in d.rng.choices(AFFINE, k=d.rng.randint(2, 3)):
+        y = d.op(op, y, dtype.type(d.rng.choice(EVERYDAY)))
+    if d.chance(0.3):
+        d.op(one_of(d, "Less Greater Equal"), y, dtype.type(d.rng.choice(EVERYDAY)))
+    else:
+        y = d.op(one_of(d, "Floor Ceil Round Identity"), y)
+        d.op("Cast", y, to=type_code(d.choose("int64", "int32")))
+
+
 def where(d):
     x = d.pick()
     d.op("Where", partner(d, x, np.dtype(bool)), *d.rng.sample([x, partner(d, x)], 2))
@@ -92,7 +122,8 @@ def cast(d):
     y = d.op("Cast", x, to=type_code(d.choose(*DTYPES)))
     if d.chance(0.2):
         d.op("CastLike", y, d.pick())
-    elif d.chance(0.4):
+    elif d.chance(0.5):
+        y = d.op(one_of(d, "Flatten Transpose"), y) if d.chance(0.4) else y
         d.op("Cast", y, to=type_code(x.dtype))
 
 
@@ -327,8 +358,31 @@ def size_expression(d, depth=2):
     if kind == 8:
         return d.op(one_of(d, "Neg Abs Sign"), a)
     real = d.op("Cast", a, to=type_code("float32"))
-    scaled = d.op(one_of(d, "Mul Div"), real, np.float32(d.choose(0.5, 2, 4)))
-    return d.op("Cast", d.op(one_of(d, "Floor Ceil Identity"), scaled), to=type_code("int64"))
+    if d.chance(0.5):
+        real = d.op(one_of(d, "Mul Div"), real, np.float32(d.choose(0.5, 2, 4)))
+    else:  # A ratio that is whole, or half of a whole.
+        unit = d.rng.choice(EVERYDAY)
+        real = d.op("Div", real, np.float32(unit))
+        real = d.op("Mul", real, np.float32(unit * d.choose(0.5, 1, 1.5, 3)))
+    return d.op("Cast", d.op(one_of(d, "Floor Ceil Identity"), real), to=type_code("int64"))
+
+
+def narrow_size(d):
+    """Arithmetic on sizes in a type that wraps."""
+    dtype = np.dtype(d.choose("int32", "int32", "int8", "uint8"))
+    narrow = d.op("Cast", size_expression(d, 1), to=type_code(dtype))
+    wrapped = d.op(one_of(d, "Mul Mul Add"), narrow, dtype.type(np.iinfo(dtype).max // 10 * 9))
+    d.op(one_of(d, "Mod Div Greater Min"), wrapped, dtype.type(d.choose(2, 10, 100)))
+
+
+def gather_range(d):
+    """Indices from a Range, as exporters write a flip or a strided selection."""
+    x = d.pick(rank=1)
+    axis = d.axis(x.rank)
+    size = d.op("Squeeze", dim_of(d, x, axis))
+    bounds = d.choose((0, size, d.choose(1, 2)), (d.op("Sub", size, 1), -1, -1))
+    indices = d.op("Range", *bounds)
+    d.op("Gather", x, d.op("Reshape", indices, [-1]) if d.chance(0.7) else indices, axis=axis)
 
 
 def shape_arithmetic(d):
@@ -411,5 +465,8 @@ THEMES = [
     [shape_arithmetic, computed_reshape, computed_reshape, computed_size, computed_size, binary],
     [conv, conv, scale, pool, pad, norm, binary, binary, clip, quantize],
     [matmul, matmul, binary, binary, transpose, norm, reshape, reduce, along_axis],
+    [affine, affine, affine, matmul, conv, norm, unary, clip, staircase],
+    [affine, affine, matmul, conv, norm],
+    [shape_arithmetic, narrow_size, gather_range, staircase, staircase, cast, computed_size],
 ]
 STEPS = [constant, new_input, *dict.fromkeys(step for theme in THEMES for step in theme)]

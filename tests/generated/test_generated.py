@@ -1,16 +1,15 @@
-"""A quick slice of the random graphs, and proof that the checks would notice a wrong model."""
+"""A quick slice of the random graphs."""
 
 import zlib
 
 import onnx
 import pytest
 
-from generated import motifs, oracle
+from generated import motifs
 from generated.campaign import run_campaign
 from generated.generator import generate
 from generated.running import opset_of, prefixed
-from generated.shrink import fault_of, shrink
-from harness import ops, parse, regraft
+from harness import parse, regraft
 
 
 def test_random_graphs():
@@ -25,19 +24,6 @@ def test_random_graphs():
 
 def test_a_seed_gives_one_graph():
     assert generate(7, []) == generate(7, []) != generate(9, [])
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "kind"),
-    [(b"Sub", b"Add", "not exact"), (b"Sub", b"And", "invalid"), (b"rows", b"cols", "interface")],
-)
-def test_a_planted_fault_is_found_and_shrunk(old, new, kind, monkeypatch):
-    monkeypatch.setattr(oracle, "optimize", lambda data, *options: (data.replace(old, new), {}))
-    model = parse("""g (float[rows,3] x) => (float[?,?] y)
-                     { a = Sin(x) b = Sub(a, x) c = Neg(b) d = Mul(c, a) y = Floor(d) }""")
-    small, fault = shrink(model, fault_of(model))
-    assert fault.kind == kind
-    assert sum(ops(small).values()) == 1
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,82 @@
+"""Why ONNX Runtime may be no judge of a value.
+
+A cause arises at one node in one run, and belongs to the values that are computed from that node.
+No other value is excused by it.
+"""
+
+import re
+
+import numpy as np
+
+from generated.stepwise import Value, is_float, run_stepwise
+
+RANDOM = "random op"
+FLOAT16 = "float16 not rounded between ops"
+ZERO_SIGN = "sign of a zero from Where, Min or Max"
+POWER = "last bit of Pow"
+UNDEFINED = "undefined: "
+
+RANKING = "MaxPool|GlobalMaxPool|ReduceMax|ReduceMin|ArgMax|ArgMin|TopK|Hardmax"
+
+
+def undefined_by(call, operands, results):
+    """Why the standard gives this call no meaning, or another one than ONNX Runtime does."""
+    op, x = call.op, operands[0]
+    if not isinstance(x, np.ndarray):
+        return None
+    if op in ("Cast", "CastLike") and is_float(x) and results[0].dtype.kind in "iu":
+        return np.any(np.trunc(x) != results[0]) and "Cast to an integer that is too narrow"
+    if op == "Slice" and len(operands) > 4 and operands[4] is not None:
+        greatest = np.isin(operands[2], [2**31 - 1, 2**63 - 1])  # It takes these for the least.
+        return np.any(greatest & (operands[4] < 0)) and "Slice backwards to the greatest end"
+    if op == "Pad":  # The standard lets a Conv or pool pad an empty image itself, but it does not.
+        return 0 in x.shape[2:] and 0 not in results[0].shape[2:] and "Pad of an empty image"
+    if op == "Conv":  # Some of its kernels multiply the padding, and some skip it.
+        return not np.isfinite(operands[1]).all() and "Conv with a weight that is not finite"
+    if re.fullmatch(RANKING, op):
+        return is_float(x) and np.isnan(x).any() and "rank of a NaN"
+    if op == "Reshape" and call.attributes.get("allowzero"):
+        return {0, -1} <= set(operands[1].flat) and "Reshape to both 0 and -1"
+    if op in ("PRelu", "LayerNormalization", "RMSNormalization"):
+        return results[0].shape != x.shape and "parameter larger than its operand"
+    if op in ("Squeeze", "Unsqueeze", "Slice") and call.opset < 11:
+        axes = call.attributes.get("axes", [])
+        is_misread = op == "Squeeze" and axes != sorted(axes)  # by the checker
+        return (min(axes, default=0) < 0 or is_misread) and "negative or unsorted axes"
+    if op == "BatchNormalization":  # It overwrites the statistics that it was given.
+        return len(results) > 1 and "BatchNormalization in training"
+    if op == "CenterCropPad":
+        return operands[1].size != len(call.attributes.get("axes", x.shape)) and op
+    return None
+
+
+def arising(call, operands, results):
+    """The causes that arise at this call."""
+    is_training = call.op == "Dropout" and len(operands) > 2 and operands[2]
+    if is_training or re.match("Random|Bernoulli|Multinomial", call.op):
+        yield RANDOM
+    if any(is_float(data) and data.dtype == np.float16 for data in [*operands, *results]):
+        yield FLOAT16
+    # The next two depend on the operands' shapes.
+    if call.op in ("Where", "Min", "Max") and is_float(results[0]) and not results[0].all():
+        yield ZERO_SIGN
+    if call.op == "Pow" and is_float(results[0]):
+        yield POWER
+    if operands and (reason := undefined_by(call, operands, results)):
+        yield UNDEFINED + reason
+
+
+def trace(model, feed):
+    """The outputs' Values with their causes, or none if the model cannot be run node by node."""
+
+    def apply(call, operands):
+        arrays = [value.data for value in operands]
+        results = call(arrays)
+        causes = frozenset(arising(call, arrays, results)).union(*(v.causes for v in operands))
+        return [Value(data, causes) for data in results]
+
+    return run_stepwise(model, feed, apply) or {}
+
+
+def undefined_causes(value):
+    return {cause for cause in value.causes if cause.startswith(UNDEFINED)}
