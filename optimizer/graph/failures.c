@@ -37,16 +37,29 @@ void graph_require_fit(Worker *worker, const Graph *graph)
     }
 }
 
-/* The shape of a scalar, whose length no tool can foresee: it comes from a random number between 0
- * and 0, and nothing folds those. A tensor that is expanded to it stays as it is. */
+/* A float[1] that holds 0, from a random op. ONNX Runtime has no RandomUniform from opset 22 on, so
+ * there a Dropout in training gives it. */
+static Value build_random_zero(Builder *builder)
+{
+    static const int64_t one = 1;
+    static const float zero = 0;
+    const Attribute range[] = {{STR("high"), ATTRIBUTE_FLOAT, 1, .floats = &zero},
+                               {STR("shape"), ATTRIBUTE_INTS, 1, .ints = &one}};
+    if (opsets_version(builder_dialect(builder)->opsets, STR("")) < 22)
+        return build_op(builder, "RandomUniform", NULL, 0, range, COUNT_OF(range));
+    Tensor zeros = {DTYPE_FLOAT, .rank = 1, .dims = &one, .data = &zero, .size = sizeof zero};
+    Value operands[] = {build_constant(builder, constant_copy(builder->worker, &zeros)), NO_VALUE,
+                        build_constant(builder, constant_of_int(builder->worker, DTYPE_BOOL, 1))};
+    return build_op(builder, "Dropout", operands, COUNT_OF(operands), NULL, 0);
+}
+
+/* The shape of a scalar, whose length no tool can foresee: it comes from a random op, and nothing
+ * folds those. A tensor that is expanded to it stays as it is. */
 static Value build_unforeseeable_shape(Builder *builder)
 {
     static const int64_t one = 1, int64 = DTYPE_INT64;
-    static const float zero = 0;
     TensorRecord fill = {.tensor = constant_of_ints(builder->worker, (Ints){&one, 1})->tensor};
-    const Attribute range[] = {{STR("high"), ATTRIBUTE_FLOAT, 1, .floats = &zero},
-                               {STR("shape"), ATTRIBUTE_INTS, 1, .ints = &one}};
-    Value random = build_op(builder, "RandomUniform", NULL, 0, range, COUNT_OF(range));
+    Value random = build_random_zero(builder);
     Value length = build_op(builder, "Cast", &random, 1,
                             &(Attribute){STR("to"), ATTRIBUTE_INT, 1, .ints = &int64}, 1);
     return build_op(builder, "ConstantOfShape", &length, 1,

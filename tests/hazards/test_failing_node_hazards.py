@@ -28,17 +28,20 @@ FAILING = [
 ]
 
 
-def model_of(nodes):
-    return parse(f"""<ir_version: 10, opset_import: ["" : 18, "l" : 1]>
+def model_of(nodes, opset=18):
+    return parse(f"""<ir_version: 10, opset_import: ["" : {opset}, "l" : 1]>
         g (float[n,5] x, bool c) => (float y) <{CONSTANTS}> {{ {nodes} }}
-        <domain: "l", opset_import: ["" : 18]> F (a, b) => (r) {{ t = Sin(a) r = Add(t, b) }}""")
+        <domain: "l", opset_import: ["" : {opset}]>
+        F (a, b) => (r) {{ t = Sin(a) r = Add(t, b) }}""")
 
 
+@pytest.mark.parametrize("opset", [18, 23])
 @pytest.mark.parametrize("nodes", FAILING)
-def test_a_branch_that_a_pin_rules_out_still_loads_and_fails_if_it_runs(nodes):
-    before = model_of(f"""y = If(c)<
+def test_a_branch_that_a_pin_rules_out_still_loads_and_fails_if_it_runs(nodes, opset):
+    text = f"""y = If(c)<
         then_branch = a () => (float s) {{ {nodes} s = ReduceSum<keepdims = 0>(r) }},
-        else_branch = b () => (float q) {{ q = ReduceMax<keepdims = 0>(x) }}>""")
+        else_branch = b () => (float q) {{ q = ReduceMax<keepdims = 0>(x) }}>"""
+    before = model_of(text, opset)
     after = optimize(before, "--dim", "n=3")
     onnx.checker.check_model(after, full_check=True)
     feeds = random_feeds(after) | {"c": np.array(False)}
@@ -48,7 +51,7 @@ def test_a_branch_that_a_pin_rules_out_still_loads_and_fails_if_it_runs(nodes):
         with pytest.raises(Exception, match="ONNXRuntimeError"):
             loaded.run(None, feeds | {"c": np.array(True)})
     assert ops(optimize(after)) == ops(after)
-    assert "RandomUniform" not in ops(optimize(before))
+    assert not {"RandomUniform", "Dropout"} & ops(optimize(before)).keys()
 
 
 @pytest.mark.parametrize("nodes", FAILING)
