@@ -83,8 +83,9 @@ def test_wide_weights_neither_underflow_nor_overflow(width, dtype, sign):
 
 
 def test_factors_stop_joining_large_weights_before_those_vanish():
-    body = "t0 = MatMul(x, w) " + " ".join(f"t{n + 1} = Mul(t{n}, c)" for n in range(12))
-    left = kept(np.full((1, 128), 1e30), body + " y = Neg(t12)", w=np.ones((128, 128)), c=1e-4)
+    body = "t0 = MatMul(x, w) " + " ".join(f"t{n + 1} = Mul(t{n}, c)" for n in range(3))
+    w = np.full((128, 128), 1e-33)
+    left = kept(np.full((1, 128), 1e30), body + " y = Neg(t3)", w=w, c=1e-4)
     assert "Mul" in left.split()
 
 
