@@ -92,4 +92,11 @@ static inline bool ints_equal(Ints a, Ints b)
     return a.count == b.count && (a.count == 0 || !memcmp(a.at, b.at, a.count * sizeof *a.at));
 }
 
+/* For `qsort`. */
+static inline int compare_ints(const void *a, const void *b)
+{
+    int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
+    return (first > second) - (first < second);
+}
+
 #endif

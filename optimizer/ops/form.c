@@ -1,6 +1,7 @@
 #include "optimizer/ops/form.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* The attribute that spells the operand at `position` in this opset, or NULL. */
 static const AttributeSpec *spelling_of(const Op *op, int64_t opset, uint32_t position)
@@ -151,7 +152,13 @@ bool form_can_imply(const Op *op, int64_t opset, uint32_t position, const Type *
     return fits_attribute(spelling_of(op, opset, position), operand->constant);
 }
 
-static Attribute attribute_of_constant(Worker *worker, const AttributeSpec *spec,
+/* Before opset 11, the checker misreads a Squeeze whose axes are not in order. */
+static bool wants_sorted_axes(const Call *call)
+{
+    return call->opset < 11 && call_is(call, "Squeeze");
+}
+
+static Attribute attribute_of_constant(Worker *worker, const Call *call, const AttributeSpec *spec,
                                        const Tensor *tensor)
 {
     Attribute attribute = {str_of(spec->name), spec->kind, (uint32_t)tensor_count(tensor)};
@@ -162,6 +169,8 @@ static Attribute attribute_of_constant(Worker *worker, const AttributeSpec *spec
             element_set_int(DTYPE_INT64, items, index, tensor_int_at(tensor, index));
         else
             element_set_double(DTYPE_FLOAT, items, index, tensor_double_at(tensor, index));
+    if (wants_sorted_axes(call))
+        qsort(items, attribute.count, sizeof(int64_t), compare_ints);
     attribute.ints = items;
     return attribute;
 }
@@ -178,7 +187,7 @@ const OpRecord *form_write(Worker *worker, const Call *call, const Constant *con
         const AttributeSpec *spec = spelling_of(call->op, call->opset, position);
         if (fits_attribute(spec, constants[position]))
             attributes[record->attribute_count++] =
-                attribute_of_constant(worker, spec, &constants[position]->tensor);
+                attribute_of_constant(worker, call, spec, &constants[position]->tensor);
     }
     return record;
 }

@@ -107,3 +107,8 @@ def test_a_sparse_constant():
     sparse = helper.make_sparse_tensor(values, indices, [3])
     before.graph.node[0].attribute.append(helper.make_attribute("sparse_value", sparse))
     checked(before, x=[1, 1, 1], gives=[1, 6, 1])
+
+
+def test_the_checker_misreads_unsorted_axes_of_a_squeeze_before_11():
+    text = "g (float[1,1,1,2,3] x) => (float[?,?] y) { t = Squeeze<axes = [1,0,2]>(x) y = %s }"
+    checked(text % "Transpose<perm = [1,0]>(t)", opset=10)

@@ -45,12 +45,6 @@ static Datum any(Builder *builder, const Argument *arguments)
     return join_all(builder, arguments[0].datum, true);
 }
 
-static int compare_ints(const void *a, const void *b)
-{
-    int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
-    return (first > second) - (first < second);
-}
-
 static Datum sorted(Builder *builder, const Argument *arguments)
 {
     Ints ints = arguments[0].ints;
