@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from layers import left
+from layers import left, model_of
+
+from harness import assert_same_function, ops, optimize
 
 X = "float[N,3,8] x"
 CONSTANTS = {"axes": [-1], "two": 2.0, "one": 1.0, "power": -0.5, "e": 1e-3, "g": (8,), "b": (8,)}
@@ -67,3 +69,23 @@ def test_half_precision_needs_no_casts():
     body = f"d = Cast<to = 1>(x) {DIVISIONS[0]} h = Cast<to = 10>(n) y = Mul(g, h)"
     wide = {"two": np.float32(2), "e": np.float32(1e-3)}
     assert left("float16[N,3,8] x", body, 23, **CONSTANTS | wide) == "RMSNormalization"
+
+
+@pytest.mark.parametrize(
+    ("opset", "channels", "options", "fused"),
+    [
+        (21, 6, ["--enable", "fuse_group_norm"], True),
+        (21, 6, [], False),
+        (20, 6, ["--enable", "fuse_group_norm"], False),
+        (21, 3, ["--enable", "fuse_group_norm"], False),
+    ],
+)
+def test_group_norm_is_made_on_request(opset, channels, options, fused):
+    body = """t = Reshape(x, groups) u = InstanceNormalization(t, ones, zeros) back = Shape(x)
+              n = Reshape(u, back) s = Mul(n, g) y = Add(s, b)"""
+    constants = {"groups": [0, 2, -1], "ones": np.ones(2), "zeros": np.zeros(2)}
+    constants |= {"g": (channels, 1, 1), "b": (channels, 1, 1)}
+    before = model_of(f"float[N,{channels},2,2] x", body, opset, **constants)
+    after = optimize(before, *options)
+    assert (ops(after) == {"GroupNormalization": 1}) == fused
+    assert_same_function(before, after, rtol=2e-4, atol=2e-4)
