@@ -18,6 +18,7 @@ static const regraft_peer_option options[] = {
     {"size-threshold", ONE, "max-growth"},
     {"no-large-tensor", ANY, "max-growth", "1KB"},
     {"save-as-external-data", .means = "external-data"},
+    {"target-opset", ONE, "opset"},
     {"verbose", .means = "trace"},
 
     {"skip-optimization", ANY, "skip", "graph_fusion"},
@@ -42,7 +43,6 @@ static const regraft_peer_option options[] = {
     {"no-shape-infer", ANY, .refusal = "every rewrite is checked against inferred shapes"},
     {"inputs", ANY, .refusal = "Regraft cuts a model only at its outputs"},
     {"dtype", ANY, .refusal = "Regraft keeps a model's types"},
-    {"target-opset", ANY, .refusal = "Regraft keeps a model's opsets"},
     {"enable-optimization", ANY, .refusal = "add rules of your own with --rules"},
     {"initializers-as-non-constants", ANY, .refusal = "protect chosen initializers with --keep"},
     {"external-data-threshold", ANY,

@@ -37,6 +37,7 @@ typedef struct regraft_options {
     regraft_strings keep_float; /* nodes, weights and ops that stay in float */
     const char *quantize;       /* "int8" or "int4": stores large weights in blocks of these */
     uint32_t block_size;        /* weights that share a scale; 0 is 32 */
+    uint32_t opset;             /* convert to this version of the standard opset */
 } regraft_options;
 
 #define REGRAFT_OPTIONS_INIT                                                                       \

@@ -55,7 +55,10 @@ static const struct {
     {IN_TRAINING_ATTRIBUTE, ATTRIBUTE_STRINGS_VALUE, AT_NAME}, /* its xs and zs */
 };
 
-typedef LIST(Str) Names;
+typedef struct Names {
+    LIST(Str) list;
+    bool in_training_nodes;
+} Names;
 
 static void search_bytes(const Reader *reader, Names *names, Str bytes, Place place)
 {
@@ -65,9 +68,10 @@ static void search_bytes(const Reader *reader, Names *names, Str bytes, Place pl
             "its training info has external tensors, which would be left behind; save them inline");
     if (place == AT_NAME) {
         if (bytes.size > 0)
-            LIST_PUSH(reader->worker, *names, bytes);
+            LIST_PUSH(reader->worker, names->list, bytes);
         return;
     }
+    names->in_training_nodes |= place == IN_TRAINING_NODE;
     Reader cursor = reader_within(reader, bytes);
     if (place == IN_TRAINING_GRAPH)
         reader_descend(&cursor, &cursor.graph_depth);
@@ -111,6 +115,7 @@ void onnx_find_pinned(Reader *reader, Model *model)
     search_graph(reader, &names, &model->graph);
     for (uint32_t index = 0; index < model->function_count; index++)
         search_graph(reader, &names, &model->functions[index].body);
-    model->pinned = names.at;
-    model->pinned_count = names.count;
+    model->pinned = names.list.at;
+    model->pinned_count = names.list.count;
+    model->has_training = names.in_training_nodes;
 }

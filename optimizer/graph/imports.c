@@ -14,6 +14,15 @@ static Opsets with_domain(Worker *worker, Opsets opsets, Str domain, int64_t ver
     return (Opsets){more, opsets.count + 1};
 }
 
+Opsets with_standard_opset(Worker *worker, Opsets opsets, int64_t version)
+{
+    Opset *changed = lasting_copy(worker, opsets.at, opsets.count, sizeof *changed);
+    for (uint32_t at = 0; at < opsets.count; at++)
+        if (domain_is_standard(changed[at].domain))
+            changed[at].version = version;
+    return with_domain(worker, (Opsets){changed, opsets.count}, STR(""), version);
+}
+
 typedef struct Comparison {
     int64_t own, wanted;
     bool differs;
@@ -43,11 +52,7 @@ const Model *model_with_one_opset(Worker *worker, const Model *model)
             walk_graphs(&functions[index].body, compare_schemas, &opsets);
         if (opsets.own == wanted || opsets.differs)
             continue;
-        Opset *changed = lasting_copy(worker, imports->at, imports->count, sizeof *changed);
-        for (uint32_t at = 0; at < imports->count; at++)
-            if (domain_is_standard(changed[at].domain))
-                changed[at].version = wanted;
-        *imports = with_domain(worker, (Opsets){changed, imports->count}, STR(""), wanted);
+        *imports = with_standard_opset(worker, *imports, wanted);
     }
     Model *aligned = lasting_copy(worker, model, 1, sizeof *model);
     aligned->functions = functions;

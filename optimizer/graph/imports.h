@@ -4,6 +4,9 @@
 
 #include "optimizer/ops/call.h"
 
+/* The same imports, with the standard domain at this version. */
+Opsets with_standard_opset(Worker *worker, Opsets opsets, int64_t version);
+
 /* A node in a function must have one schema under the function's opset and the model's. So a valid
  * function can import the model's, and then whatever a rewrite puts into it is valid too. */
 const Model *model_with_one_opset(Worker *worker, const Model *model);

@@ -19,5 +19,6 @@ sources += files(
   'merge.c',
   'node.c',
   'place.c',
+  'retarget.c',
   'verify.c',
 )

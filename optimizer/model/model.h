@@ -224,6 +224,7 @@ typedef struct Model {
      * sharding specs) refer to by name. They keep their names, and are never taken as constants. */
     const Str *pinned;
     uint32_t pinned_count;
+    bool has_training; /* among those parts are nodes */
     const Extras *extras;
 } Model;
 

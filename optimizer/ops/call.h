@@ -33,6 +33,7 @@ struct Call {
     const LocalFunction *function; /* if it calls one of the model's own */
     uint32_t first_implied; /* if not 0: its opset spells operands from here on as attributes */
     bool pure, commutative;
+    bool stranded;      /* see `graph_relabel`: only lowerings may match or rebuild it */
     bool may_round;     /* a fold may round otherwise than a runtime would */
     uint64_t name_hash; /* `op_name_hash` of its domain and type */
     Hash hash;          /* stable; blind to the order of attributes and to spelled-out defaults */

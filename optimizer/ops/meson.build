@@ -4,6 +4,7 @@ sources += files(
   'arrays/strided.c',
   'arrays/tiles.c',
   'call.c',
+  'changes.c',
   'control/control.c',
   'control/sequence.c',
   'elementwise/activation.c',

@@ -4,8 +4,8 @@
 
 bool is_local_call(const Builder *builder, const Node *node)
 {
-    if (node->kind != NODE_CALL || !node->call->op || node->scope != builder->scope ||
-        node_input_count(node) < node->call->op->least_operands)
+    if (node->kind != NODE_CALL || !node->call->op || node->call->stranded ||
+        node->scope != builder->scope || node_input_count(node) < node->call->op->least_operands)
         return false;
     const Op *op = node->call->op;
     uint32_t needed = op->most_operands == ANY_COUNT ? node->operand_count : op->least_operands;

@@ -231,7 +231,9 @@ static Value build_with_axis(Move *move, const Node *node, const Value *operands
     Builder *builder = move->builder;
     int64_t axis = call_int(node->call, "axis");
     move_axis(move, &axis);
-    axis += axis < 0 && node->call->opset < 11 ? move->to->rank : 0;
+    axis += axis < 0 && opsets_version(builder_dialect(builder)->opsets, STR("")) < 11
+                ? move->to->rank
+                : 0;
     OpRecord record = node->call->record;
     Attribute *attributes = SCRATCH(builder->worker, Attribute, record.attribute_count + 1);
     uint32_t count = 0;

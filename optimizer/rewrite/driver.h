@@ -2,6 +2,7 @@
 #ifndef REGRAFT_REWRITE_DRIVER_H
 #define REGRAFT_REWRITE_DRIVER_H
 
+#include "optimizer/graph/retarget.h"
 #include "optimizer/rewrite/exactness.h"
 #include "optimizer/rules/builtin.h"
 #include "regraft/optimize.h"
@@ -59,6 +60,8 @@ typedef struct Driver {
     uint64_t input_bytes;  /* of the input's constants */
     uint64_t folded_bytes; /* that folds have put in memory */
     Termination termination;
+    ForeignCount foreign; /* at most so many nodes are not of the opset that was asked for */
+    bool lowers_only_stranded;
     LIST(const char *) notes; /* for the report, in lasting memory */
 } Driver;
 
@@ -86,6 +89,9 @@ void simplify(Worker *worker, Driver *driver);
 /* Applies the rules of a later stage to a simplified graph, and simplifies what they build, until
  * none of them matches. */
 void run_stage_rules(Worker *worker, Driver *driver, RuleStage stage);
+
+/* One round of such rules, and no more. Returns whether any fired. */
+bool run_round(Worker *worker, Driver *driver, RuleStage stage);
 
 /* firing.c */
 

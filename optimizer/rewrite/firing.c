@@ -17,9 +17,31 @@ static bool is_claimed(const Driver *driver, Value root)
     return driver->claimed && driver->claimed[driver->graph->nodes[root].origin];
 }
 
+/* A lowering replaces a foreign node, whatever that costs in rounding and whoever has built it. */
+static Patch *propose_lowering(Worker *worker, const Driver *driver, const Readers *readers,
+                               Value root)
+{
+    const Graph *graph = driver->graph;
+    const StageRules *rules = &driver->stages[STAGE_LOWER];
+    const Node *call = &graph->nodes[root];
+    call = call->kind == NODE_OUTPUT ? &graph->nodes[call->operands[0]] : call;
+    if (!node_is_foreign(graph, call) || (driver->lowers_only_stranded && !call->call->stranded))
+        return NULL;
+    ScratchMark mark = scratch_mark(worker);
+    Builder builder = {.worker = worker, .graph = graph, .scope = call->scope};
+    Rewrite rewrite = {0};
+    bool fires = rule_fires(&rules->own, &builder, readers, root, &rewrite) ||
+                 rule_fires(&rules->builtin, &builder, readers, root, &rewrite);
+    Patch *patch = fires ? patch_new(&builder, &rewrite, &worker->passing) : NULL;
+    scratch_reset(worker, mark);
+    return patch;
+}
+
 Patch *propose(Worker *worker, const Driver *driver, RuleStage stage, const Readers *readers,
                Value root)
 {
+    if (stage == STAGE_LOWER)
+        return propose_lowering(worker, driver, readers, root);
     const Graph *graph = driver->graph;
     const StageRules *rules = &driver->stages[stage];
     ScratchMark mark = scratch_mark(worker);
@@ -106,6 +128,7 @@ bool carry_out(Worker *worker, Driver *driver, const Patch *patch)
     driver->folded_bytes += patch->constant_bytes;
     termination_count(worker, driver, patch);
     graph_apply(worker, driver->graph, patch);
-    exactness_follow(worker, driver->exactness, patch);
+    if (rule->facts->stage != STAGE_LOWER)
+        exactness_follow(worker, driver->exactness, patch);
     return true;
 }

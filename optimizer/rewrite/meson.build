@@ -6,6 +6,7 @@ sources += files(
   'folding.c',
   'growth.c',
   'interface.c',
+  'lowering.c',
   'optimize.c',
   'rounds.c',
   'selection.c',

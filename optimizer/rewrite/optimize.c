@@ -1,4 +1,6 @@
 /* The whole of an optimization, as a list of stages. */
+#include <assert.h>
+
 #include "optimizer/graph/failures.h"
 #include "optimizer/graph/imports.h"
 #include "optimizer/model/functions/inline.h"
@@ -6,6 +8,7 @@
 #include "optimizer/rewrite/census.h"
 #include "optimizer/rewrite/driver.h"
 #include "optimizer/rewrite/interface.h"
+#include "optimizer/rewrite/lowering.h"
 
 /* Takes the model as it was read. Applies the options on its interface. */
 static void prepare(Worker *worker, Driver *driver)
@@ -54,8 +57,19 @@ static void link_model(Worker *worker, Driver *driver)
         graph_require_fit(worker, driver->graph);
 }
 
+static void convert(Worker *worker, Driver *driver)
+{
+    for (const Model *inlined; (inlined = retarget(worker, driver));) {
+        graph_free(driver->graph);
+        driver->model = inlined;
+        link_model(worker, driver);
+    }
+    adapt(worker, driver);
+}
+
 static void emit_model(Worker *worker, Driver *driver)
 {
+    assert(driver->foreign.all == 0);
     passing_free(worker);
     driver->model = graph_emit(worker, driver->graph);
     graph_free(driver->graph);
@@ -97,6 +111,8 @@ static bool may_learn_from_functions(const Driver *driver)
 
 static void relink(Worker *worker, Driver *driver)
 {
+    if (!lower_what_can_be(worker, driver))
+        return;
     emit_model(worker, driver);
     link_model(worker, driver);
     simplify(worker, driver);
@@ -139,11 +155,13 @@ typedef struct Stage {
 static const Stage stages[] = {
     {"prepare", prepare},                         /* the model as it was read */
     {"link", link_model},                         /* its inputs and outputs are final */
+    {"convert", convert, wants_opset},            /* the graph is as the file has it */
     {"once", run_once_rules, wants_once_rules},   /* nothing is folded yet */
     {"simplify", simplify},                       /* every value has a type */
     {"relink", relink, may_learn_from_functions}, /* the functions are simplified */
     {"fuse", fuse, wants_fusions},                /* each computation has one spelling */
     {"spare", settle_spared, spares_any},         /* no new kind of op computes in float */
+    {"lower", lower, wants_opset},                /* no later stage builds an op of another opset */
     {"tidy", tidy, has_bodies},                   /* no rule runs afterwards */
     {"emit", emit_model},                         /* the graph has no edits */
 };

@@ -56,7 +56,8 @@ static bool sweep(Worker *worker, Driver *driver, RuleStage stage)
     Readers readers = needs_readers ? readers_new(worker, graph) : (Readers){0};
     Matching matching = {driver, stage, needs_readers ? &readers : NULL,
                          BLOCK(worker, Patch *, regions)};
-    driver->exactness = exactness_find(worker, graph, driver->exactness);
+    if (stage != STAGE_LOWER)
+        driver->exactness = exactness_find(worker, graph, driver->exactness);
     for_each_region(worker, graph->count, size, match_region, &matching);
     readers_free(readers);
 
@@ -161,4 +162,12 @@ void run_stage_rules(Worker *worker, Driver *driver, RuleStage stage)
     termination_start(driver);
     while (run_rounds(worker, driver, stage))
         simplify_with_types(worker, driver);
+}
+
+bool run_round(Worker *worker, Driver *driver, RuleStage stage)
+{
+    if (driver->termination.is_over || !sweep(worker, driver, stage))
+        return false;
+    finish_round(worker, driver, stage, 0);
+    return true;
 }

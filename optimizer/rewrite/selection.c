@@ -4,10 +4,16 @@
 #include "optimizer/pattern/syntax/lexer.h"
 #include "optimizer/rewrite/driver.h"
 
+/* Lowerings are built in too, but the option `opset` asks for them. */
+static bool is_optimization(const RuleFacts *facts)
+{
+    return facts->builtin && facts->stage != STAGE_LOWER;
+}
+
 static void add_rule(Driver *driver, const Rule *rule, const RuleFacts *facts)
 {
     const regraft_options *options = driver->options;
-    bool enabled = !facts->optional && !(facts->builtin && options->no_builtin) &&
+    bool enabled = !facts->optional && !(is_optimization(facts) && options->no_builtin) &&
                    (facts->exact || !options->exact);
     driver->rules[driver->rule_count++] = (DriverRule){rule, facts, enabled};
 }
@@ -16,7 +22,7 @@ static void add_rule(Driver *driver, const Rule *rule, const RuleFacts *facts)
 static bool goes_by(const DriverRule *rule, Str name)
 {
     return str_equal(name, rule->facts->name) || str_equal(name, rule->facts->topic) ||
-           (rule->rule && rule->facts->builtin && str_is(name, "all_but_fold"));
+           (rule->rule && is_optimization(rule->facts) && str_is(name, "all_but_fold"));
 }
 
 /* Fails if the name is unknown, at its place if a rule file has it. */

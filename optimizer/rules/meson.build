@@ -25,6 +25,7 @@ topics = [
   'gemm',
   'siblings',
   'sequences',
+  'adapters',
 ]
 
 sources += files('topics.c')

@@ -26,6 +26,7 @@ class Options(TypedDict, total=False):
     quantize: str | None
     block_size: int | None
     keep_float: Names | None
+    opset: int | None
     input_shapes: Shapes | None
     dims: Mapping[str, int] | None
     freeze_inputs: bool
@@ -91,6 +92,7 @@ def encode(options: Options) -> tuple[Encoded, int, int]:
         "max_rewrites": count("max_rewrites", options.get("max_rewrites"), 2**63),
         "no_builtin": options.get("no_builtin"),
         "exact": options.get("exact"),
+        "opset": count("opset", options.get("opset")),
         "verify": options.get("verify"),
         "freeze_inputs": options.get("freeze_inputs"),
         "inline_functions": options.get("inline_functions"),

@@ -79,6 +79,7 @@ def simplify(
     input_fill: str = "random",
     providers: Sequence[Any] | None = None,
     output_path: Path | None = None,
+    target_opset_version: int | None = None,
     **others: Any,
 ) -> tuple[ModelProto, bool]:
     """Returns the optimized model, and False if `check_n` runs found that it differs.
@@ -103,6 +104,7 @@ def simplify(
         max_growth=tensor_size_threshold,
         freeze_inputs=not mutable_initializer,
         inline_functions=inline_functions,
+        opset=target_opset_version,
     )
     check = check_n > 0 and Check(
         input_data,

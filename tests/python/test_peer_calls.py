@@ -88,7 +88,6 @@ def test_a_failed_check_is_returned_and_saves_nothing(small, tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("function", "options"),
     [
-        (regraft.simplify, {"target_opset_version": 17}),
         (regraft.simplify, {"skip_shape_inference": True}),
         (regraft.simplify, {"initializers_as_constants": False}),
         (regraft.simplify, {"skipped_optimizers": ["eliminate_deadend"]}),

@@ -328,7 +328,7 @@ static void copy_nodes(Inliner *inliner, const CallSite *site, const GraphRecord
     }
 }
 
-static const Model *inline_calls(Worker *worker, const Model *model, const Str *only_domain)
+const Model *model_inline_chosen(Worker *worker, const Model *model, const bool *chosen)
 {
     if (model->function_count == 0)
         return model;
@@ -338,8 +338,8 @@ static const Model *inline_calls(Worker *worker, const Model *model, const Str *
     check_expansion(worker, model, inliner.functions);
     for (uint32_t at = 0; at < model->opsets.count; at++)
         LIST_PUSH(worker, inliner.opsets, model->opsets.at[at]);
-    for (uint32_t at = 0; only_domain && at < model->function_count; at++)
-        if (!domain_equal(model->functions[at].domain, *only_domain))
+    for (uint32_t at = 0; chosen && at < model->function_count; at++)
+        if (!chosen[at])
             inliner.verdicts[at] = STAYS;
     walk_graphs(&model->graph, take_names, &inliner);
 
@@ -353,10 +353,13 @@ static const Model *inline_calls(Worker *worker, const Model *model, const Str *
 
 const Model *model_inline_functions(Worker *worker, const Model *model)
 {
-    return inline_calls(worker, model, NULL);
+    return model_inline_chosen(worker, model, NULL);
 }
 
 const Model *model_inline_domain(Worker *worker, const Model *model, Str domain)
 {
-    return inline_calls(worker, model, &domain);
+    bool *chosen = NEW(worker, bool, model->function_count);
+    for (uint32_t at = 0; at < model->function_count; at++)
+        chosen[at] = domain_equal(model->functions[at].domain, domain);
+    return model_inline_chosen(worker, model, chosen);
 }

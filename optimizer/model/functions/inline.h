@@ -9,6 +9,9 @@
  * on recursion, and past the limits on nesting and expansion, before anything is copied. */
 const Model *model_inline_functions(Worker *worker, const Model *model);
 
+/* The same for the functions whose item of `chosen` is set, or for all if that is NULL. */
+const Model *model_inline_chosen(Worker *worker, const Model *model, const bool *chosen);
+
 /* The same for the functions of one domain. */
 const Model *model_inline_domain(Worker *worker, const Model *model, Str domain);
 

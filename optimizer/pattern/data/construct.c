@@ -20,7 +20,8 @@ void blueprint_inherit(Worker *worker, Blueprint *blueprint, const Node *call)
     const OpRecord *record = &call->call->record;
     for (uint32_t index = 0; index < record->attribute_count; index++)
         add_setting(worker, blueprint, record->attributes[index].name,
-                    (Datum){DATUM_ATTRIBUTE, .attribute = &record->attributes[index]});
+                    (Datum){DATUM_ATTRIBUTE, .attribute = &record->attributes[index]})
+            ->is_default = call_is_default(call->call, &record->attributes[index]);
     const Op *op = call->call->op;
     for (const AttributeSpec *spec = op ? op->attributes : NULL; spec && spec->name; spec++)
         if (spec->operand && node_input(call, spec->operand) != NO_VALUE)
@@ -140,7 +141,7 @@ static bool apply_setting(Assembly *assembly, const Setting *setting)
         place_operand(assembly, setting, spec);
         return true;
     }
-    if (setting->datum.kind == DATUM_NONE)
+    if (setting->datum.kind == DATUM_NONE || (setting->is_default && assembly->op && !spec))
         return true;
     if (setting->datum.kind != DATUM_ATTRIBUTE && str_is(setting->name, "outputs")) {
         int64_t count;

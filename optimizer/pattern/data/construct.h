@@ -7,7 +7,8 @@
 typedef struct Setting {
     Str name;
     Datum datum;
-    bool inherited; /* it yields to an operand that is given in its place */
+    bool inherited;  /* it yields to an operand that is given in its place */
+    bool is_default; /* inherited, and so left out if the op or its opset lacks it */
     const struct Setting *earlier;
 } Setting;
 

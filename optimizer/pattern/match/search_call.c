@@ -231,7 +231,8 @@ bool match_call(Search *search, const Pattern *pattern, Value value, const Goal 
     Builder *builder = search->frame.builder;
     const Node *node = search_node(search, value), *call = node_producer(builder, node);
     if (!call || !class_has(&wanted->ops, call->call) ||
-        (!call->call->op && search->rule->facts.builtin))
+        (!call->call->op && search->rule->facts.builtin) ||
+        (call->call->stranded && search->rule->facts.stage != STAGE_LOWER))
         return missed(search, MISS_VALUE, pattern, value, (Str){0});
     if (call->scope != search->scope)
         return missed(search, MISS_SCOPE, pattern, value, (Str){0});

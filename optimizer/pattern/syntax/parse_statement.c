@@ -171,7 +171,8 @@ static void parse_examples(Parser *parser, Rule *rule)
     }
 }
 
-static const char *const stage_marks[STAGE_COUNT] = {[STAGE_ONCE] = "once", [STAGE_FUSE] = "fuse"};
+static const char *const stage_marks[STAGE_COUNT] = {
+    [STAGE_ONCE] = "once", [STAGE_FUSE] = "fuse", [STAGE_LOWER] = "lower"};
 
 /* The stage that the current word names, or STAGE_SIMPLIFY. */
 static RuleStage marked_stage(const Lexer *lexer)
@@ -193,7 +194,7 @@ static void parse_marks(Lexer *lexer, RuleFacts *facts)
         else if (lexer_is_word(lexer, STR("optional")))
             facts->optional = true;
         else if (stage == STAGE_SIMPLIFY)
-            lexer_expected(lexer, "'exact', 'optional', 'once', 'fuse' or ':'");
+            lexer_expected(lexer, "'exact', 'optional', 'once', 'fuse', 'lower' or ':'");
         else if (facts->stage != STAGE_SIMPLIFY && facts->stage != stage)
             lexer_fail(lexer, lexer->text.at, "a rule belongs to one stage");
         else

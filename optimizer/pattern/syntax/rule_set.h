@@ -12,6 +12,7 @@ typedef enum RuleStage {
     STAGE_SIBLINGS, /* no mark, built in, several roots: it would hide each from the other rules */
     STAGE_ONCE,
     STAGE_FUSE,
+    STAGE_LOWER,
     STAGE_COUNT
 } RuleStage;
 
