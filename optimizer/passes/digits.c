@@ -77,6 +77,7 @@ static double *doubles_of(Worker *worker, const Tensor *tensor)
 /* One element of x * factor + term, on its way through the steps. */
 typedef struct Element {
     double factor, term;
+    double lost;      /* what `term` lacks, since its sums round even in a double */
     double largest;   /* the largest that the term has been */
     double low, high; /* the range of the terms at which the original rounds, if it `rounds` */
     double last;      /* the term that the latest step added, if it added one */
@@ -100,7 +101,9 @@ static void add_term(Element *element, double term, size_t count)
 {
     if (term == 0)
         return;
-    element->term += term;
+    double sum = element->term + term, taken = sum - element->term;
+    element->lost += (element->term - (sum - taken)) + (term - taken); /* Knuth's two-sum */
+    element->term = sum;
     element->largest = larger(element->largest, larger(fabs(term), fabs(element->term)));
     element->last = fabs(term);
     element->last_count = count;
@@ -114,6 +117,7 @@ static void apply_factor(Element *element, const Precision *precision, double fa
     element->low = factor < 0 ? high : low;
     element->high = factor < 0 ? low : high;
     element->term *= factor;
+    element->lost *= factor;
     element->largest *= fabs(factor);
     element->factor *= factor;
     element->last = 0;
@@ -150,9 +154,8 @@ static bool element_keeps_digits(const Element *element, Dtype dtype)
         return isinf(element->last) || element->largest <= dtype_largest(dtype);
     if (element->largest > precision->top_term)
         return false;
-    double error = element->distributes ? element->largest
-                                        : fabs(rounded_to(dtype, element->term) - element->term) /
-                                              precision->rounding;
+    double off = rounded_to(dtype, element->term) - element->term - element->lost;
+    double error = element->distributes ? element->largest : fabs(off) / precision->rounding;
     double allowed = error / precision->slack - element->spread;
     /* A last term that drowns in the others may be there to keep the result from zero. But of n
      * ordinary terms, one is n times smaller than the rest by chance. */

@@ -116,6 +116,7 @@ def test_half_weights_take_a_scale_although_a_few_become_subnormal():
             {"a": [1.0, 5], "b": [1, 1e-8], "c": [0.5, 0.5]},
         ),
         ([[2, 1]], "p = Add(x, a) q = Add(p, b) y = Log(q)", {"a": [-1.0, -1], "b": [1, 1e-9]}),
+        ([1], "p = Sub(a, x) q = Add(p, b) y = Log(q)", {"a": 1.0, "b": 1e-20}),
         ([[2, 1]], "p = Sub(a, x) y = Add(p, b)", {"a": [1.0, 1], "b": [1, 1e-9]}),
         (
             [[2, 2]],
