@@ -59,7 +59,7 @@ def ops(model):
     return Counter(node.op_type for node in nodes if node.op_type != "Constant")
 
 
-def session(model, optimizing=False):
+def session(model, optimizing=False, **settings):
     """A session for a ModelProto or a path. ONNX Runtime's own optimizations are off by default."""
     options = ort.SessionOptions()
     if not optimizing:
@@ -68,7 +68,7 @@ def session(model, optimizing=False):
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
-    return ort.InferenceSession(source, options)
+    return ort.InferenceSession(source, options, **settings)
 
 
 def random_feeds(model, first_dim=2, seed=0):

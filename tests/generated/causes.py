@@ -24,6 +24,10 @@ def undefined_by(call, operands, results):
     op, x = call.op, operands[0]
     if not isinstance(x, np.ndarray):
         return None
+    if op == "Concat" and results[0].size == 0:
+        axis = call.attributes["axis"] % x.ndim
+        shapes = {a.shape[:axis] + a.shape[axis + 1 :] for a in operands}
+        return len(shapes) > 1 and "Concat of empty operands whose other dims differ"
     if op in ("Cast", "CastLike") and is_float(x) and results[0].dtype.kind in "iu":
         return np.any(np.trunc(x) != results[0]) and "Cast to an integer that is too narrow"
     if op == "Slice" and len(operands) > 4 and operands[4] is not None:

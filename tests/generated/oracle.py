@@ -20,6 +20,8 @@ ROUNDING = "rounding, of a float"
 STEP = "rounding in a sum, before a whole number"
 UNREPEATABLE = "two runs of the original differ"
 RUNTIME_OPTIMIZER = "the original is wrong with ONNX Runtime's optimizations on"
+RUNTIME_FOLDING = "ONNX Runtime loses digits when it folds constants into weights"
+FOLDERS = ["ConvMulFusion", "ConvAddFusion", "ConvBNFusion", "MatMul_BatchNormalization_Fusion"]
 
 
 class Fault(Exception):
@@ -212,7 +214,10 @@ class Scenario:
             raise Fault("does not run with optimizations on", f"{result}\nfor {self.feed}")
         for name, actual in result.items():
             if (needed := self.judge_optimizing(name, actual)) is None:
-                raise self.fault("wrong with optimizations on", name, actual)
+                (unfolded,) = run(after, [self.feed], optimizing=True, disabled_optimizers=FOLDERS)
+                if not ran(unfolded) or self.judge(name, unfolded[name]) is None:
+                    raise self.fault("wrong with optimizations on", name, actual)
+                needed = {RUNTIME_FOLDING}
             excuses |= needed
         return excuses
 

@@ -27,10 +27,10 @@ def bounded_memory():
 
 
 @bounded_memory()
-def run(model, feeds, optimizing=False):
+def run(model, feeds, optimizing=False, **settings):
     """For each feed, the outputs by name, or the exception with which ONNX Runtime refused."""
     try:
-        runner = session(model, optimizing)
+        runner = session(model, optimizing, **settings)
     except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
         return [error] * len(feeds)
     names = [value.name for value in model.graph.output]
