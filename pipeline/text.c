@@ -2,26 +2,16 @@
 #include "regraft/text.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "optimizer/model/decimal.h"
 
-typedef struct Showing {
-    Str bytes;
-    char *shown;
-} Showing;
-
-static void show(Worker *worker, void *context)
-{
-    Showing *showing = context;
-    showing->shown = strdup(str_shown(worker, showing->bytes));
-}
-
 char *regraft_printable(const char *bytes, size_t size)
 {
-    Showing showing = {{bytes, size}};
-    job_once(&(regraft_runtime){.threads = 1}, show, &showing, NULL);
-    return showing.shown;
+    Str name = {bytes, size};
+    char *shown = malloc(shown_size(name));
+    return shown ? str_show(shown, name) : NULL;
 }
 
 const char *regraft_nearest(const char *typed, const char *const *candidates, size_t count)

@@ -76,11 +76,9 @@ bool str_is_utf8(Str text)
     return true;
 }
 
-const char *str_shown(Worker *worker, Str name)
+char *str_show(char *shown, Str name)
 {
     const unsigned char *bytes = (const unsigned char *)name.at;
-    ScratchMark mark = scratch_mark(worker);
-    char *shown = SCRATCH(worker, char, name.size * 4 + 1);
     size_t size = 0;
     for (size_t at = 0; at < name.size;) {
         size_t length = printable_length(name.at + at, name.size - at);
@@ -92,7 +90,15 @@ const char *str_shown(Worker *worker, Str name)
         size += length;
         at += length;
     }
-    shown = lasting_copy(worker, shown, size + 1, 1);
+    shown[size] = 0;
+    return shown;
+}
+
+const char *str_shown(Worker *worker, Str name)
+{
+    ScratchMark mark = scratch_mark(worker);
+    const char *shown = str_show(SCRATCH(worker, char, shown_size(name)), name);
+    shown = lasting_copy(worker, shown, strlen(shown) + 1, 1);
     scratch_reset(worker, mark);
     return shown;
 }

@@ -70,6 +70,14 @@ size_t printable_length(const char *text, size_t size);
  * characters and stray bytes spelled \xNN. Every name in a message goes through it. */
 const char *str_shown(Worker *worker, Str name);
 
+/* The same, into `shown_size` bytes of the caller's, which it returns. */
+char *str_show(char *shown, Str name);
+
+static inline size_t shown_size(Str name)
+{
+    return 4 * name.size + 1;
+}
+
 /* Finds the candidate nearest to a mistyped name. Set `typed`, offer each candidate, then read
  * `nearest`, which stays absent if none came close. */
 typedef struct Suggestion {
