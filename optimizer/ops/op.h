@@ -120,6 +120,35 @@ typedef enum Along {
     ALONG_REDUCED,   /* implied by OP_REDUCES */
 } Along;
 
+/* How large an op's float results are beside its operands, for choosing what fits into 16 bits. */
+typedef enum Magnitude {
+    MAGNITUDE_LARGEST, /* about that of the largest operand; under OP_CONTRACTS, of their product */
+    MAGNITUDE_SUM,
+    MAGNITUDE_PRODUCT,
+    MAGNITUDE_QUOTIENT, /* the last operand divides the first, or else 1 */
+    MAGNITUDE_POWER,    /* the exponent is the second operand, or else 1/2 */
+    MAGNITUDE_AT_LEAST, /* each operand is a lower bound */
+    MAGNITUDE_AT_MOST,  /* each operand is an upper bound */
+    MAGNITUDE_BETWEEN,  /* the second is a lower bound, and the third an upper one */
+    MAGNITUDE_CAST,     /* that of the first operand, which may be an integer */
+    MAGNITUDE_COUNTED,  /* it counts, as positions do */
+    MAGNITUDE_BITS,     /* none: it reads bits, not numbers */
+    MAGNITUDE_TOTAL,    /* it grows with the number of elements */
+    MAGNITUDE_EXPONENTIAL,
+    MAGNITUDE_LENGTH,      /* the root of a total of powers */
+    MAGNITUDE_AVERAGE,     /* that of the largest operand, by way of a total */
+    MAGNITUDE_BOUNDED,     /* small, whatever the operand */
+    MAGNITUDE_SOFTMAX,     /* bounded, and masks are added to its operand */
+    MAGNITUDE_LOG_SOFTMAX, /* an average, and masks are added to its operand */
+    MAGNITUDE_NORMALIZED,  /* that of the later operands, by way of a total of the first's powers */
+    MAGNITUDE_MIXED,       /* a layer of several products; operands past the third only steer it */
+} Magnitude;
+
+/* The operands that a loop carries: each becomes an output, from the first on. */
+typedef struct Carried {
+    uint32_t first, count;
+} Carried;
+
 typedef struct Op {
     const char *name;
     const char *domain;                    /* NULL for the standard one */
@@ -139,11 +168,16 @@ typedef struct Op {
     Linearity linear;       /* read it with `call_linearity` */
     Along along;            /* read it with `call_along` */
     uint8_t one_axis_since; /* before this opset, ALONG_ONE_AXIS was ALONG_FROM_AXIS */
-    const void *detail;     /* for functions that several rows share */
+    Magnitude magnitude;
+    uint16_t delicate;    /* operands that need a float's digits or range: angles, coordinates */
+    const char *typed_by; /* the attribute, a dtype or a tensor, that gives its result's dtype */
+    const void *detail;   /* for functions that several rows share */
 
     /* The body whose results are the call's, if the type of its first operand settles that; or -1.
      */
     int32_t (*chosen_body)(const Call *call, const Type *first);
+
+    Carried (*carried)(const Call *call, uint32_t input_count); /* for a loop */
 
     /* For an elementwise op: computes a run of its result. False refuses. */
     bool (*compute_batch)(const Batch *batch);

@@ -188,3 +188,8 @@ bool must_be_exact(const Exactness *exactness, Value value)
 {
     return exactness->marks[value] != 0;
 }
+
+bool is_decisive(const Exactness *exactness, Value value)
+{
+    return exactness->marks[value] & DECISIVE;
+}

@@ -23,4 +23,7 @@ void exactness_follow(Worker *worker, Exactness *exactness, const Patch *patch);
 /* Any thread may ask. */
 bool must_be_exact(const Exactness *exactness, Value value);
 
+/* The second kind alone: the value leads to a jump. */
+bool is_decisive(const Exactness *exactness, Value value);
+
 #endif

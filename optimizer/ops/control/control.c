@@ -65,11 +65,17 @@ static const Type *stacked(Worker *worker, const Type *slice, int64_t axis, Dim 
     return type_tensor(worker, slice->dtype, slice->rank + 1, dims);
 }
 
+static Carried loop_states(const Call *call, uint32_t input_count)
+{
+    (void)call;
+    return (Carried){2, input_count > 2 ? input_count - 2 : 0};
+}
+
 static void infer_loop(const Inference *inference)
 {
     Worker *worker = inference->worker;
     const Type *results = body_results(inference, "body");
-    uint32_t carried = inference->input_count > 2 ? inference->input_count - 2 : 0;
+    uint32_t carried = loop_states(inference->call, inference->input_count).count;
     for (uint32_t index = 0; index < inference->call->output_count; index++) {
         const Type *result = result_at(results, index + 1);
         const Type *initial = index < carried ? inference->inputs[index + 2] : NULL;
@@ -93,6 +99,12 @@ static int64_t scan_axis(const Call *call, const char *name, uint32_t index)
 {
     Ints axes = call_ints(call, name);
     return index < axes.count ? axes.at[index] : 0;
+}
+
+static Carried scan_states(const Call *call, uint32_t input_count)
+{
+    int64_t scans = call_int(call, "num_scan_inputs");
+    return (Carried){0, scans > 0 && scans < input_count ? input_count - (uint32_t)scans : 0};
 }
 
 static void infer_scan(const Inference *inference)
@@ -159,9 +171,9 @@ static const Op ops[] = {
     {"If", NULL, 1, 1, 1, ANY_COUNT, .attributes = branches, .infer = infer_if,
      .chosen_body = chosen_branch},
     {"Loop", NULL, 1, 0, ANY_COUNT, ANY_COUNT, .attributes = one_body, .infer = infer_loop,
-     .infer_parameter = infer_loop_parameter},
+     .infer_parameter = infer_loop_parameter, .carried = loop_states},
     {"Scan", NULL, 9, 1, ANY_COUNT, ANY_COUNT, .attributes = scan_attributes, .infer = infer_scan,
-     .infer_parameter = infer_scan_parameter},
+     .infer_parameter = infer_scan_parameter, .carried = scan_states},
     {"SequenceMap", NULL, 17, 1, ANY_COUNT, ANY_COUNT, .attributes = one_body,
      .infer = infer_sequence_map},
 };

@@ -215,7 +215,8 @@ static void infer_get_element(const Inference *inference)
 }
 
 static const Op ops[] = {
-    {"SequenceEmpty", NULL, 11, 0, 0, 1, 0, ATTRIBUTES({"dtype", ATTRIBUTE_INT}), infer_empty},
+    {"SequenceEmpty", NULL, 11, 0, 0, 1, 0, ATTRIBUTES({"dtype", ATTRIBUTE_INT}), infer_empty,
+     .typed_by = "dtype"},
     {"SequenceConstruct", NULL, 11, 1, ANY_COUNT, 1, 0, NULL, infer_construct},
     {"SequenceInsert", NULL, 11, 2, 3, 1, 0, NULL, infer_insert},
     {"SequenceErase", NULL, 11, 1, 2, 1, 0, NULL, infer_erase},

@@ -109,11 +109,12 @@ static const AttributeSpec bit_cast_attributes[] = {{"to", ATTRIBUTE_INT}, {0}};
 
 static const Op ops[] = {
     {"BitCast", NULL, 26, 1, 1, .flags = OP_UNARY | OP_EXACT, .attributes = bit_cast_attributes,
-     .infer = infer_bit_cast, .evaluate = evaluate_bit_cast},
+     .infer = infer_bit_cast, .evaluate = evaluate_bit_cast, .magnitude = MAGNITUDE_BITS},
     {"Cast", NULL, 6, 1, 1, .flags = OP_UNARY | OP_EXACT, .attributes = cast_attributes,
-     .infer = infer_cast, .evaluate = evaluate_batches, .compute_batch = compute_cast},
+     .infer = infer_cast, .evaluate = evaluate_batches, .compute_batch = compute_cast,
+     .magnitude = MAGNITUDE_CAST, .typed_by = "to"},
     {"CastLike", NULL, 15, 2, 2, .attributes = cast_attributes + 1, .infer = infer_cast_like,
-     .evaluate = evaluate_cast_like, .compute_batch = compute_cast},
+     .evaluate = evaluate_cast_like, .compute_batch = compute_cast, .magnitude = MAGNITUDE_CAST},
 };
 
 const OpFamily cast_ops = {ops, COUNT_OF(ops)};

@@ -214,7 +214,8 @@ static const Op ops[] = {
      .evaluate = evaluate_batches, .compute_batch = compute_where,
      .linear = {{SECOND_OPERAND | THIRD_OPERAND}}},
     {"Clip", NULL, 6, 1, 3, .flags = OP_UNARY | OP_EXACT, .attributes = clip_attributes,
-     .infer = infer_clip, .evaluate = evaluate_batches, .compute_batch = compute_clip},
+     .infer = infer_clip, .evaluate = evaluate_batches, .compute_batch = compute_clip,
+     .magnitude = MAGNITUDE_BETWEEN},
 };
 
 const OpFamily compare_ops = {ops, COUNT_OF(ops)};

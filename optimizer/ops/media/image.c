@@ -98,13 +98,16 @@ static const AttributeSpec align_attributes[] = {
 };
 
 static const Op ops[] = {
-    {"GridSample", NULL, 16, 2, 2, 1, 0, sample_attributes, infer_grid_sample},
+    {"GridSample", NULL, 16, 2, 2, 1, 0, sample_attributes, infer_grid_sample,
+     .delicate = SECOND_OPERAND},
     {"AffineGrid", NULL, 20, 2, 2, 1, 0, ATTRIBUTES({"align_corners", INT_OR(0)}),
-     infer_affine_grid},
+     infer_affine_grid, .delicate = FIRST_OPERAND},
     {"Col2Im", NULL, 18, 3, 3, 1, 0, col2im_attributes, infer_col2im},
-    {"RoiAlign", NULL, 10, 3, 3, 1, 0, align_attributes, infer_roi_align},
+    {"RoiAlign", NULL, 10, 3, 3, 1, 0, align_attributes, infer_roi_align,
+     .delicate = SECOND_OPERAND},
     {"MaxRoiPool", NULL, 1, 2, 2, 1, 0,
-     ATTRIBUTES({"pooled_shape", ATTRIBUTE_INTS}, {"spatial_scale", FLOAT_OR(1)}), infer_roi_pool},
+     ATTRIBUTES({"pooled_shape", ATTRIBUTE_INTS}, {"spatial_scale", FLOAT_OR(1)}), infer_roi_pool,
+     .delicate = SECOND_OPERAND},
     {"NonMaxSuppression", NULL, 10, 2, 5, 1, 0, ATTRIBUTES({"center_point_box", INT_OR(0)}),
      infer_suppression},
     {"ImageDecoder", NULL, 20, 1, 1, 1, 0, ATTRIBUTES({"pixel_format", STRING_OR("RGB")}),

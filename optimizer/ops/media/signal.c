@@ -105,8 +105,9 @@ static const Op ops[] = {
     {"HammingWindow", NULL, 17, 1, 1, 1, 0, hamming_attributes, infer_window},
     {"MelWeightMatrix", NULL, 17, 5, 5, 1, 0, ATTRIBUTES({"output_datatype", INT_OR(DTYPE_FLOAT)}),
      infer_mel_matrix},
-    {"DFT", NULL, 17, 1, 3, 1, 0, dft_attributes, infer_dft},
-    {"STFT", NULL, 17, 2, 4, 1, 0, ATTRIBUTES({"onesided", INT_OR(1)}), infer_stft},
+    {"DFT", NULL, 17, 1, 3, 1, 0, dft_attributes, infer_dft, .magnitude = MAGNITUDE_TOTAL},
+    {"STFT", NULL, 17, 2, 4, 1, 0, ATTRIBUTES({"onesided", INT_OR(1)}), infer_stft,
+     .magnitude = MAGNITUDE_TOTAL},
 };
 
 const OpFamily signal_ops = {ops, COUNT_OF(ops)};

@@ -146,9 +146,11 @@ static const Op ops[] = {
     {"TopK", NULL, 1, 2, 2, 2, 0, top_attributes, infer_top_k, evaluate_top_k,
      .fails = top_k_fails},
     {"CumSum", NULL, 11, 2, 2, 1, 0, cumulative_attributes, infer_like_first, evaluate_cumulative,
-     .linear = {{FIRST_OPERAND}}},
-    {"CumProd", NULL, 26, 2, 2, 1, 0, cumulative_attributes, infer_like_first, evaluate_cumulative},
-    {"LogCumSumExp", NULL, 29, 1, 1, 1, 0, ATTRIBUTES({"axis", INT_OR(0)}), infer_like_first},
+     .linear = {{FIRST_OPERAND}}, .magnitude = MAGNITUDE_TOTAL},
+    {"CumProd", NULL, 26, 2, 2, 1, 0, cumulative_attributes, infer_like_first, evaluate_cumulative,
+     .magnitude = MAGNITUDE_TOTAL},
+    {"LogCumSumExp", NULL, 29, 1, 1, 1, 0, ATTRIBUTES({"axis", INT_OR(0)}), infer_like_first,
+     .magnitude = MAGNITUDE_AVERAGE},
 };
 
 const OpFamily along_axis_ops = {ops, COUNT_OF(ops)};

@@ -83,8 +83,10 @@ static const AttributeSpec rotary_attributes[] = {
 };
 
 static const Op ops[] = {
-    {"Attention", NULL, 23, 3, 7, 4, 0, attention_attributes, infer_attention},
-    {"LinearAttention", NULL, 27, 3, 6, 3, 0, linear_attributes, infer_linear_attention},
+    {"Attention", NULL, 23, 3, 7, 4, 0, attention_attributes, infer_attention,
+     .magnitude = MAGNITUDE_MIXED},
+    {"LinearAttention", NULL, 27, 3, 6, 3, 0, linear_attributes, infer_linear_attention,
+     .magnitude = MAGNITUDE_MIXED},
     {"RotaryEmbedding", NULL, 23, 3, 4, 1, 0, rotary_attributes, infer_like_first},
 };
 

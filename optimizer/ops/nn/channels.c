@@ -174,11 +174,11 @@ static const Op ops[] = {
      batch_attributes, infer_batch_norm, evaluate_batch_norm, .is_sure = batch_norm_is_sure,
      .linear = {{SECOND_OPERAND | THIRD_OPERAND}}, .fails = channels_fail},
     {"GroupNormalization", NULL, 18, 3, 3, 1, OP_READS_IN_ORDER, group_attributes, infer_like_first,
-     evaluate_group_norm, .is_sure = group_norm_fits},
+     evaluate_group_norm, .is_sure = group_norm_fits, .magnitude = MAGNITUDE_NORMALIZED},
     {"InstanceNormalization", NULL, 6, 3, 3, 1, OP_READS_IN_ORDER,
      ATTRIBUTES({"epsilon", FLOAT_OR(1e-5F)}), infer_like_first, evaluate_group_norm,
      .is_sure = group_norm_fits, .linear = {{SECOND_OPERAND | THIRD_OPERAND}},
-     .fails = channels_fail},
+     .fails = channels_fail, .magnitude = MAGNITUDE_NORMALIZED},
 };
 
 const OpFamily channel_ops = {ops, COUNT_OF(ops)};

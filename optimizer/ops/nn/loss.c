@@ -57,8 +57,10 @@ static const AttributeSpec loss_attributes[] = {
 };
 
 static const Op ops[] = {
-    {"NegativeLogLikelihoodLoss", NULL, 12, 2, 3, 1, 0, loss_attributes, infer_loss, evaluate_loss},
-    {"SoftmaxCrossEntropyLoss", NULL, 12, 2, 3, 2, 0, loss_attributes, infer_loss, evaluate_loss},
+    {"NegativeLogLikelihoodLoss", NULL, 12, 2, 3, 1, 0, loss_attributes, infer_loss, evaluate_loss,
+     .magnitude = MAGNITUDE_AVERAGE},
+    {"SoftmaxCrossEntropyLoss", NULL, 12, 2, 3, 2, 0, loss_attributes, infer_loss, evaluate_loss,
+     .magnitude = MAGNITUDE_AVERAGE},
 };
 
 const OpFamily loss_ops = {ops, COUNT_OF(ops)};

@@ -157,7 +157,7 @@ static const Op ops[] = {
     {"QLinearMatMul", NULL, 10, 8, 8, 1, OP_CONTRACTS, NULL, infer_qlinear_matmul},
     {"GroupedMatMul", NULL, 29, 3, 4, 1, OP_CONTRACTS, ATTRIBUTES({"transB", INT_OR(0)}),
      infer_grouped_matmul},
-    {"Det", NULL, 11, 1, 1, 1, 0, NULL, infer_determinant},
+    {"Det", NULL, 11, 1, 1, 1, 0, NULL, infer_determinant, .magnitude = MAGNITUDE_TOTAL},
 };
 
 const OpFamily matmul_ops = {ops, COUNT_OF(ops)};

@@ -182,13 +182,13 @@ static const Op ops[] = {
      ATTRIBUTES(POOL_ATTRIBUTES(10, 19), {"count_include_pad", INT_OR(0)}), infer_pool,
      evaluate_pool, .detail = &average, .linear = {{FIRST_OPERAND}}, .fails = pool_fails},
     {"LpPool", NULL, 2, 1, 1, 1, 0, ATTRIBUTES(POOL_ATTRIBUTES(18, 18), {"p", INT_OR(2)}),
-     infer_pool, evaluate_pool, .detail = &norm},
+     infer_pool, evaluate_pool, .detail = &norm, .magnitude = MAGNITUDE_LENGTH},
     {"GlobalMaxPool", NULL, 1, 1, 1, 1, OP_REDUCES, NULL, infer_global_pool, evaluate_global_pool,
      .detail = &maximum},
     {"GlobalAveragePool", NULL, 1, 1, 1, 1, OP_REDUCES, NULL, infer_global_pool,
      evaluate_global_pool, .detail = &average, .linear = {{FIRST_OPERAND}}},
     {"GlobalLpPool", NULL, 2, 1, 1, 1, OP_REDUCES, ATTRIBUTES({"p", INT_OR(2)}), infer_global_pool,
-     evaluate_global_pool, .detail = &norm},
+     evaluate_global_pool, .detail = &norm, .magnitude = MAGNITUDE_LENGTH},
     {"MaxUnpool", NULL, 9, 2, 3, 1, 0, ATTRIBUTES(WINDOW_ATTRIBUTES), infer_unpool},
 };
 

@@ -28,11 +28,13 @@ static void infer_recurrent(const Inference *inference)
     }
 
 static const Op ops[] = {
-    {"RNN", NULL, 7, 3, 6, 2, 0, ATTRIBUTES(RECURRENT_ATTRIBUTES), infer_recurrent},
+    {"RNN", NULL, 7, 3, 6, 2, 0, ATTRIBUTES(RECURRENT_ATTRIBUTES), infer_recurrent,
+     .magnitude = MAGNITUDE_MIXED},
     {"GRU", NULL, 7, 3, 6, 2, 0,
-     ATTRIBUTES(RECURRENT_ATTRIBUTES, {"linear_before_reset", INT_OR(0)}), infer_recurrent},
+     ATTRIBUTES(RECURRENT_ATTRIBUTES, {"linear_before_reset", INT_OR(0)}), infer_recurrent,
+     .magnitude = MAGNITUDE_MIXED},
     {"LSTM", NULL, 7, 3, 8, 3, 0, ATTRIBUTES(RECURRENT_ATTRIBUTES, {"input_forget", INT_OR(0)}),
-     infer_recurrent},
+     infer_recurrent, .magnitude = MAGNITUDE_MIXED},
 };
 
 const OpFamily recurrent_ops = {ops, COUNT_OF(ops)};

@@ -218,16 +218,20 @@ static double finish_log(double total, double count)
     }
 
 static const Op ops[] = {
-    {REDUCE("ReduceSum", 13, 0, each_sum, NULL, dim_add), .linear = {{FIRST_OPERAND}}},
-    {REDUCE("ReduceProd", 18, 1, each_multiply, NULL, dim_mul)},
+    {REDUCE("ReduceSum", 13, 0, each_sum, NULL, dim_add), .linear = {{FIRST_OPERAND}},
+     .magnitude = MAGNITUDE_TOTAL},
+    {REDUCE("ReduceProd", 18, 1, each_multiply, NULL, dim_mul), .magnitude = MAGNITUDE_TOTAL},
     {REDUCE("ReduceMax", 18, -INFINITY, each_greater, NULL, dim_max)},
     {REDUCE("ReduceMin", 18, INFINITY, each_lesser, NULL, dim_min)},
-    {REDUCE("ReduceMean", 18, 0, each_sum, finish_mean), .linear = {{FIRST_OPERAND}}},
-    {REDUCE("ReduceL1", 18, 0, each_sum, .term = TERM_MAGNITUDE)},
-    {REDUCE("ReduceL2", 18, 0, each_sum, finish_root, .term = TERM_SQUARE)},
-    {REDUCE("ReduceSumSquare", 18, 0, each_sum, .term = TERM_SQUARE)},
-    {REDUCE("ReduceLogSum", 18, 0, each_sum, finish_log)},
-    {REDUCE("ReduceLogSumExp", 18, -INFINITY, each_add_exponential, .term = TERM_FINITE)},
+    {REDUCE("ReduceMean", 18, 0, each_sum, finish_mean), .linear = {{FIRST_OPERAND}},
+     .magnitude = MAGNITUDE_AVERAGE},
+    {REDUCE("ReduceL1", 18, 0, each_sum, .term = TERM_MAGNITUDE), .magnitude = MAGNITUDE_TOTAL},
+    {REDUCE("ReduceL2", 18, 0, each_sum, finish_root, .term = TERM_SQUARE),
+     .magnitude = MAGNITUDE_LENGTH},
+    {REDUCE("ReduceSumSquare", 18, 0, each_sum, .term = TERM_SQUARE), .magnitude = MAGNITUDE_TOTAL},
+    {REDUCE("ReduceLogSum", 18, 0, each_sum, finish_log), .magnitude = MAGNITUDE_NORMALIZED},
+    {REDUCE("ReduceLogSumExp", 18, -INFINITY, each_add_exponential, .term = TERM_FINITE),
+     .magnitude = MAGNITUDE_AVERAGE},
 };
 
 const OpFamily reduce_ops = {ops, COUNT_OF(ops)};
