@@ -17,6 +17,25 @@ def both_exporters(*architectures: str) -> list[str]:
 
 TRANSFORMERS = both_exporters("vit_small", "swin_tiny", "bert_base", "gpt2", "llama32", "t5_small")
 
+# FAMILY_ATTENTION[_cache].EXPORTER: see families.py.
+FAMILIES = """
+    mistral_sdpa_cache.dynamo mistral_eager_cache.script mistral_sdpa.script
+    gemma2_eager_cache.dynamo gemma2_eager.script
+    neox_sdpa_cache.script neox_eager.dynamo gptj_eager_cache.dynamo gptj_eager.script
+    falcon_sdpa_cache.script falcon_eager.script bloom_eager_cache.script bloom_eager.dynamo
+    qwen3_eager_cache.dynamo qwen3_sdpa.script gpt2_eager_cache.script gpt2_sdpa_cache.script
+    bart_eager.script bart_sdpa.script clip_eager.script
+    phi_sdpa_cache.dynamo phi_eager.script phi3_eager_cache.script phi3_sdpa.dynamo
+    olmo2_sdpa_cache.script olmo2_eager.script stablelm_eager_cache.script stablelm_sdpa.script
+    opt_sdpa_cache.script opt_eager.dynamo cohere_sdpa_cache.dynamo cohere_eager.script
+    glm_eager_cache.dynamo glm_sdpa.script bigcode_sdpa_cache.script bigcode_eager.script
+    gemma3_sdpa_cache.script gemma3_eager.script granite_eager_cache.script granite_sdpa.script
+    mpt_eager_cache.script mpt_eager.script codegen_eager_cache.script codegen_eager.script
+    neo_eager_cache.script neo_eager.script modernbert_sdpa.script modernbert_eager.dynamo
+    mpnet_eager.script deberta_eager.script dinov2_sdpa.script
+""".split()  # noqa: SIM905
+DECODERS = ["qwen2_sdpa_wide.dynamo", "granite_eager_wide.script", "qwen3_sdpa_wide.script"]
+
 # Each is made by `make(name, path)` in the module of that name, which is imported only then,
 # since most need torch.
 MAKERS = {
@@ -33,9 +52,15 @@ MAKERS = {
         "yolos.script",
         "llama_opset23.dynamo",
     ],
+    "families": ["smollm2", *DECODERS, *FAMILIES],
+    "jax_blocks": ["flax_encoder.jax", "flax_causal.jax", "grouped_cache.jax", "equinox_rotary.jax"],
     "scaled": ["deep_10k", "deep_30k", "deep_100k", "deep_1m", "heavy_2.7gb"],
 }
-GROUPS = MAKERS | {"transformers": TRANSFORMERS}
+GROUPS = MAKERS | {
+    "transformers": TRANSFORMERS,
+    "attention": [*FAMILIES, *MAKERS["jax_blocks"]],
+    "decoders": ["smollm2", *DECODERS],
+}
 COMPARED = ["corpus", "published", "varied"]
 MAKER_OF = {name: maker for maker, names in MAKERS.items() for name in names}
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import transformers as hf
 from torch import Tensor, nn
 
 # "script" is the TorchScript exporter, "dynamo" the one built on torch.export.
@@ -21,6 +22,7 @@ class Spec:
     axes: dict[str, dict[int, str]]
     outputs: list[str] = field(default_factory=lambda: ["output"])
     opset: int | None = None
+    pretrained: bool = False
 
 
 class Positional(nn.Module):
@@ -60,6 +62,31 @@ def text(model: nn.Module, decoder: bool = False) -> Spec:
     return first_output(model, inputs, axes)
 
 
+def cached(model: Any) -> Spec:
+    """A decoder that takes its key-value cache and returns it, extended."""
+    with torch.no_grad():
+        layers = model.eval()(torch.randint(100, (2, 6)), use_cache=True).past_key_values.layers
+    parts = [f"{layer}.{part}" for layer in range(len(layers)) for part in ("key", "value")]
+
+    def call(tokens: Tensor, mask: Tensor, *past: Tensor) -> tuple[Tensor, ...]:
+        cache = hf.DynamicCache()
+        for layer in range(len(layers)):
+            cache.update(past[2 * layer], past[2 * layer + 1], layer)
+        logits = model(input_ids=tokens, attention_mask=mask, past_key_values=cache).logits
+        return logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))
+
+    mask = torch.ones(2, 11, dtype=torch.int64)
+    mask[1, :2] = 0
+    inputs = {"input_ids": torch.randint(100, (2, 5)), "attention_mask": mask}
+    pasts = [part for layer in layers for part in (layer.keys, layer.values)]
+    for part, past in zip(parts, pasts, strict=True):
+        inputs[f"past.{part}"] = torch.randn(2, past.shape[1], 6, past.shape[3])
+    axes = {name: {0: "batch", 2: "past"} for name in inputs}
+    axes["input_ids"] = {0: "batch", 1: "sequence"}
+    axes["attention_mask"] = {0: "batch", 1: "total"}
+    return Spec(Positional(model, call), inputs, axes, ["logits", *(f"present.{p}" for p in parts)])
+
+
 def randomize(module: nn.Module) -> None:
     """Replaces constant-initialized tensors, so that no two weights are equal."""
     with torch.no_grad():
@@ -79,7 +106,8 @@ def export(build: Callable[[], Spec], exporter: str, path: Path) -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)  # Fixes the summation order of the BatchNorm statistics.
     spec = build()
-    randomize(spec.module)
+    if not spec.pretrained:
+        randomize(spec.module)
     options: dict[str, Any]
     if exporter == "script":
         # Constant folding would also fold BatchNorm into Conv.

@@ -15,7 +15,7 @@ from torch._higher_order_ops import scan
 from torch.nn import functional
 
 from bench.models.corpus import llama
-from bench.models.export import Positional, Spec, export, first_output, text, vision
+from bench.models.export import Positional, Spec, cached, export, first_output, text, vision
 
 SMALL: dict[str, Any] = {
     "num_hidden_layers": 4,
@@ -26,25 +26,8 @@ SMALL: dict[str, Any] = {
 
 
 def qwen_cache() -> Spec:
-    """A decoder that takes its key-value cache and returns it, extended."""
-    model = hf.Qwen2ForCausalLM(hf.Qwen2Config(**SMALL, num_key_value_heads=2, vocab_size=512))
-    parts = [f"{layer}.{part}" for layer in range(4) for part in ("key", "value")]
-
-    def call(tokens: Tensor, mask: Tensor, *past: Tensor) -> tuple[Tensor, ...]:
-        cache = hf.DynamicCache()
-        for layer in range(4):
-            cache.update(past[2 * layer], past[2 * layer + 1], layer)
-        logits = model(input_ids=tokens, attention_mask=mask, past_key_values=cache).logits
-        return logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))
-
-    mask = torch.ones(2, 11, dtype=torch.int64)
-    mask[1, :2] = 0
-    inputs = {"input_ids": torch.randint(100, (2, 5)), "attention_mask": mask}
-    inputs |= {f"past.{part}": torch.randn(2, 2, 6, 16) for part in parts}
-    axes = {name: {0: "batch", 2: "past"} for name in inputs}
-    axes["input_ids"] = {0: "batch", 1: "sequence"}
-    axes["attention_mask"] = {0: "batch", 1: "total"}
-    return Spec(Positional(model, call), inputs, axes, ["logits", *(f"present.{p}" for p in parts)])
+    config = hf.Qwen2Config(**SMALL, num_key_value_heads=2, vocab_size=512)
+    return cached(hf.Qwen2ForCausalLM(config))
 
 
 def distilbert_fp16() -> Spec:
