@@ -53,7 +53,13 @@ MAKERS = {
         "llama_opset23.dynamo",
     ],
     "families": ["smollm2", *DECODERS, *FAMILIES],
-    "jax_blocks": ["flax_encoder.jax", "flax_causal.jax", "grouped_cache.jax", "equinox_rotary.jax"],
+    "jax_blocks": [
+        "flax_encoder.jax",
+        "flax_causal.jax",
+        "grouped_cache.jax",
+        "grouped_einsum.jax",
+        "equinox_rotary.jax",
+    ],
     "scaled": ["deep_10k", "deep_30k", "deep_100k", "deep_1m", "heavy_2.7gb"],
 }
 GROUPS = MAKERS | {
