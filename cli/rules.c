@@ -61,12 +61,24 @@ static int check(Call *call, const regraft_rules *rules)
     return status == REGRAFT_OK ? EXIT_DONE : EXIT_NO;
 }
 
+static int print_profile(Call *call)
+{
+    const char *text = call->operand_count == 2 ? regraft_profile_text(call->operands[1]) : NULL;
+    if (!text)
+        stop(call, "expected 'onnxruntime' or 'openvino' after 'rules profile'");
+    fputs(text, stdout);
+    return EXIT_DONE;
+}
+
 static int run(Call *call)
 {
     const char *action = call->operands[0];
+    if (strcmp(action, "profile") == 0)
+        return print_profile(call);
     bool listing = strcmp(action, "list") == 0;
     if (!listing && strcmp(action, "check") != 0)
-        stop(call, "expected 'list' or 'check' after 'rules', not '%s'", shown(call, action));
+        stop(call, "expected 'list', 'check' or 'profile' after 'rules', not '%s'",
+             shown(call, action));
     const regraft_rules *rules = load_rule_files(
         call, (regraft_strings){call->operands + 1, (size_t)call->operand_count - 1});
     if (!listing)
@@ -77,15 +89,16 @@ static int run(Call *call)
 
 const Command rules_command = {
     .name = "rules",
-    .operands = "list|check [FILE...]",
+    .operands = "list|check [FILE...] | profile NAME",
     .least_operands = 1,
     .most_operands = ANY_NUMBER,
-    .summary = "List rules, or test them on random tensors",
+    .summary = "List rules, test them on random tensors, or print a profile",
     .details = "Without a file, these are the built-in rules. Those marked [off] need --enable. "
                "The exit status of check is 1 if it "
                "finds a counterexample.",
     .examples = "regraft rules list\n"
-                "regraft rules check my.rules\n",
+                "regraft rules check my.rules\n"
+                "regraft rules profile onnxruntime > mine.rules\n",
     .options = {options},
     .run = run,
 };

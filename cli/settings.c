@@ -6,6 +6,7 @@
 
 const Option optimizer_options[] = {
     {"rules", "FILE", "Try these rules before the built-in ones (repeatable)"},
+    {"runtime", "NAME", "Apply a runtime's profile: onnxruntime, openvino or a rule file"},
     {"no-builtin", NULL, "Use no built-in rules"},
     {"skip", "RULE_OR_TOPIC", "Leave out a rule or a topic of 'regraft rules list' (repeatable)"},
     {"enable", "RULE_OR_TOPIC", "Use a rule or a topic that is off by default (repeatable)"},
@@ -34,13 +35,16 @@ static void free_rules(void *rules)
     regraft_rules_free(rules);
 }
 
-regraft_rules *load_rule_files(Call *call, regraft_strings paths)
+static regraft_rules *new_rules(Call *call)
 {
-    if (paths.count == 0)
-        return NULL;
     regraft_rules *rules;
     require(call, regraft_rules_create(&rules, &call->error));
-    hold(call, rules, free_rules);
+    return hold(call, rules, free_rules);
+}
+
+regraft_rules *load_rule_files(Call *call, regraft_strings paths)
+{
+    regraft_rules *rules = paths.count > 0 ? new_rules(call) : NULL;
     for (size_t index = 0; index < paths.count; index++)
         require(call, regraft_rules_load(rules, paths.at[index], &call->error));
     return rules;
@@ -49,6 +53,15 @@ regraft_rules *load_rule_files(Call *call, regraft_strings paths)
 regraft_rules *load_rules(Call *call)
 {
     return load_rule_files(call, option_list(call, "rules"));
+}
+
+static regraft_rules *load_profile(Call *call)
+{
+    const char *name = option_text(call, "runtime");
+    regraft_rules *profile = name ? new_rules(call) : NULL;
+    if (name)
+        require(call, regraft_rules_load_profile(profile, name, &call->error));
+    return profile;
 }
 
 static void print_rewrite(void *user, uint32_t round, const char *rule, const char *value)
@@ -84,5 +97,6 @@ regraft_options chosen_options(Call *call)
         .inline_functions = option_given(call, "inline-functions"),
         .trace = option_given(call, "trace") ? print_rewrite : NULL,
         .trace_user = call,
+        .profile = load_profile(call),
     };
 }

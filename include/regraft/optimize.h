@@ -33,11 +33,12 @@ typedef struct regraft_options {
     bool inline_functions;
     regraft_trace trace;
     void *trace_user;
-    regraft_strings enable;     /* names of optional rules and of topics; `skip` wins */
-    regraft_strings keep_float; /* nodes, weights and ops that stay in float */
-    const char *quantize;       /* "int8" or "int4": stores large weights in blocks of these */
-    uint32_t block_size;        /* weights that share a scale; 0 is 32 */
-    uint32_t opset;             /* convert to this version of the standard opset */
+    regraft_strings enable;       /* names of optional rules and of topics; `skip` wins */
+    regraft_strings keep_float;   /* nodes, weights and ops that stay in float */
+    const char *quantize;         /* "int8" or "int4": stores large weights in blocks of these */
+    uint32_t block_size;          /* weights that share a scale; 0 is 32 */
+    uint32_t opset;               /* convert to this version of the standard opset */
+    const regraft_rules *profile; /* a runtime's: after `rules`, before the built-in ones */
 } regraft_options;
 
 #define REGRAFT_OPTIONS_INIT                                                                       \

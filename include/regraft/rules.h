@@ -10,7 +10,14 @@ REGRAFT_API regraft_status regraft_rules_create(regraft_rules **rules, regraft_e
 REGRAFT_API regraft_status regraft_rules_load(regraft_rules *rules, const char *path,
                                               regraft_error *error);
 
-/* The same from text, which is copied. Messages call it `name`. */
+/* The same for a runtime's profile: one that ships with Regraft by its name, or else a file. */
+REGRAFT_API regraft_status regraft_rules_load_profile(regraft_rules *rules, const char *name,
+                                                      regraft_error *error);
+
+/* The text of a profile that ships with Regraft, or NULL. */
+REGRAFT_API const char *regraft_profile_text(const char *name);
+
+/* Adds rules from text, which is copied. Messages call it `name`. */
 REGRAFT_API regraft_status regraft_rules_parse(regraft_rules *rules, const char *text, size_t size,
                                                const char *name, regraft_error *error);
 

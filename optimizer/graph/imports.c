@@ -79,7 +79,7 @@ void settle_imports(Worker *worker, Model *model, const Import *imports, uint32_
     for (uint32_t at = 0; at < count; at++) {
         const Import *import = &imports[at];
         Str domain = import->call->record.domain;
-        if (import->call->opset != 0)
+        if (import->call->opset != 0 && !import->call->op)
             continue;
         model->opsets = with_domain(worker, model->opsets, domain, 0);
         if (import->root > 0)

@@ -211,9 +211,12 @@ static const void *build(Worker *worker, const void *context)
 static const Call *intern(Worker *worker, const Dialect *dialect, const OpRecord *record,
                           uint32_t output_count, bool temporary)
 {
+    int64_t opset = opsets_version(dialect->opsets, record->domain);
+    if (opset == 0 && !domain_is_standard(record->domain) && op_find(record->domain, record->type))
+        opset = 1; /* a rule brings the domain in */
     Key key = {dialect,
                record,
-               opsets_version(dialect->opsets, record->domain),
+               opset,
                output_count,
                op_name_hash(record->domain, record->type),
                function_find(dialect, record),

@@ -37,6 +37,7 @@ sources += files(
   'nn/einsum.c',
   'nn/loss.c',
   'nn/matmul.c',
+  'nn/microsoft.c',
   'nn/norm.c',
   'nn/numbers.c',
   'nn/pool.c',

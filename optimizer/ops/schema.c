@@ -32,8 +32,9 @@ static int compare_names(const void *name, const void *history)
 
 Schema op_schema(const Op *op, int64_t opset)
 {
-    const History *history =
-        bsearch(op->name, op_histories, op_history_count, sizeof *history, compare_names);
+    const History *history = bsearch(op->name, op->domain ? vendor_histories : op_histories,
+                                     op->domain ? vendor_history_count : op_history_count,
+                                     sizeof *history, compare_names);
     assert(history);
     Schema schema = {.cpu = ~(TypeSet)(1 << DTYPE_COMPLEX64 | 1 << DTYPE_COMPLEX128)};
     const char *signature = NULL;

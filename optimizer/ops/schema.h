@@ -10,7 +10,7 @@
 typedef uint64_t TypeSet;
 #define SEQUENCES(dtypes) ((TypeSet)(dtypes) << 32)
 
-enum { TYPE_VARIABLES = 5, MOST_FORMALS = 10 };
+enum { TYPE_VARIABLES = 5, MOST_FORMALS = 17 };
 
 /* One operand or result of a schema. Those with the same variable have the same type, so a pass
  * that changes the dtype of one must change all of them, and leave those without a variable. */
@@ -88,7 +88,7 @@ typedef struct History {
     const Version *versions;
 } History;
 
-extern const History op_histories[];
-extern const size_t op_history_count;
+extern const History op_histories[], vendor_histories[];
+extern const size_t op_history_count, vendor_history_count;
 
 #endif

@@ -398,6 +398,34 @@ const History op_histories[] = {
        {16, ADDS(BFLOAT16)}),
     OP(Xor, {7, "bool bool -> bool"}),
 };
+
+/* The ops that the standard does not have. No two share a name. */
+#define NARROW_FLOATS {SINGLES | BFLOAT16}
+const History vendor_histories[] = {
+    OP(Attention, {1, "T T T? int32? T? T? int32? -> T T?", NARROW_FLOATS, .cpu = SINGLES}),
+    OP(BiasGelu, {1, "T T -> T", {FLOATS | BFLOAT16}, .cpu = SINGLES}),
+    OP(EmbedLayerNormalization,
+       {1, "int32 int32? T T T? T T int32? int32? -> T int32? T?", {SINGLES}}),
+    OP(FastGelu, {1, "T T? -> T", {FLOATS | BFLOAT16}, .cpu = SINGLES}),
+    OP(GatherBlockQuantized, {1, "U V T U? -> T",
+       {SINGLES | BFLOAT16, INT4S | UINT8 | FLOAT8S | FLOAT4, INDICES}, .cpu = SINGLES}),
+    OP(Gelu, {1, "T -> T", {FLOATS | BFLOAT16}, .cpu = SINGLES}),
+    OP(GroupQueryAttention,
+       {1, "T T? T? T? T? int32 int32 T? T? int64? T? T? float? float? T? T? int32? -> T T? T? T?",
+        NARROW_FLOATS, .cpu = SINGLES}),
+    OP(MatMulNBits, {1, "T uint8 T U? int32? T? -> T",
+       {SINGLES | BFLOAT16, SINGLES | BFLOAT16 | UINT8}, .cpu = SINGLES}),
+    OP(MultiHeadAttention, {1, "T T? T? T? int32? T? T? T? int32? int32? -> T T? T? U?",
+       {SINGLES | BFLOAT16, SINGLES | BFLOAT16}, .cpu = SINGLES}),
+    OP(QuickGelu, {1, "T -> T", {FLOATS | BFLOAT16}, .cpu = SINGLES}),
+    OP(RotaryEmbedding, {1, "T int64 T T -> T", NARROW_FLOATS, .cpu = SINGLES}),
+    OP(SimplifiedLayerNormalization,
+       {1, "T U -> U V?", {FLOATS | BFLOAT16, FLOATS | BFLOAT16, FLOAT | DOUBLE}}),
+    OP(SkipLayerNormalization, {1, "T T T T? T? -> T float? float? T?", {FLOATS | BFLOAT16}}),
+    OP(SkipSimplifiedLayerNormalization,
+       {1, "T T T T? -> T float? float? T?", {FLOATS | BFLOAT16}}),
+};
 /* clang-format on */
 
 const size_t op_history_count = COUNT_OF(op_histories);
+const size_t vendor_history_count = COUNT_OF(vendor_histories);

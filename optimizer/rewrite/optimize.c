@@ -28,6 +28,13 @@ static GraphOptions graph_options(Worker *worker, const Driver *driver)
 {
     const regraft_options *options = driver->options;
     RuleSet own = options->rules ? rules_of_handle(options->rules) : (RuleSet){0};
+    RuleSet profile = options->profile ? rules_of_handle(options->profile) : (RuleSet){0};
+    uint32_t declared = own.declaration_count + profile.declaration_count;
+    OpDeclaration *declarations = NEW(worker, OpDeclaration, declared);
+    for (uint32_t index = 0; index < declared; index++)
+        declarations[index] = index < own.declaration_count
+                                  ? own.declarations[index]
+                                  : profile.declarations[index - own.declaration_count];
     Str *keep = NEW(worker, Str, options->keep.count);
     for (size_t index = 0; index < options->keep.count; index++)
         keep[index] = str_format(worker, "%s", options->keep.at[index]);
@@ -42,8 +49,8 @@ static GraphOptions graph_options(Worker *worker, const Driver *driver)
         .cut = options->outputs.count > 0,
         .keep = keep,
         .keep_count = (uint32_t)options->keep.count,
-        .declarations = own.declarations,
-        .declaration_count = own.declaration_count,
+        .declarations = declarations,
+        .declaration_count = declared,
     };
 }
 

@@ -65,14 +65,18 @@ void select_rules(Worker *worker, Driver *driver)
 {
     const regraft_options *options = driver->options;
     RuleSet own = options->rules ? rules_of_handle(options->rules) : (RuleSet){0};
+    RuleSet profile = options->profile ? rules_of_handle(options->profile) : (RuleSet){0};
     RuleSet builtin = builtin_rules(worker);
-    driver->rules = NEW(worker, DriverRule, PASS_COUNT + own.count + builtin.count);
+    driver->rules = NEW(worker, DriverRule, PASS_COUNT + own.count + profile.count + builtin.count);
     for (uint32_t index = 0; index < PASS_COUNT; index++)
         add_rule(driver, NULL, &core_passes[index].facts);
     for (uint32_t index = 0; index < own.count; index++)
         add_rule(driver, own.rules[index], rule_facts(own.rules[index]));
+    for (uint32_t index = 0; index < profile.count; index++)
+        add_rule(driver, profile.rules[index], rule_facts(profile.rules[index]));
     for (uint32_t index = 0; index < builtin.count; index++)
         add_rule(driver, builtin.rules[index], rule_facts(builtin.rules[index]));
+    flip_as_stated(worker, driver, profile);
     flip_as_stated(worker, driver, own);
     flip_all(worker, driver, options->enable, true);
     flip_all(worker, driver, options->skip, false);

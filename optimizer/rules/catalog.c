@@ -49,6 +49,14 @@ regraft_status regraft_rules_list(const regraft_rules *rules, regraft_rule_visit
     return job_once(NULL, list, &(Catalog){rules, visit, .user = user}, error);
 }
 
+const char *regraft_profile_text(const char *name)
+{
+    const Topic *profile = shipped_profiles;
+    while (profile->name && strcmp(profile->name, name) != 0)
+        profile++;
+    return profile->source.text.at;
+}
+
 static void check(Worker *worker, void *context)
 {
     Catalog *catalog = context;

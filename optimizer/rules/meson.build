@@ -38,6 +38,7 @@ foreach topic : topics
     sources += files(topic + '.c')
   endif
 endforeach
+topic_files += files('profiles/onnxruntime.rules', 'profiles/openvino.rules')
 sources += custom_target(input: topic_files, output: 'embedded.c',
                          command: [find_program('embed.py'), '@OUTPUT@', '@INPUT@'])
 

@@ -10,7 +10,7 @@ typedef struct Topic {
     const Helper *helpers; /* may be NULL */
 } Topic;
 
-extern const Topic builtin_topics[];
+extern const Topic builtin_topics[], shipped_profiles[];
 
 const Library *builtin_library(Worker *worker, Reading reading);
 

@@ -21,11 +21,14 @@ static PyObject *load_rules(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     regraft_rules *rules;
     const char *path;
-    if (!PyArg_ParseTuple(arguments, "O&y", as_rules, &rules, &path))
+    int is_profile = 0;
+    if (!PyArg_ParseTuple(arguments, "O&y|p", as_rules, &rules, &path, &is_profile))
         return NULL;
     Call call = {0};
     call_begin(&call, 0);
-    return call_end_with_none(&call, regraft_rules_load(rules, path, &call.error));
+    return call_end_with_none(&call, is_profile
+                                         ? regraft_rules_load_profile(rules, path, &call.error)
+                                         : regraft_rules_load(rules, path, &call.error));
 }
 
 static PyObject *parse_rules(PyObject *Py_UNUSED(module), PyObject *arguments)

@@ -19,6 +19,7 @@ class Options(TypedDict, total=False):
     """Each means what the command's option of that name does; see docs/python.md."""
 
     rules: RuleSource | None
+    runtime: RuleSource | None
     no_builtin: bool
     skip: Names | None
     enable: Names | None
@@ -78,6 +79,7 @@ def encode(options: Options) -> tuple[Encoded, int, int]:
             raise TypeError(f"unexpected keyword argument {name!r}")
     encoded: Encoded = {
         "rules": compiled(options.get("rules")),
+        "profile": compiled(options.get("runtime"), is_profile=True),
         "skip": _encoded(options.get("skip")),
         "enable": _encoded(options.get("enable")),
         "quantize": os.fsencode(options.get("quantize") or "") or None,

@@ -27,7 +27,7 @@ class Rules:
 RuleSource: TypeAlias = Path | Rules | Collection[Path | Rules]
 
 
-def compiled(source: RuleSource | None) -> _native.RuleSet | None:
+def compiled(source: RuleSource | None, is_profile: bool = False) -> _native.RuleSet | None:
     if source is None:
         return None
     rules = _native.create_rules()
@@ -35,7 +35,7 @@ def compiled(source: RuleSource | None) -> _native.RuleSet | None:
         if isinstance(part, Rules):
             _native.parse_rules(rules, part.text)
         else:
-            _native.load_rules(rules, os.fsencode(part))
+            _native.load_rules(rules, os.fsencode(part), is_profile)
     return rules
 
 

@@ -42,7 +42,11 @@ static void print_op(const Op *op)
 {
     printf("{\"name\": \"%s\", \"domain\": \"%s\", \"since\": %d, \"least_operands\": %d, "
            "\"most_operands\": %d, \"most_outputs\": %d, \"newest\": %d, \"attributes\": [",
-           op->name, op->domain ? op->domain : "", op->since, op->least_operands, op->most_operands,
+           op->name,
+           !op->domain   ? ""
+           : *op->domain ? op->domain
+                         : "ai.onnx",
+           op->since, op->least_operands, op->most_operands,
            op->most_outputs ? op->most_outputs : 1, NEWEST_OPSET);
     for (const AttributeSpec *spec = op->attributes; spec && spec->name; spec++) {
         printf("%s", spec == op->attributes ? "" : ", ");
