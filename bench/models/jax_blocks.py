@@ -54,7 +54,9 @@ def grouped(attend: Callable[[Any, Any, Any, Any], Any]) -> Block:
     def call(x: Any, *past: Any) -> Any:
         present = []
         for index, layer in enumerate(layers):
-            q, k, v = (p(x).reshape(x.shape[0], LENGTH, p.out_features // HEAD, HEAD) for p in layer)
+            q, k, v = (
+                p(x).reshape(x.shape[0], LENGTH, p.out_features // HEAD, HEAD) for p in layer
+            )
             k = jnp.concatenate([past[2 * index], rotated(k, PAST)], 1)
             v = jnp.concatenate([past[2 * index + 1], v], 1)
             x = x + attend(rotated(q, PAST), k, v, mask).reshape(x.shape)
@@ -65,7 +67,9 @@ def grouped(attend: Callable[[Any, Any, Any, Any], Any]) -> Block:
 
 
 def grouped_cache() -> Block:
-    return grouped(lambda q, k, v, mask: jax.nn.dot_product_attention(q, k, v, mask=mask[None, None]))
+    return grouped(
+        lambda q, k, v, mask: jax.nn.dot_product_attention(q, k, v, mask=mask[None, None])
+    )
 
 
 def grouped_einsum() -> Block:
