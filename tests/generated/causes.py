@@ -24,10 +24,12 @@ def undefined_by(call, operands, results):
     op, x = call.op, operands[0]
     if not isinstance(x, np.ndarray):
         return None
-    if op == "Concat" and results[0].size == 0:
+    if op == "Concat" and not all(a.size for a in operands):
         axis = call.attributes["axis"] % x.ndim
         shapes = {a.shape[:axis] + a.shape[axis + 1 :] for a in operands}
-        return len(shapes) > 1 and "Concat of empty operands whose other dims differ"
+        # It skips an empty operand, which means something only beside others and with no length.
+        has_gap = any(a.shape[axis] and not a.size for a in operands) or not results[0].size
+        return len(shapes) > 1 and has_gap and "Concat of an empty operand with other dims"
     if op in ("Cast", "CastLike") and is_float(x) and results[0].dtype.kind in "iu":
         return np.any(np.trunc(x) != results[0]) and "Cast to an integer that is too narrow"
     if op == "Slice" and len(operands) > 4 and operands[4] is not None:
