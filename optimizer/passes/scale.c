@@ -33,11 +33,21 @@ static bool is_divisor(const Node *node, uint32_t position)
     return position == 1 && call_linearity(node->call).divides;
 }
 
+/* ONNX Runtime rounds float weights to 8 bits once their layer lies right between a dequantizing
+ * and a quantizing op. So a factor between them stays. */
+static bool is_dequantized(const Builder *builder, Value value)
+{
+    const Node *node = builder_node(builder, value);
+    return node->kind == NODE_CALL && call_has(node->call, OP_QUANTIZES);
+}
+
 bool takes_factor(Builder *builder, const Node *reader, uint32_t position, Factor factor)
 {
     Worker *worker = builder->worker;
     const Node *node = builder_node(builder, reader->operands[position]);
     if (!constant_is_spare(node) || node->type->dtype != factor.dtype)
+        return false;
+    if (call_has(reader->call, OP_CONTRACTS) && is_dequantized(builder, reader->operands[0]))
         return false;
     const Tensor *constant = &node->constant->tensor;
     double number = factor.divides ? 1 / factor.number : factor.number;
@@ -239,6 +249,8 @@ static Datum absorb_across(Builder *builder, const Node *product, uint32_t side)
     const Node *by = call_multiplies(near->call) ? near : builder_node(builder, near->operands[0]);
     Cone cone = {builder};
     Value bare = read_factor(builder, by, &cone.factor), sides[2];
+    if (bare != REFUSED && is_dequantized(builder, bare))
+        return UNDEFINED;
     if (bare == REFUSED || !extend_operands(&cone, product, 1U << !side) || !cone_is_closed(&cone))
         return UNDEFINED;
     for (uint32_t position = 0; position < 2; position++)

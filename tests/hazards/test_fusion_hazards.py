@@ -122,3 +122,22 @@ def test_quantized_weights_stay_quantized():
         {{ a = QuantizeLinear(x, s, z) b = DequantizeLinear(a, s, z) w = DequantizeLinear(q, s, z)
            t = Conv(b, w) y = {NORM} }}""")
     assert ops(checked(before, x=np.ones((1, 3, 3, 3)))) == ops(before)
+
+
+@pytest.mark.parametrize("op", ["Mul", "Add"])
+@pytest.mark.parametrize(
+    "nodes", ["t = {}(d, c) u = Conv(t, w)", "t = Conv(d, w) u = {}(t, c)"], ids=["before", "after"]
+)
+def test_float_weights_do_not_come_to_lie_between_quantizing_ops(nodes, op):
+    """ONNX Runtime would round them to 8 bits."""
+    text = f"""g (uint8[1,2,64] x) => (uint8[1,2,64] y)
+        <float s = {{0.7}}, uint8 z = {{0}}, float[1] c = {{0.9}}, {weight("w", 2, 2, 1, low=0.1)}>
+        {{ d = DequantizeLinear(x, s, z) {nodes.format(op)} y = QuantizeLinear(u, s, z) }}"""
+    assert op in ops(checked(text, x=np.arange(128).reshape(1, 2, 64)))
+
+
+def test_a_power_of_minus_infinity_is_no_root():
+    text = """g (float[1,4] x) => (float[1,4] y)
+        <int64[1] axes = {-1}, float power = {-0.5}, float e = {-inf}> {
+        q = Mul(x, x) v = ReduceMean(q, axes) t = Add(v, e) i = Pow(t, power) y = Mul(i, x) }"""
+    checked(text, opset=23, gives=[[0, 0, 0, 0]])

@@ -104,3 +104,8 @@ def test_value_info_is_stale_after_pinning():
 @pytest.mark.parametrize(("x", "y"), [("2,1", "?,?"), ("1,1,3", "?,?,?")])
 def test_a_slope_that_is_larger_than_its_operand_leaves_the_model_valid(x, y):
     checked(f"g (float[{x}] x, float[2,3] s) => (float[{y}] y) {{ t = PRelu(x, s) y = Neg(t) }}")
+
+
+def test_an_expand_to_no_elements_stays_where_the_runtime_keeps_it():
+    checked("""g (float[1,3] x) => (float[?,?] y) <int64[2] none = {0, 3}>
+               { e = Expand(x, none) r = Relu(e) y = Softmax(r) }""")
