@@ -16,12 +16,15 @@ ZERO_SIGN = "sign of a zero from Where, Min or Max"
 POWER = "last bit of Pow"
 UNDEFINED = "undefined: "
 
+MISFIT = "Concat of an empty operand with other dims"
 RANKING = "MaxPool|GlobalMaxPool|ReduceMax|ReduceMin|ArgMax|ArgMin|TopK|Hardmax"
 
 
 def undefined_by(call, operands, results):
     """Why the standard gives this call no meaning, or another one than ONNX Runtime does."""
     op, x = call.op, operands[0]
+    if op == "ConcatFromSequence":  # As with Concat.
+        return len({item.shape for item in x}) > 1 and not all(item.size for item in x) and MISFIT
     if not isinstance(x, np.ndarray):
         return None
     if op == "Concat" and not all(a.size for a in operands):
@@ -29,7 +32,7 @@ def undefined_by(call, operands, results):
         shapes = {a.shape[:axis] + a.shape[axis + 1 :] for a in operands}
         # It skips an empty operand, which means something only beside others and with no length.
         has_gap = any(a.shape[axis] and not a.size for a in operands) or not results[0].size
-        return len(shapes) > 1 and has_gap and "Concat of an empty operand with other dims"
+        return len(shapes) > 1 and has_gap and MISFIT
     if op in ("Cast", "CastLike") and is_float(x) and results[0].dtype.kind in "iu":
         return np.any(np.trunc(x) != results[0]) and "Cast to an integer that is too narrow"
     if op == "Slice" and len(operands) > 4 and operands[4] is not None:

@@ -253,7 +253,15 @@ class Case:
 
     def check_result(self, data, exact):
         after = onnx.load_from_string(data)
-        check_form(self.model, after)
+        try:
+            check_form(self.model, after)
+        except Fault:  # Folding can show the checker what the standard never allowed.
+            undefined = [scenario.undefined() for scenario in self.scenarios]
+            if not undefined or not (never := set.intersection(*map(set, undefined))):
+                raise
+            self.excuses.update(*(undefined[0][name] for name in never))
+            others = self.scenarios[0].expected.keys() - never
+            check_form(with_outputs(self.model, others), with_outputs(after, others))
         self.check_runs(after, functools.partial(Scenario.check, exact=exact), optimizing=False)
 
     @np.errstate(all="ignore")

@@ -43,13 +43,6 @@ def widened(data):
     return data.astype(float) if is_float(data) else data
 
 
-def in_double(call, operands):
-    """In float, if ONNX Runtime has no kernel for double."""
-    with contextlib.suppress(Stuck):
-        return call(operands)
-    return call([data.astype(np.float32) if is_float(data) else data for data in operands])
-
-
 def ramp_top(call, operands):
     """The upper bound of a clip such as `relu6`, or 0.
 
@@ -83,6 +76,15 @@ class Noisy:
         )
         return np.where(np.abs(moved) > float(limits.max), moved * np.inf, moved)
 
+    def in_double(self, call, operands):
+        """In float, if ONNX Runtime has no kernel for double. What overflows there is unknown."""
+        with contextlib.suppress(Stuck):
+            return call(operands)
+        results = call([a.astype(np.float32) if is_float(a) else a for a in operands])
+        if self.rng and all(np.isfinite(a).all() for a in operands if is_float(a)):
+            return [np.nan_to_num(a) if is_float(a) else a for a in results]
+        return results
+
     def with_any_zeros(self, array):
         """A rewrite may change the sign of a zero."""
         if self.rng is None or array.all():
@@ -105,7 +107,7 @@ class Noisy:
         if call.op in ("Clip", "Min") and (top := ramp_top(call, operands)):
             wide[0] = self.shaken(wide[0], operands[0].data.dtype, top)
         try:
-            results = in_double(call, wide)
+            results = self.in_double(call, wide)
         except Stuck:
             results = own
         values = []
