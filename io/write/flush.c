@@ -1,6 +1,10 @@
 /* Turns a stream into bytes. It is cut into shares of about 1 MiB at known offsets, which threads
  * take in order. A share is a list of pieces, each a stretch of the skeleton or of one splice.
- * Shares do not overlap, and with any blocks that are cloned they cover the output.
+ * Tensors that have a tiling are left out of the shares, and each tile is written where its bytes
+ * belong. Shares, tiles and any blocks that are cloned cover the output once.
+ *
+ * Work is planned and done in turns, each of which reads at most MOST_RESIDENT bytes for deferred
+ * tensors, or one such tensor. So memory does not grow with the threads.
  *
  * The kernel lets one thread at a time write to a file, so all else is done outside that call:
  * weights are read into the thread's buffer first, since `copy_file_range` would read them under
@@ -8,20 +12,30 @@
 #include "io/write/flush.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 #include "io/write/buffer.h"
 #include "parallel/regions.h"
 
-enum { SHARE = 1 << 20, WORTH_THREADS = 2 << 20, THREADS_FOR_WEIGHTS = 4, MOST_MAPPED = 48 << 20 };
+enum { SHARE = 1 << 20, WORTH_THREADS = 2 << 20, THREADS_FOR_WEIGHTS = 4 };
 
 typedef struct Piece {
     const Splice *splice; /* NULL for a stretch of the skeleton */
     size_t begin, size;   /* in the splice's tensor, or in the skeleton */
 } Piece;
 
+/* A splice of a tensor that has a tiling. Those of one tiling lie side by side, in order. */
+typedef struct Place {
+    const Tiling *tiling;
+    const Splice *splice;
+    size_t offset; /* in the output */
+} Place;
+
 typedef struct Share {
     size_t offset, size; /* in the output */
     uint32_t first, end; /* of its pieces */
+    const Place *places; /* or else it is one tile of their tiling */
+    size_t tile;
 } Share;
 
 typedef struct Flush {
@@ -32,11 +46,12 @@ typedef struct Flush {
     uint32_t threads;
     LIST(Piece) pieces;
     LIST(Share) shares;
-    Share open;    /* the one that is being planned */
-    size_t mapped; /* bytes of the planned deferred folds, whose operands may be resident all at
-                      once */
-    OutputBuffer **buffers; /* for each thread */
-    atomic_size_t *made;    /* for each splice that is deferred, its bytes so far */
+    Share open; /* the one that is being planned */
+    LIST(Place) places;
+    size_t resident;         /* of the deferred tensors of this turn */
+    uint32_t tiling_threads; /* the most that a tiling of this turn asks for */
+    OutputBuffer **buffers;  /* for each thread */
+    atomic_size_t *made;     /* for each splice that is deferred, its bytes or tiles so far */
 } Flush;
 
 static size_t planned_size(const Flush *flush)
@@ -72,10 +87,7 @@ static void write_computed(OutputBuffer *buffer, const Flush *flush, Piece piece
 {
     Worker *worker = buffer->worker;
     const Tensor *tensor = piece.splice->tensor;
-    ScratchMark start = scratch_mark(worker);
     const Deferred *deferred = tensor->deferred;
-    if (deferred->load)
-        deferred = deferred->load(worker, deferred);
     size_t stride = region_count(BUFFER_FILL, deferred->band) * deferred->band;
     for (size_t done = 0; done < piece.size; done += stride) {
         size_t size = piece.size - done < stride ? piece.size - done : stride;
@@ -90,7 +102,6 @@ static void write_computed(OutputBuffer *buffer, const Flush *flush, Piece piece
     atomic_size_t *made = &flush->made[piece.splice - flush->stream->splices.at];
     if (atomic_fetch_add(made, piece.size) + piece.size == piece.splice->size)
         deferred->release(deferred);
-    scratch_reset(worker, start);
 }
 
 static void write_piece(OutputBuffer *buffer, const Flush *flush, Piece piece)
@@ -110,6 +121,43 @@ static void write_piece(OutputBuffer *buffer, const Flush *flush, Piece piece)
     }
 }
 
+typedef struct Scattering {
+    Worker *worker;
+    const Flush *flush;
+    const Place *places;
+} Scattering;
+
+/* A tensor may be in the stream twice, in several parts, or not at all. */
+static void scatter(const Sink *sink, uint32_t output, size_t offset, Str bytes)
+{
+    const Scattering *scattering = sink->context;
+    const Flush *flush = scattering->flush;
+    for (const Place *place = scattering->places; place->tiling == scattering->places->tiling;
+         place++) {
+        const Splice *splice = place->splice;
+        size_t begin = offset > splice->offset ? offset : splice->offset;
+        size_t end = offset + bytes.size, limit = splice->offset + splice->size;
+        if (splice->tensor->deferred->output != output || begin >= end || begin >= limit)
+            continue;
+        Str part = {bytes.at + (begin - offset), (end < limit ? end : limit) - begin};
+        size_t at = place->offset + (begin - splice->offset);
+        if (flush->output)
+            output_write(scattering->worker, flush->output, part, at);
+        else
+            memcpy(flush->memory + at, part.at, part.size);
+    }
+}
+
+static void write_tile(Worker *worker, const Flush *flush, Share share)
+{
+    const Place *place = share.places;
+    place->tiling->compute(worker, place->tiling, share.tile,
+                           &(Sink){scatter, &(Scattering){worker, flush, place}});
+    atomic_size_t *made = &flush->made[place->splice - flush->stream->splices.at];
+    if (atomic_fetch_add(made, 1) + 1 == place->tiling->count)
+        tensor_release(place->splice->tensor);
+}
+
 static void write_shares(Worker *worker, void *context, Region region)
 {
     const Flush *flush = context;
@@ -122,6 +170,10 @@ static void write_shares(Worker *worker, void *context, Region region)
         Share share = flush->shares.at[index];
         if (worker->index == 0)
             worker->job->done = share.offset;
+        if (share.places) {
+            write_tile(worker, flush, share);
+            continue;
+        }
         buffer_start(buffer, share.offset);
         for (uint32_t piece = share.first; piece < share.end; piece++)
             write_piece(buffer, flush, flush->pieces.at[piece]);
@@ -132,9 +184,64 @@ static void write_shares(Worker *worker, void *context, Region region)
 static void write_planned(Worker *worker, Flush *flush)
 {
     close_share(worker, flush);
-    for_each_region_on(worker, flush->threads, flush->shares.count, 1, write_shares, flush);
+    uint32_t threads = flush->resident > MOST_RESIDENT / 4 ? THREADS_FOR_WEIGHTS : flush->threads;
+    threads = flush->tiling_threads > threads && threads > 1 ? flush->tiling_threads : threads;
+    for_each_region_on(worker, threads, flush->shares.count, 1, write_shares, flush);
     flush->shares.count = 0;
-    flush->mapped = 0;
+    flush->resident = 0;
+    flush->tiling_threads = 0;
+}
+
+static void make_resident(Worker *worker, Flush *flush, const Deferred *deferred)
+{
+    if (flush->resident > 0 && flush->resident + deferred->resident > MOST_RESIDENT)
+        write_planned(worker, flush);
+    flush->resident += deferred->resident;
+}
+
+static int compare_places(const void *first, const void *second)
+{
+    const Place *a = first, *b = second;
+    uintptr_t of_a = (uintptr_t)a->tiling, of_b = (uintptr_t)b->tiling;
+    return of_a != of_b ? (of_a > of_b) - (of_a < of_b)
+                        : (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+/* The list ends with a place that has no tiling. */
+static void find_places(Worker *worker, Flush *flush)
+{
+    const Stream *stream = flush->stream;
+    size_t spliced = 0;
+    for (uint32_t index = 0; index < stream->splices.count; index++) {
+        const Splice *splice = &stream->splices.at[index];
+        const Deferred *deferred = splice->tensor ? splice->tensor->deferred : NULL;
+        if (deferred && deferred->tiling)
+            LIST_PUSH(worker, flush->places,
+                      (Place){deferred->tiling, splice, splice->place + spliced});
+        spliced += splice->size;
+    }
+    LIST_PUSH(worker, flush->places, (Place){0});
+    qsort(flush->places.at, flush->places.count - 1, sizeof(Place), compare_places);
+}
+
+/* All tiles are planned at the first splice of their tiling. */
+static void plan_tiles(Worker *worker, Flush *flush, const Splice *splice)
+{
+    const Deferred *deferred = splice->tensor->deferred;
+    const Tiling *tiling = deferred->tiling;
+    const Place *place = bsearch(&(Place){tiling, splice, planned_size(flush)}, flush->places.at,
+                                 flush->places.count - 1, sizeof(Place), compare_places);
+    close_share(worker, flush);
+    if (place == flush->places.at || place[-1].tiling != tiling) {
+        make_resident(worker, flush, deferred);
+        if (tiling->threads > flush->tiling_threads)
+            flush->tiling_threads = tiling->threads;
+        for (size_t tile = 0; tile < tiling->count; tile++)
+            LIST_PUSH(worker, flush->shares,
+                      (Share){place->offset + splice->size / tiling->count * tile, .places = place,
+                              .tile = tile});
+    }
+    flush->open.offset += splice->size;
 }
 
 static void plan_splice(Worker *worker, Flush *flush, const Splice *splice)
@@ -150,13 +257,13 @@ static void plan_splice(Worker *worker, Flush *flush, const Splice *splice)
         piece = (Piece){splice, piece.begin + cloned, piece.size - cloned};
     }
     const Deferred *deferred = tensor ? tensor->deferred : NULL;
-    if (deferred && !deferred->load) {
-        if (flush->mapped > 0 && flush->mapped + splice->size > MOST_MAPPED)
-            write_planned(worker, flush);
-        flush->mapped += splice->size;
+    if (deferred && deferred->tiling) {
+        plan_tiles(worker, flush, splice);
+        return;
     }
-    bool is_whole = !tensor || (deferred && deferred->load);
-    plan_piece(worker, flush, piece, is_whole ? splice->size : deferred ? deferred->band : 1);
+    if (deferred)
+        make_resident(worker, flush, deferred);
+    plan_piece(worker, flush, piece, !tensor ? splice->size : deferred ? deferred->band : 1);
 }
 
 /* A few threads keep the kernel busy with weights, and more would only hold more of them. */
@@ -179,6 +286,7 @@ static void flush_all(Flush *flush)
     worker->job->total = stream_size(stream);
     flush->made = NEW(worker, atomic_size_t, stream->splices.count);
     flush->buffers = NEW(worker, OutputBuffer *, worker->job->threads);
+    find_places(worker, flush);
     size_t done = 0;
     for (uint32_t index = 0; index < stream->splices.count; index++) {
         const Splice *splice = &stream->splices.at[index];

@@ -139,17 +139,29 @@ Tensor tensor_copied(Worker *worker, const Tensor *tensor, size_t offset, size_t
     return (Tensor){tensor->dtype, tensor->rank, tensor->dims, data, size};
 }
 
+Tensor tensor_run(Worker *worker, const Tensor *tensor, size_t offset, size_t size)
+{
+    const Deferred *deferred = tensor->deferred;
+    if (!deferred)
+        return tensor_copied(worker, tensor, offset, size);
+    size_t begin = offset - offset % deferred->band;
+    size_t end = (offset + size + deferred->band - 1) / deferred->band * deferred->band;
+    size_t length = (end < tensor->size ? end : tensor->size) - begin;
+    char *data = scratch_unzeroed(worker, length);
+    ScratchMark mark = scratch_mark(worker);
+    deferred->compute(worker, deferred, begin, length, data);
+    scratch_reset(worker, mark);
+    return (Tensor){tensor->dtype, tensor->rank, tensor->dims, data + (offset - begin), size};
+}
+
 Tensor tensor_loaded(Worker *worker, const Tensor *tensor)
 {
     if (!tensor->deferred)
         return (uintptr_t)tensor->data % 8 == 0 ? *tensor
                                                 : tensor_copied(worker, tensor, 0, tensor->size);
-    char *data = scratch_unzeroed(worker, tensor->size);
-    ScratchMark mark = scratch_mark(worker);
-    tensor->deferred->compute(worker, tensor->deferred, 0, tensor->size, data);
-    scratch_reset(worker, mark);
+    Tensor loaded = tensor_run(worker, tensor, 0, tensor->size);
     tensor_release(tensor);
-    return (Tensor){tensor->dtype, tensor->rank, tensor->dims, data, tensor->size};
+    return loaded;
 }
 
 bool tensor_equal(const Tensor *a, const Tensor *b)
@@ -164,14 +176,25 @@ bool tensor_equal(const Tensor *a, const Tensor *b)
     return true;
 }
 
+/* A fault may map a whole huge page of the file, and so bring back what lies just before. */
+static void drop_pages(const Tensor *tensor, size_t after)
+{
+    size_t lead = tensor_file_offset(tensor) % HUGE_PAGE;
+    if (!tensor->file->stays)
+        linux_drop_pages((char *)tensor->data - lead, lead + tensor->size + after);
+}
+
 void tensor_release(const Tensor *tensor)
 {
-    if (tensor->deferred) {
+    if (tensor->deferred)
         tensor->deferred->release(tensor->deferred);
-    } else if (tensor->file && !tensor->file->stays && tensor->size >= WORTH_RELEASING) {
-        /* A fault may map a whole huge page of the file, and so bring back what lies just before.
-         */
-        size_t lead = tensor_file_offset(tensor) % HUGE_PAGE;
-        linux_drop_pages((char *)tensor->data - lead, tensor->size + lead);
-    }
+    else if (tensor->file && tensor->size >= WORTH_RELEASING)
+        drop_pages(tensor, 0);
+}
+
+void tensor_release_near(const Tensor *tensor)
+{
+    size_t end = tensor_file_offset(tensor) + tensor->size;
+    size_t to_boundary = -end % HUGE_PAGE, to_end = tensor->file->size - end;
+    drop_pages(tensor, to_boundary < to_end ? to_boundary : to_end);
 }

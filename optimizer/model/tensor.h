@@ -13,6 +13,28 @@ typedef struct MappedFile {
     bool stays;     /* in memory once it is read, since it is too small to be worth releasing */
 } MappedFile;
 
+/* Takes bytes of one of the tensors that a tiling computes, at their offset in it. */
+typedef struct Sink Sink;
+struct Sink {
+    void (*put)(const Sink *sink, uint32_t output, size_t offset, Str bytes);
+    void *context;
+};
+
+/* The cheapest way to compute all of a tensor, or of several at once: in tiles, each of which may
+ * give bytes from all over them. Together they give every byte once. */
+typedef struct Tiling Tiling;
+struct Tiling {
+    size_t count;
+
+    /* Several threads may call it at once. It may leave scratch memory for the caller to reset. */
+    void (*compute)(Worker *worker, const Tiling *tiling, size_t index, const Sink *sink);
+    const void *context;
+    uint32_t threads; /* more would only take more memory */
+};
+
+/* Bytes of mapped weights that may be resident at a time. */
+enum { MOST_RESIDENT = 48 << 20 };
+
 /* The way to compute a tensor's bytes. A large fold is kept deferred until it is written, so
  * that it passes through memory a band at a time. Only a lack of memory can make it fail. */
 typedef struct Deferred Deferred;
@@ -27,12 +49,19 @@ struct Deferred {
     /* Calls `tensor_release` on what `compute` reads. */
     void (*release)(const Deferred *deferred);
 
-    /* If set, one thread should compute all bands, from the one that this gives. That one has
-     * read into scratch memory what each band takes a little of. */
-    const Deferred *(*load)(Worker *worker, const Deferred *deferred);
+    size_t resident; /* bytes of files that it reads, and of any result that it computes whole */
+
+    const Tiling *tiling; /* may be NULL */
+    uint32_t output;      /* which of that one's tensors it is */
 
     bool is_of_weights; /* it reads stored floats that vary, so its own are taken to vary too */
 };
+
+/* Whether the pages that it maps stay until `release`, to serve its other bands and tiles. */
+static inline bool deferred_keeps_pages(const Deferred *deferred)
+{
+    return deferred->resident <= MOST_RESIDENT;
+}
 
 typedef struct Tensor {
     Dtype dtype;
@@ -82,6 +111,9 @@ void tensor_read(const Tensor *tensor, size_t offset, size_t size, void *into);
 /* The same into scratch memory. The copy has the dtype and dims of the whole. */
 Tensor tensor_copied(Worker *worker, const Tensor *tensor, size_t offset, size_t size);
 
+/* The same for any tensor: a deferred one computes the bands that hold the bytes. */
+Tensor tensor_run(Worker *worker, const Tensor *tensor, size_t offset, size_t size);
+
 /* The tensor with aligned data: itself if it has that, else a copy in scratch memory. */
 Tensor tensor_loaded(Worker *worker, const Tensor *tensor);
 
@@ -90,5 +122,14 @@ bool tensor_equal(const Tensor *a, const Tensor *b);
 
 /* Takes the pages of a large mapped tensor out of resident memory. They come back if read. */
 void tensor_release(const Tensor *tensor);
+
+/* The same for a mapped tensor of any size, and for all pages that reading it may have brought. */
+void tensor_release_near(const Tensor *tensor);
+
+/* As `Deferred.resident`. */
+static inline size_t tensor_resident(const Tensor *tensor)
+{
+    return tensor->deferred ? tensor->deferred->resident : tensor->file ? tensor->size : 0;
+}
 
 #endif

@@ -1,4 +1,5 @@
 sources += files(
+  'arrays/box.c',
   'arrays/convert.c',
   'arrays/element_reader.c',
   'arrays/strided.c',
@@ -17,7 +18,9 @@ sources += files(
   'elementwise/unary.c',
   'families.c',
   'fold/batch.c',
+  'fold/boxes.c',
   'fold/deferred.c',
+  'fold/elementwise.c',
   'fold/fold.c',
   'form.c',
   'infer/broadcast.c',

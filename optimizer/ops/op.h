@@ -93,8 +93,8 @@ typedef struct Evaluation Evaluation;
 /* One call of `Op.compute_batch`; see fold/batch.h. */
 typedef struct Batch Batch;
 
-/* See fold/deferred.h. */
-typedef struct Bands Bands;
+/* See fold/boxes.h. */
+typedef struct BoxMethods BoxMethods;
 
 enum { ANY_COUNT = 255 };
 
@@ -182,7 +182,7 @@ typedef struct Op {
     /* For an elementwise op: computes a run of its result. False refuses. */
     bool (*compute_batch)(const Batch *batch);
 
-    const Bands *bands; /* for any other op that can compute a part of its result alone */
+    const BoxMethods *boxes; /* for any other op that can compute a part of its result alone */
 
     /* Whether the shapes of its operands prove that it fails; see infer/failure.h. */
     bool (*fails)(const Inference *inference);

@@ -13,13 +13,12 @@
 #include <math.h>
 
 #include "optimizer/ops/fold/batch.h"
-#include "optimizer/ops/fold/deferred.h"
+#include "optimizer/ops/fold/boxes.h"
 #include "optimizer/passes/building.h"
 
 enum {
     MOST_ELEMENTS = 1 << 18, /* that steps are judged on */
     SAMPLE = 4096,           /* weights that are always read */
-    BAND = 1 << 16,          /* weights that are in memory at a time */
     DEEPEST_LOOK = 6,        /* ops beneath a value in which `is_rounded` looks for a rounding */
 };
 
@@ -226,22 +225,6 @@ bool affine_keeps_digits(Worker *worker, const Affine *affine)
     return true;
 }
 
-/* Reads at least `least` weights from `first` on, or all that are left, into scratch memory. The
- * first call starts at 0, and each later one where the last ended. */
-static Tensor read_band(Worker *worker, const Tensor *weights, size_t first, size_t least)
-{
-    const Deferred *deferred = weights->deferred;
-    size_t offset = first * dtype_size(weights->dtype), size = least * dtype_size(weights->dtype);
-    if (deferred)
-        size = (size + deferred->band - 1) / deferred->band * deferred->band;
-    size = size < weights->size - offset ? size : weights->size - offset;
-    if (!deferred)
-        return tensor_copied(worker, weights, offset, size);
-    void *data = scratch_unzeroed(worker, size);
-    deferred->compute(worker, deferred, offset, size, data);
-    return (Tensor){weights->dtype, .data = data, .size = size};
-}
-
 /* Trained weights in a dtype with a wide range are so far from its limits that ordinary factors
  * cannot bring them there. A sample tells whether large weights are of that kind. */
 static bool has_ample_room(Worker *worker, const Tensor *weights, const double *factors,
@@ -255,11 +238,11 @@ static bool has_ample_room(Worker *worker, const Tensor *weights, const double *
             (factors[index] != 0 && fabs(factors[index]) < 0x1p-20))
             return false;
     double sample[SAMPLE], peak = 0;
-    const Tensor *source = fold_source(weights); /* whose bands cost less than a Transpose's */
-    size_t length = tensor_count(source) < SAMPLE ? tensor_count(source) : SAMPLE;
-    doubles_load(source->dtype, read_band(worker, source, 0, length).data, length, sample);
-    if (source->deferred)
-        tensor_release(source);
+    Scan scan = scan_new(worker, weights);
+    Tensor first = scan_elements(worker, &scan, 0);
+    size_t length = first.size / dtype_size(first.dtype);
+    length = length < SAMPLE ? length : SAMPLE;
+    doubles_load(first.dtype, first.data, length, sample);
     for (size_t index = 0; index < length; index++)
         peak = larger(peak, fabs(sample[index]));
     return is_moderate(precision, peak);
@@ -297,16 +280,20 @@ static void note_peaks(const Peaks *peaks, size_t row, size_t first, const doubl
 static void find_peaks(Worker *worker, const Tensor *weights, const Peaks *peaks)
 {
     size_t width = dtype_size(weights->dtype), row_length = peaks->columns * peaks->kernel;
-    for (size_t done = 0; done < peaks->rows * row_length;) {
+    Scan scan = scan_new(worker, weights);
+    for (size_t index = 0; index < scan.count; index++) {
         ScratchMark mark = scratch_mark(worker);
-        Tensor band = read_band(worker, weights, done, BAND);
-        for (size_t at = 0, length; at < band.size / width; at += length, done += length) {
+        Box box = scan_box(&scan, index);
+        const char *data = box_loaded(worker, &scan.tensor, &box, false);
+        size_t run = box_run(&box, tensor_dims(weights));
+        for (size_t at = 0, count = box_count(&box), length; at < count; at += length) {
             double numbers[BATCH];
-            length = row_length - done % row_length;
-            length = length < band.size / width - at ? length : band.size / width - at;
+            size_t element = box_element(&box, tensor_dims(weights), at);
+            length = row_length - element % row_length;
+            length = length < run - at % run ? length : run - at % run;
             length = length < BATCH ? length : BATCH;
-            doubles_load(weights->dtype, (const char *)band.data + at * width, length, numbers);
-            note_peaks(peaks, done / row_length, done % row_length, numbers, length);
+            doubles_load(weights->dtype, data + at * width, length, numbers);
+            note_peaks(peaks, element / row_length, element % row_length, numbers, length);
         }
         scratch_reset(worker, mark);
     }
@@ -347,7 +334,6 @@ bool weights_keep_digits(Worker *worker, const Scaling *scaling)
     peaks.of_rows = SCRATCH(worker, double, lines);
     peaks.of_columns = peaks.of_rows + peaks.rows;
     find_peaks(worker, weights, &peaks);
-    tensor_release(weights);
     double peak = 0;
     for (size_t row = 0; row < peaks.rows; row++)
         peak = larger(peak, peaks.of_rows[row]);

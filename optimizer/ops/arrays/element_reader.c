@@ -16,8 +16,6 @@ ElementReader element_reader_new(Worker *worker, const Tensor *tensor)
         reader.left = tensor_count(tensor);
         return reader;
     }
-    if (deferred && deferred->load)
-        reader.tensor.deferred = deferred->load(worker, deferred);
     reader.step = deferred ? region_count(WINDOW, deferred->band) * deferred->band : WINDOW;
     reader.window =
         scratch_unzeroed(worker, reader.step < tensor->size ? reader.step : tensor->size);

@@ -55,7 +55,7 @@ const void *batch_elements(const Batch *batch, uint32_t position, void *buffer)
 {
     const BatchOperand *operand = &batch->operands[position];
     if (operand->rank == 0)
-        return operand->data + (batch->first - batch->origin) * operand->size;
+        return operand->data + batch->first * operand->size;
     if (operand->size == 1) /* a constant size lets the loops vectorize */
         spread(1, operand, batch->first, batch->count, buffer);
     else if (operand->size == 2)
@@ -127,16 +127,16 @@ static BatchOperand operand_of(Worker *worker, const Tensor *input, const Tensor
 }
 
 bool batches_compute(Worker *worker, const Call *call, const Tensor *const *inputs, uint32_t count,
-                     const Tensor *result, size_t first, size_t length, void *into)
+                     const Tensor *result, void *into)
 {
     BatchOperand *operands = SCRATCH(worker, BatchOperand, count);
     for (uint32_t position = 0; position < count; position++)
         if (inputs[position])
             operands[position] = operand_of(worker, inputs[position], result);
-    Batch batch = {call, inputs, count, result->dtype, .operands = operands, .origin = first};
-    size_t size = dtype_size(result->dtype);
+    Batch batch = {call, inputs, count, result->dtype, .operands = operands};
+    size_t size = dtype_size(result->dtype), length = tensor_count(result);
     for (size_t done = 0; done < length; done += batch.count) {
-        batch.first = first + done;
+        batch.first = done;
         batch.count = length - done < BATCH ? length - done : BATCH;
         batch.into = (char *)into + done * size;
         if (!call->op->compute_batch(&batch))
@@ -151,5 +151,5 @@ bool evaluate_batches(Evaluation *evaluation)
     const Tensor *result = &evaluation->outputs[0];
     return data && batches_accept(evaluation->inputs, evaluation->input_count, result) &&
            batches_compute(evaluation->worker, evaluation->call, evaluation->inputs,
-                           evaluation->input_count, result, 0, tensor_count(result), data);
+                           evaluation->input_count, result, data);
 }

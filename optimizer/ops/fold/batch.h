@@ -1,5 +1,5 @@
 /* Evaluating elementwise ops a batch of elements at a time, so that every temporary stays in the
- * first-level cache and any part of a result can be computed alone. */
+ * first-level cache. */
 #ifndef REGRAFT_OPS_FOLD_BATCH_H
 #define REGRAFT_OPS_FOLD_BATCH_H
 
@@ -21,7 +21,7 @@ struct Batch {
     void *into;
 
     const BatchOperand *operands;
-    size_t origin, first; /* where the range and this batch start in the result */
+    size_t first; /* where this batch starts in the result */
 };
 
 /* An operand's elements for this batch, broadcast, at any alignment. `buffer` may be used to hold
@@ -39,10 +39,9 @@ bool batch_store_truncated(const Batch *batch, const double *numbers);
 /* Whether `batches_compute` can take these tensors. */
 bool batches_accept(const Tensor *const *inputs, uint32_t count, const Tensor *result);
 
-/* Computes `length` elements of `result`, from element `first` on. The data of an operand that has
- * as many elements as the result starts at that element too; any other operand is whole. */
+/* Computes the elements of `result`, of which only the dtype and dims are read. */
 bool batches_compute(Worker *worker, const Call *call, const Tensor *const *inputs, uint32_t count,
-                     const Tensor *result, size_t first, size_t length, void *into);
+                     const Tensor *result, void *into);
 
 /* The `Op.evaluate` of every op that has `Op.compute_batch`. */
 bool evaluate_batches(Evaluation *evaluation);

@@ -12,7 +12,6 @@
 /* One output of a fold, and the constant that stands for it. */
 typedef struct Folded {
     Fold fold;
-    uint32_t position;
     Hash hash;
     const Constant *constant;
 } Folded;
@@ -21,7 +20,7 @@ static bool folded_matches(const void *key, Entry entry)
 {
     const Folded *a = key;
     const Folded *b = entry_pointer(entry);
-    return a->position == b->position && a->fold.input_count == b->fold.input_count &&
+    return a->fold.position == b->fold.position && a->fold.input_count == b->fold.input_count &&
            !memcmp(a->fold.inputs, b->fold.inputs, a->fold.input_count * sizeof(void *)) &&
            call_same(a->fold.call, b->fold.call);
 }
@@ -38,10 +37,9 @@ static const void *folded_build(Worker *worker, const void *key)
 {
     Folded *folded = lasting_copy(worker, key, 1, sizeof(Folded));
     Fold *fold = &folded->fold;
-    Tensor result = lasting_result(worker, fold->types[folded->position]);
-    result.deferred = call_has(fold->call, OP_RESHAPES)
-                          ? fold->inputs[0]->deferred
-                          : fold_defer(worker, fold, folded->position, &result);
+    Tensor result = lasting_result(worker, fold->types[fold->position]);
+    result.deferred = call_has(fold->call, OP_RESHAPES) ? fold->inputs[0]->deferred
+                                                        : fold_defer(worker, fold, &result);
     folded->constant = constant_deferred(worker, &result, folded->hash);
     fold->inputs = lasting_copy(worker, fold->inputs, fold->input_count, sizeof(void *));
     fold->types = NULL;
@@ -51,12 +49,27 @@ static const void *folded_build(Worker *worker, const void *key)
 static const Constant *fold_later(Worker *worker, const Fold *fold, const Constant *const *inputs,
                                   uint32_t position)
 {
-    Folded key = {*fold, position, hash_join_number(fold->call->hash, position)};
+    Folded key = {*fold, hash_join_number(fold->call->hash, position)};
+    key.fold.position = position;
     for (uint32_t operand = 0; operand < fold->input_count; operand++)
         key.hash = hash_join(key.hash, inputs[operand] ? inputs[operand]->hash : (Hash){0});
     const Folded *folded = table_intern(worker, job_table(worker, INTERNED_FOLDS), key.hash.low,
                                         folded_matches, &key, folded_build);
     return folded->constant;
+}
+
+/* So a few rows or columns of a large weight cost no more than themselves. */
+static bool fold_parts(Worker *worker, Fold fold, size_t size_limit, const Constant **results)
+{
+    for (; fold.position < fold.call->output_count; fold.position++) {
+        Tensor result;
+        if (!tensor_for_type(worker, fold.types[fold.position], &result) ||
+            result.size > size_limit || !fold_from_boxes(worker, &fold, &result))
+            return false;
+        size_limit -= result.size;
+        results[fold.position] = constant_copy(worker, &result);
+    }
+    return true;
 }
 
 static bool fold_now(Worker *worker, const Fold *fold, size_t size_limit, const Constant **results)
@@ -163,7 +176,8 @@ static bool fold_in_scratch(Worker *worker, const Call *call, const Constant *co
     if (fold_runs(worker, &fold, operands, size_limit, results))
         return true;
     if (!can_wait(worker, &fold, size_limit))
-        return fold_now(worker, &fold, size_limit, results);
+        return fold_parts(worker, fold, size_limit, results) ||
+               fold_now(worker, &fold, size_limit, results);
     for (uint32_t position = 0; position < call->output_count; position++)
         results[position] = fold_later(worker, &fold, inputs, position);
     return true;

@@ -1,8 +1,7 @@
 /* Concat. */
-#include "optimizer/ops/fold/deferred.h"
+#include "optimizer/ops/fold/boxes.h"
 #include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/infer/shapes.h"
-#include "parallel/regions.h"
 
 static bool is_never_empty(const Type *piece)
 {
@@ -78,75 +77,42 @@ static bool evaluate_concat(Evaluation *evaluation)
     return true;
 }
 
-/* A Concat's result is rows, each of which is a row of every operand in turn. */
-typedef struct Rows {
-    size_t count, size; /* of the result's */
-    size_t start, part; /* where in a row one operand's bytes lie */
-} Rows;
-
-static Rows concat_rows(const Call *call, const Tensor *result)
+static void joined_pitches(Worker *worker, const Fold *fold, const Tensor *result, int64_t *pitches)
 {
-    int64_t axis = call_int(call, "axis");
+    (void)worker;
+    for (uint32_t axis = 0; axis < result->rank; axis++)
+        pitches[axis] = INT64_MAX;
+    for (uint32_t position = 0; position < fold->input_count; position++)
+        if (fold->inputs[position]->size > 0)
+            pitches_meet(fold->inputs[position], result, pitches);
+}
+
+static void compute_joined(Worker *worker, const Fold *fold, const Tensor *result, const Box *box,
+                           Target target)
+{
+    int64_t axis = call_int(fold->call, "axis");
     axis_normalize(&axis, result->rank);
-    size_t count = (size_t)dims_product(tensor_dims(result), 0, (uint32_t)axis);
-    return (Rows){count, result->size / count};
-}
-
-/* How many of the operand's bytes come before byte `offset` of the result. */
-static size_t bytes_before(Rows rows, size_t offset)
-{
-    size_t into_row = offset % rows.size;
-    size_t into_part = into_row < rows.start ? 0 : into_row - rows.start;
-    return offset / rows.size * rows.part + (into_part < rows.part ? into_part : rows.part);
-}
-
-static void compute_concat(Worker *worker, const Fold *fold, const Tensor *result, size_t offset,
-                           size_t size, void *into)
-{
-    Rows rows = concat_rows(fold->call, result);
-    for (uint32_t position = 0; position < fold->input_count; position++) {
-        const Tensor *input = fold->inputs[position];
-        rows.start += rows.part;
-        rows.part = input->size / rows.count;
-        size_t begin = bytes_before(rows, offset);
-        size_t end = bytes_before(rows, offset + size);
-        if (begin == end)
-            continue;
-        ScratchMark mark = scratch_mark(worker);
-        Loaded part = operand_take(worker, input, begin, end - begin);
-        for (size_t at = begin, next; at < end; at = next) {
-            size_t row = at / rows.part;
-            next = (row + 1) * rows.part < end ? (row + 1) * rows.part : end;
-            memcpy((char *)into + (row * rows.size + rows.start + at % rows.part - offset),
-                   (const char *)part.tensor.data + (at - begin), next - at);
+    int64_t first = box->start[axis], last = first + box->dims[axis], begin = 0;
+    Box part = *box;
+    for (const Tensor *const *piece = fold->inputs; begin < last; piece++) {
+        int64_t end = begin + (*piece)->dims[axis];
+        part.start[axis] = begin > first ? begin : first;
+        part.dims[axis] = (end < last ? end : last) - part.start[axis];
+        if (part.dims[axis] > 0) {
+            Target place = target_of_part(target, element_size(result->dtype), box, &part);
+            part.start[axis] -= begin;
+            box_read(worker, *piece, &part, place);
         }
-        loaded_release(&part);
-        scratch_reset(worker, mark);
+        begin = end;
     }
 }
 
-static size_t concat_band(const Fold *fold, const Tensor *result)
-{
-    Rows rows = concat_rows(fold->call, result);
-    size_t band = (LEAST_BAND + (size_t)fold->input_count) * dtype_size(result->dtype);
-    for (uint32_t position = 0; position < fold->input_count; position++) {
-        const Tensor *input = fold->inputs[position];
-        if (!input->deferred)
-            continue;
-        size_t theirs = input->deferred->band;
-        if (rows.count > 1)
-            theirs = region_count(theirs, input->size / rows.count) * rows.size;
-        band = theirs > band ? theirs : band;
-    }
-    return band;
-}
-
-static const Bands concat_bands = {concat_band, compute_concat};
+static const BoxMethods concat_boxes = {joined_pitches, compute_joined};
 static const AttributeSpec concat_attributes[] = {{"axis", ATTRIBUTE_INT}, {0}};
 
 static const Op ops[] = {
     {"Concat", NULL, 4, 1, ANY_COUNT, 1, OP_MOVES | OP_NEVER_REFUSES, concat_attributes,
-     infer_concat, evaluate_concat, .bands = &concat_bands, .linear = {{EVERY_OPERAND}},
+     infer_concat, evaluate_concat, .boxes = &concat_boxes, .linear = {{EVERY_OPERAND}},
      .along = ALONG_ONE_AXIS, .fails = concat_fails},
 };
 

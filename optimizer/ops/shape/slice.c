@@ -1,5 +1,8 @@
 /* Cutting tensors apart: Slice and Split. */
 #include "optimizer/ops/shape/slice.h"
+#include <inttypes.h>
+
+#include "optimizer/ops/fold/boxes.h"
 #include "optimizer/ops/infer/failure.h"
 
 /* Where a start or an end points on an axis of `length`, before clamping. */
@@ -117,32 +120,102 @@ static void infer_slice(const Inference *inference)
     move_elements(inference, 1);
 }
 
+/* Where a Slice of constants starts on each axis, and its steps. Its result is static. */
+static void slice_steps(Worker *worker, const Tensor *const *inputs, uint32_t count,
+                        int64_t *starts, int64_t *steps)
+{
+    const Type *operands[5] = {type_of_tensor(worker, inputs[0])};
+    for (uint32_t at = 1; at < count; at++)
+        if (inputs[at])
+            operands[at] = constant_copy(worker, inputs[at])->type;
+    SliceWindow windows[MAX_RANK];
+    Axes named;
+    if (!slice_windows(worker, operands, count, windows, &named))
+        fail(worker, REGRAFT_ERROR_INTERNAL, "cannot fold Slice after all");
+    for (uint32_t axis = 0; axis < inputs[0]->rank; axis++) {
+        starts[axis] = windows[axis].start.number;
+        steps[axis] = windows[axis].length.number > 1 ? windows[axis].step : 1;
+    }
+}
+
+/* Copies `lengths` elements from a dense array of `dims`. */
+static void copy_stepped(size_t size, Ints dims, const char *from, const int64_t *starts,
+                         const int64_t *steps, const int64_t *lengths, Target to)
+{
+    int64_t strides[MAX_RANK];
+    strides_dense(dims, strides);
+    for (uint32_t axis = 0; axis < dims.count; axis++) {
+        from += starts[axis] * strides[axis] * (int64_t)size;
+        strides[axis] *= steps[axis];
+    }
+    strided_copy(size, (Ints){lengths, dims.count}, to.at, to.strides, from, strides);
+}
+
 static bool evaluate_slice(Evaluation *evaluation)
 {
-    Worker *worker = evaluation->worker;
     size_t size;
     char *to = evaluation_moved(evaluation, &size);
     if (!to || evaluation->outputs[0].size == 0)
         return to;
     const Tensor *data = evaluation->inputs[0];
-    const Type *operands[5] = {type_of_tensor(worker, data)};
-    for (uint32_t at = 1; at < evaluation->input_count; at++)
-        if (evaluation->inputs[at])
-            operands[at] = constant_copy(worker, evaluation->inputs[at])->type;
-    SliceWindow windows[MAX_RANK];
-    Axes named;
-    if (!slice_windows(worker, operands, evaluation->input_count, windows, &named))
-        return false;
-    int64_t strides[MAX_RANK];
-    strides_dense(tensor_dims(data), strides);
-    const char *from = data->data;
-    for (uint32_t axis = 0; axis < data->rank; axis++) {
-        from += windows[axis].start.number * strides[axis] * (int64_t)size;
-        strides[axis] *= windows[axis].length.number > 1 ? windows[axis].step : 1;
-    }
-    strided_copy(size, tensor_dims(&evaluation->outputs[0]), to, NULL, from, strides);
+    int64_t starts[MAX_RANK], steps[MAX_RANK];
+    slice_steps(evaluation->worker, evaluation->inputs, evaluation->input_count, starts, steps);
+    copy_stepped(size, tensor_dims(data), data->data, starts, steps, evaluation->outputs[0].dims,
+                 (Target){to});
     return true;
 }
+
+static void operand_pitches(Worker *worker, const Fold *fold, const Tensor *result,
+                            int64_t *pitches)
+{
+    (void)worker;
+    (void)result;
+    tensor_pitches(fold->inputs[0], pitches);
+}
+
+/* With steps, the box's hull is read and thinned, in parts that fit the cache. */
+static void read_stepped(Worker *worker, const Tensor *data, const int64_t *starts,
+                         const int64_t *steps, const Box *box, Target target)
+{
+    Box hull = {box->rank};
+    int64_t firsts[MAX_RANK];
+    uint32_t longest = 0;
+    bool has_steps = false;
+    for (uint32_t axis = 0; axis < box->rank; axis++) {
+        hull.dims[axis] = (box->dims[axis] - 1) * imaxabs(steps[axis]) + 1;
+        firsts[axis] = steps[axis] < 0 ? hull.dims[axis] - 1 : 0;
+        hull.start[axis] = starts[axis] + box->start[axis] * steps[axis] - firsts[axis];
+        has_steps |= steps[axis] != 1 && box->dims[axis] > 1;
+        longest = hull.dims[axis] > hull.dims[longest] ? axis : longest;
+    }
+    size_t size = element_size(data->dtype);
+    if (!has_steps) {
+        box_read(worker, data, &hull, target);
+    } else if (box_count(&hull) <= CACHED_ELEMENTS) {
+        ScratchMark mark = scratch_mark(worker);
+        copy_stepped(size, box_dims(&hull), box_loaded(worker, data, &hull, target.keeps_pages),
+                     firsts, steps, box->dims, target);
+        scratch_reset(worker, mark);
+    } else {
+        Box half = *box;
+        half.dims[longest] /= 2;
+        read_stepped(worker, data, starts, steps, &half, target);
+        half.start[longest] += half.dims[longest];
+        half.dims[longest] = box->dims[longest] - half.dims[longest];
+        read_stepped(worker, data, starts, steps, &half, target_of_part(target, size, box, &half));
+    }
+}
+
+static void compute_sliced(Worker *worker, const Fold *fold, const Tensor *result, const Box *box,
+                           Target target)
+{
+    (void)result;
+    int64_t starts[MAX_RANK], steps[MAX_RANK];
+    slice_steps(worker, fold->inputs, fold->input_count, starts, steps);
+    read_stepped(worker, fold->inputs[0], starts, steps, box, target);
+}
+
+static const BoxMethods slice_boxes = {operand_pitches, compute_sliced};
 
 static int64_t slice_run_start(const Inference *inference)
 {
@@ -230,6 +303,19 @@ static bool evaluate_split(Evaluation *evaluation)
     return true;
 }
 
+static void compute_split(Worker *worker, const Fold *fold, const Tensor *result, const Box *box,
+                          Target target)
+{
+    int64_t axis = call_int(fold->call, "axis");
+    axis_normalize(&axis, result->rank);
+    Box read = *box;
+    for (uint32_t position = 0; position < fold->position; position++)
+        read.start[axis] += fold->types[position]->dims[axis].number;
+    box_read(worker, fold->inputs[0], &read, target);
+}
+
+static const BoxMethods split_boxes = {operand_pitches, compute_split};
+
 static int64_t split_run_start(const Inference *inference)
 {
     const Type *data = inference->inputs[0];
@@ -255,9 +341,11 @@ enum { MOVES = OP_MOVES | OP_NEVER_REFUSES };
 
 static const Op ops[] = {
     {"Slice", NULL, 1, 3, 5, 1, MOVES, slice_attributes, infer_slice, evaluate_slice,
-     .run_start = slice_run_start, .linear = {{FIRST_OPERAND}}, .fails = slice_fails},
+     .boxes = &slice_boxes, .run_start = slice_run_start, .linear = {{FIRST_OPERAND}},
+     .fails = slice_fails},
     {"Split", NULL, 2, 1, 2, ANY_COUNT, MOVES, split_attributes, infer_split, evaluate_split,
-     .run_start = split_run_start, .linear = {{FIRST_OPERAND}}, .fails = split_fails},
+     .boxes = &split_boxes, .run_start = split_run_start, .linear = {{FIRST_OPERAND}},
+     .fails = split_fails},
 };
 
 const OpFamily slice_ops = {ops, COUNT_OF(ops)};

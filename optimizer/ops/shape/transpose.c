@@ -1,22 +1,8 @@
-/* Transpose.
- *
- * A band is a run of slices along the result's outermost axis that is longer than 1. For a matrix
- * that is a few columns of the operand, and it takes several cache lines from each row, since
- * reaching a row costs more than reading on. */
-#include "optimizer/ops/arrays/strided.h"
-#include "optimizer/ops/fold/deferred.h"
+/* Transpose. */
+#include "optimizer/ops/fold/boxes.h"
 #include "optimizer/ops/infer/evaluate.h"
 #include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/infer/infer.h"
-
-enum { SMALL_BAND = 256 << 10, LARGE_BAND = 4 << 20, LEAST_RUN = 64, GOOD_RUN = 512 };
-
-/* The operand, seen in the result's order. */
-typedef struct View {
-    int64_t dims[MAX_RANK], strides[MAX_RANK];
-    uint32_t rank;
-    size_t slice; /* the bytes of one step along the first axis */
-} View;
 
 /* Fills in the `rank` axes, reversed if the call has no `perm`. False if that is not a permutation
  * of so many. */
@@ -36,64 +22,46 @@ static bool transpose_permutation(const Call *call, int32_t rank, int64_t *permu
     return true;
 }
 
-/* Axes of length 1 are left out, but one always remains. */
-static void view_init(View *view, const Call *call, Ints dims, size_t size)
+/* Copies a dense array of `dims` elements of `size` bytes into the result's order. */
+static void transpose_array(const Call *call, size_t size, Ints dims, void *to, const void *from)
 {
-    int64_t permutation[MAX_RANK];
-    int64_t strides[MAX_RANK];
+    int64_t permutation[MAX_RANK], dense[MAX_RANK], lengths[MAX_RANK], strides[MAX_RANK];
     transpose_permutation(call, (int32_t)dims.count, permutation);
-    strides_dense(dims, strides);
-    view->dims[0] = view->strides[0] = 1;
-    view->rank = 0;
+    strides_dense(dims, dense);
     for (uint32_t axis = 0; axis < dims.count; axis++) {
-        if (dims.at[permutation[axis]] != 1) {
-            view->dims[view->rank] = dims.at[permutation[axis]];
-            view->strides[view->rank++] = strides[permutation[axis]];
-        }
+        lengths[axis] = dims.at[permutation[axis]];
+        strides[axis] = dense[permutation[axis]];
     }
-    view->rank += view->rank == 0;
-    view->slice = size * (size_t)dims_product((Ints){view->dims, view->rank}, 1, view->rank);
+    strided_copy(size, (Ints){lengths, dims.count}, to, NULL, from, strides);
 }
 
-static size_t transpose_band(const Fold *fold, const Tensor *result)
+static void transposed_pitches(Worker *worker, const Fold *fold, const Tensor *result,
+                               int64_t *pitches)
 {
-    const Tensor *input = fold->inputs[0];
-    if (input->deferred)
-        return result->size;
-    bool is_cached = fold_preloads(fold);
-    View view;
-    size_t size = element_size(input->dtype);
-    view_init(&view, fold->call, tensor_dims(input), size);
-    size_t slices = 1;
-    size_t run = (size_t)view.strides[0] * size; /* what a slice takes of the operand in one go */
-    while (slices * view.slice < SMALL_BAND ||
-           slices * run < (!is_cached && slices * view.slice < LARGE_BAND ? GOOD_RUN : LEAST_RUN))
-        slices *= 2;
-    return slices * view.slice;
-}
-
-/* Writes bytes [offset, offset + size) of the result: whole bands, or the rest. */
-static void transpose_part(const Call *call, const Tensor *input, size_t offset, size_t size,
-                           void *into)
-{
-    View view;
-    size_t step = element_size(input->dtype);
-    view_init(&view, call, tensor_dims(input), step);
-    const char *from =
-        (const char *)input->data + offset / view.slice * (size_t)view.strides[0] * step;
-    view.dims[0] = (int64_t)(size / view.slice);
-    strided_copy(step, (Ints){view.dims, view.rank}, into, NULL, from, view.strides);
+    (void)worker;
+    int64_t permutation[MAX_RANK], theirs[MAX_RANK];
+    transpose_permutation(fold->call, (int32_t)result->rank, permutation);
+    tensor_pitches(fold->inputs[0], theirs);
+    for (uint32_t axis = 0; axis < result->rank; axis++)
+        pitches[axis] = theirs[permutation[axis]];
 }
 
 static void compute_transposed(Worker *worker, const Fold *fold, const Tensor *result,
-                               size_t offset, size_t size, void *into)
+                               const Box *box, Target target)
 {
-    Loaded whole = operand_load(worker, fold->inputs[0], 0, result->size);
-    transpose_part(fold->call, &whole.tensor, offset, size, into);
-    block_free(whole.block);
+    int64_t permutation[MAX_RANK], strides[MAX_RANK];
+    transpose_permutation(fold->call, (int32_t)result->rank, permutation);
+    Box read = {box->rank};
+    for (uint32_t axis = 0; axis < box->rank; axis++) {
+        read.start[permutation[axis]] = box->start[axis];
+        read.dims[permutation[axis]] = box->dims[axis];
+        strides[permutation[axis]] = target.strides[axis];
+    }
+    target.strides = strides;
+    box_read(worker, fold->inputs[0], &read, target);
 }
 
-static const Bands transpose_bands = {transpose_band, compute_transposed, .reads_across = true};
+static const BoxMethods transpose_boxes = {transposed_pitches, compute_transposed};
 
 static const Type *with_elements(const Inference *inference, const Type *input, const Type *result)
 {
@@ -101,11 +69,8 @@ static const Type *with_elements(const Inference *inference, const Type *input, 
     if (!input->elements || input->element_count == 0 ||
         !tensor_for_type(inference->worker, input, &layout))
         return result;
-    View view;
     Dim elements[SMALL_ELEMENTS];
-    view_init(&view, inference->call, tensor_dims(&layout), sizeof(Dim));
-    strided_copy(sizeof(Dim), (Ints){view.dims, view.rank}, elements, NULL, input->elements,
-                 view.strides);
+    transpose_array(inference->call, sizeof(Dim), tensor_dims(&layout), elements, input->elements);
     return type_with_elements(inference->worker, result, elements);
 }
 
@@ -131,7 +96,8 @@ static bool evaluate_transpose(Evaluation *evaluation)
     const Tensor *input = evaluation->inputs[0];
     void *data = element_size(input->dtype) > 0 ? evaluation_output(evaluation, 0) : NULL;
     if (data && input->size > 0)
-        transpose_part(evaluation->call, input, 0, input->size, data);
+        transpose_array(evaluation->call, element_size(input->dtype), tensor_dims(input), data,
+                        input->data);
     return data != NULL;
 }
 
@@ -139,7 +105,7 @@ static const AttributeSpec transpose_attributes[] = {{"perm", ATTRIBUTE_INTS}, {
 
 static const Op ops[] = {
     {"Transpose", NULL, 1, 1, 1, 1, OP_MOVES | OP_NEVER_REFUSES, transpose_attributes,
-     infer_transpose, evaluate_transpose, .bands = &transpose_bands, .linear = {{FIRST_OPERAND}},
+     infer_transpose, evaluate_transpose, .boxes = &transpose_boxes, .linear = {{FIRST_OPERAND}},
      .fails = transpose_fails},
 };
 

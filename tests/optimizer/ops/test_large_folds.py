@@ -1,4 +1,4 @@
-"""Folds that are computed while the file is written give NumPy's bits, band after band."""
+"""Folds that are computed while the file is written give NumPy's bits, box after box."""
 
 import numpy as np
 import onnx
@@ -51,9 +51,9 @@ def test_broadcast_scale(shape, dtype):
     assert_folds_to(w * scale, nodes_of("y = Mul(w, scale)"), w=w, scale=scale)
 
 
-@pytest.mark.parametrize("rows", [300, 1100, 3300], ids=["all cached", "each cached", "mapped"])
+@pytest.mark.parametrize("rows", [300, 3300])
 @pytest.mark.parametrize("threads", [1, 5])
-def test_joined_transposes_on_either_side_of_the_cache(rows, threads):
+def test_joined_transposes(rows, threads):
     w, v, u = (weights((rows, 1001), seed=seed) for seed in range(3))
     nodes = nodes_of("""a = Transpose(w) b = Transpose(v) c = Transpose(u) d = Add(c, c)
                         y = Concat<axis = 1>(a, b, d)""")
@@ -69,7 +69,7 @@ def test_deferred_folds_on_deferred_folds():
     assert_folds_to(expected, nodes, w=w, v=v, row=row, dims=np.array([500, -1]))
 
 
-def test_operands_with_different_bands():
+def test_operands_that_are_stored_in_different_orders():
     w, v = weights((700, 900)), weights((900, 700), seed=1)
     nodes = nodes_of("a = Transpose(w) b = Sqrt(v) c = Add(a, b) y = Concat<axis = 1>(c, u)")
     u = weights((900, 3), seed=2)
@@ -210,3 +210,61 @@ def test_splits_into_runs_of_a_weight_or_not(shape):
                         y = Concat<axis = 1>(d, n, c, a)""")
     expected = np.concatenate([w[:, 31:], -w[:, 30:31], w[:, :30]], 1)
     assert_folds_to(expected, nodes, w=w, sizes=np.array([30, 1, 0, 59]))
+
+
+def random_step(rng, x, name, tensors):
+    """One op on the value `name`, which holds `x`: its text, and its result."""
+
+    def stored(array):
+        tensors[key := f"c{len(tensors)}"] = np.array(array)
+        return key
+
+    axis = rng.integers(x.ndim)
+    match rng.integers(7):
+        case 0:
+            perm = rng.permutation(x.ndim).tolist()
+            return f"Transpose<perm = {perm}>({name})", x.transpose(perm)
+        case 1:
+            dims, left = [], x.size
+            for _ in range(rng.integers(4)):
+                dims.append(int(rng.choice([n for n in range(1, 400) if left % n == 0])))
+                left //= dims[-1]
+            dims = rng.permutation([*dims, left])
+            return f"Reshape({name}, {stored(dims)})", x.reshape(dims)
+        case 2:
+            step, start = rng.choice([1, 1, 2, -1, -3]), x.shape[axis] // 8
+            start, end = (start, 2**40) if step > 0 else (-1 - start, -(2**40))
+            bounds = ", ".join(stored([number]) for number in (start, end, axis, step))
+            return f"Slice({name}, {bounds})", x[(slice(None),) * axis + (slice(start, end, step),)]
+        case 3:
+            other = weights([n if rng.integers(3) else 1 for n in x.shape[axis:]], x.dtype, 1)
+            return f"Sub({name}, {stored(other)})", x - other
+        case 4:
+            dtype = np.dtype(rng.choice(["f2", "f4"]))
+            return f"Cast<to = {helper.np_dtype_to_tensor_dtype(dtype)}>({name})", x.astype(dtype)
+        case 5 if x.size < 2**21:
+            return f"Concat<axis = {axis}>({name}, {name})", np.concatenate([x, x], axis)
+    return f"Neg({name})", -x
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_chains_of_folds(seed):
+    rng = np.random.default_rng(seed)
+    x = weights([(960, 720), (24, 90, 320), (6, 10, 72, 120)][seed % 3])
+    tensors, lines = {"v0": x}, []
+    for index in range(6):
+        call, x = random_step(rng, x, f"v{index}", tensors)
+        lines.append(f"{'y' if index == 5 else f'v{index + 1}'} = {call}")
+    options = "--no-builtin", "--enable", "fold", "--max-growth", "64M"
+    assert_folds_to(x, nodes_of(" ".join(lines)), *options, **tensors)
+
+
+def test_a_transpose_whose_tiles_do_not_span_its_rows():
+    w = weights((20011, 131))
+    assert_folds_to(np.sqrt(w).T, nodes_of("r = Sqrt(w) y = Transpose(r)"), w=w)
+
+
+def test_a_weight_over_factors_that_are_computed_whole():
+    w, row = weights((70, 6000)), weights(3000, seed=1)
+    nodes = nodes_of("f = Tile(row, twice) y = Div(w, f)")
+    assert_folds_to(w / np.tile(row, 2), nodes, w=w, row=row, twice=np.array([2]))
