@@ -42,7 +42,6 @@ static const regraft_peer_option options[] = {
     {"skip-shape-inference", ANY, .refusal = "every rewrite is checked against inferred shapes"},
     {"no-shape-infer", ANY, .refusal = "every rewrite is checked against inferred shapes"},
     {"inputs", ANY, .refusal = "Regraft cuts a model only at its outputs"},
-    {"dtype", ANY, .refusal = "Regraft keeps a model's types"},
     {"enable-optimization", ANY, .refusal = "add rules of your own with --rules"},
     {"initializers-as-non-constants", ANY, .refusal = "protect chosen initializers with --keep"},
     {"external-data-threshold", ANY,

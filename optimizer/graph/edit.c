@@ -188,6 +188,26 @@ void graph_apply(Worker *worker, Graph *graph, const Patch *patch)
         graph->scopes[rewrite->opened].home = graph->scopes[rewrite->opened].parent;
 }
 
+Value graph_add(Worker *worker, Graph *graph, Node node)
+{
+    GraphState *state = graph->state;
+    node.operands =
+        arena_copy(worker, state->added_operands, node.operands, node.operand_count, sizeof(Value));
+    node.uses = 1;
+    graph_reserve(worker, graph, (size_t)graph->count + 1);
+    graph->nodes[graph->count] = node;
+    state->hashes[graph->count] = (Hash){0};
+    state->operand_total += node.operand_count;
+    return graph->count++;
+}
+
+void graph_note_change(Graph *graph, Value value)
+{
+    graph->state->edited = true;
+    if (!node_is_unique(&graph->nodes[value]))
+        graph->state->hashes[value] = (Hash){0};
+}
+
 void graph_refresh(Worker *worker, Graph *graph, Value value)
 {
     Node *node = &graph->nodes[value];

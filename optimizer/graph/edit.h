@@ -39,6 +39,12 @@ bool patch_is_current(Graph *graph, const Patch *patch);
  * May move `graph->nodes`. */
 void graph_apply(Worker *worker, Graph *graph, const Patch *patch);
 
+/* For a pass that changes nodes where they are, and merges before anything reads a use count. The
+ * first appends a node that has its type and will be read, and may move `graph->nodes`. The second
+ * says that a node's call, operands or type have changed. */
+Value graph_add(Worker *worker, Graph *graph, Node node);
+void graph_note_change(Graph *graph, Value value);
+
 /* The value that stands for `value` now. */
 Value graph_resolve(Graph *graph, Value value);
 

@@ -9,3 +9,4 @@ sources += files(
   'slices.c',
   'transposes.c',
 )
+subdir('precision')

@@ -8,6 +8,7 @@ sources += files(
   'interface.c',
   'lowering.c',
   'optimize.c',
+  'precision.c',
   'rounds.c',
   'selection.c',
   'sparing.c',

@@ -5,10 +5,12 @@
 #include "optimizer/graph/imports.h"
 #include "optimizer/model/functions/inline.h"
 #include "optimizer/model/handle.h"
+#include "optimizer/passes/precision/signatures.h"
 #include "optimizer/rewrite/census.h"
 #include "optimizer/rewrite/driver.h"
 #include "optimizer/rewrite/interface.h"
 #include "optimizer/rewrite/lowering.h"
+#include "optimizer/rewrite/precision.h"
 
 /* Takes the model as it was read. Applies the options on its interface. */
 static void prepare(Worker *worker, Driver *driver)
@@ -52,6 +54,26 @@ static GraphOptions graph_options(Worker *worker, const Driver *driver)
         .declarations = declarations,
         .declaration_count = declared,
     };
+}
+
+static bool wants_signatures(const Driver *driver)
+{
+    return wants_dtype(driver) && driver->model->function_count > 0;
+}
+
+static void sign(Worker *worker, Driver *driver)
+{
+    GraphOptions settings = graph_options(worker, driver);
+    uint32_t count = driver->model->function_count;
+    driver->model = with_signatures(worker, driver->model, &settings);
+    if (driver->model->function_count < count)
+        LIST_PUSH(worker, driver->notes,
+                  "functions were inlined whose calls differ in dtypes or pass attributes");
+}
+
+static void unsign(Worker *worker, Driver *driver)
+{
+    driver->model = without_signatures(worker, driver->model);
 }
 
 static void link_model(Worker *worker, Driver *driver)
@@ -140,6 +162,28 @@ static bool spares_any(const Driver *driver)
     return driver->options->keep_float.count > 0;
 }
 
+/* Does to a converted graph what a second run would. */
+static void settle_converted(Worker *worker, Driver *driver)
+{
+    if (driver->model->function_count > 0) {
+        GraphOptions settings = driver->graph->options; /* as they are after the once rules */
+        emit_model(worker, driver);
+        driver->graph = graph_link(worker, driver->model, &settings);
+        driver->claimed = NULL;
+        mark_spared(worker, driver);
+    }
+    simplify(worker, driver);
+    if (wants_fusions(driver))
+        fuse(worker, driver);
+}
+
+/* Lowering comes first, so that what it spells out is judged node by node. */
+static void precision(Worker *worker, Driver *driver)
+{
+    if (lower_what_can_be(worker, driver))
+        change_precision(worker, driver, settle_converted);
+}
+
 static bool has_bodies(const Driver *driver)
 {
     return driver->graph->scope_count > 1 + driver->model->function_count;
@@ -161,6 +205,7 @@ typedef struct Stage {
 /* Each is followed by what it takes for granted. */
 static const Stage stages[] = {
     {"prepare", prepare},                         /* the model as it was read */
+    {"sign", sign, wants_signatures},             /* its inputs have their types */
     {"link", link_model},                         /* its inputs and outputs are final */
     {"convert", convert, wants_opset},            /* the graph is as the file has it */
     {"once", run_once_rules, wants_once_rules},   /* nothing is folded yet */
@@ -168,9 +213,11 @@ static const Stage stages[] = {
     {"relink", relink, may_learn_from_functions}, /* the functions are simplified */
     {"fuse", fuse, wants_fusions},                /* each computation has one spelling */
     {"spare", settle_spared, spares_any},         /* no new kind of op computes in float */
+    {"precision", precision, wants_dtype},        /* all is marked that stays in float */
     {"lower", lower, wants_opset},                /* no later stage builds an op of another opset */
     {"tidy", tidy, has_bodies},                   /* no rule runs afterwards */
     {"emit", emit_model},                         /* the graph has no edits */
+    {"unsign", unsign, wants_signatures},         /* nothing infers types any more */
 };
 
 static void report_rules(Worker *worker, const Driver *driver, regraft_report *report)
@@ -212,6 +259,7 @@ static const Model *optimize(Worker *worker, const Model *model, void *context)
     worker->job->phase = stages->name;
     regraft_report *report = NEW(worker, regraft_report, 1);
     Driver driver = {request->options, model};
+    asked_dtype(worker, request->options);
     select_rules(worker, &driver);
     Census *census = census_new(worker);
     driver.input_bytes = census_take(worker, census, model, false);

@@ -17,13 +17,29 @@ typedef struct Field {
 #define FIELD(name) #name, offsetof(regraft_options, name)
 
 static const Field fields[] = {
-    {FIELD(rules), RULES},           {FIELD(skip), STRINGS},         {FIELD(enable), STRINGS},
-    {FIELD(input_shapes), STRINGS},  {FIELD(dims), STRINGS},         {FIELD(keep), STRINGS},
-    {FIELD(outputs), STRINGS},       {FIELD(region_size), COUNT_32}, {FIELD(max_growth), COUNT_64},
-    {FIELD(max_rewrites), COUNT_64}, {FIELD(no_builtin), FLAG},      {FIELD(exact), FLAG},
-    {FIELD(keep_float), STRINGS},    {FIELD(quantize), TEXT},        {FIELD(block_size), COUNT_32},
-    {FIELD(verify), FLAG},           {FIELD(opset), COUNT_32},       {FIELD(freeze_inputs), FLAG},
-    {FIELD(inline_functions), FLAG}, {FIELD(profile), RULES},        {0},
+    {FIELD(rules), RULES},
+    {FIELD(skip), STRINGS},
+    {FIELD(enable), STRINGS},
+    {FIELD(input_shapes), STRINGS},
+    {FIELD(dims), STRINGS},
+    {FIELD(keep), STRINGS},
+    {FIELD(outputs), STRINGS},
+    {FIELD(region_size), COUNT_32},
+    {FIELD(max_growth), COUNT_64},
+    {FIELD(max_rewrites), COUNT_64},
+    {FIELD(no_builtin), FLAG},
+    {FIELD(exact), FLAG},
+    {FIELD(keep_float), STRINGS},
+    {FIELD(quantize), TEXT},
+    {FIELD(dtype), TEXT},
+    {FIELD(convert_io), FLAG},
+    {FIELD(block_size), COUNT_32},
+    {FIELD(verify), FLAG},
+    {FIELD(opset), COUNT_32},
+    {FIELD(freeze_inputs), FLAG},
+    {FIELD(inline_functions), FLAG},
+    {FIELD(profile), RULES},
+    {0},
 };
 
 static bool read_field(FieldKind kind, PyObject *value, void *target)

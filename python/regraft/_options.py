@@ -24,6 +24,8 @@ class Options(TypedDict, total=False):
     skip: Names | None
     enable: Names | None
     exact: bool
+    dtype: str | None
+    convert_io: bool
     quantize: str | None
     block_size: int | None
     keep_float: Names | None
@@ -82,6 +84,8 @@ def encode(options: Options) -> tuple[Encoded, int, int]:
         "profile": compiled(options.get("runtime"), is_profile=True),
         "skip": _encoded(options.get("skip")),
         "enable": _encoded(options.get("enable")),
+        "dtype": None if (dtype := options.get("dtype")) is None else os.fsencode(dtype),
+        "convert_io": options.get("convert_io"),
         "quantize": os.fsencode(options.get("quantize") or "") or None,
         "block_size": count("block_size", options.get("block_size")),
         "keep_float": _encoded(options.get("keep_float")),

@@ -138,6 +138,7 @@ def slim(
     skip_optimizations: Names | None = None,
     skip_fusion_patterns: Names | None = None,
     size_threshold: int | str | None = None,
+    dtype: str | None = None,
     save_as_external_data: bool = False,
     model_check: bool = False,
     model_check_inputs: Names | None = None,
@@ -151,6 +152,8 @@ def slim(
         input_shapes=input_shapes,
         outputs=outputs,
         max_growth=size_threshold or None,
+        dtype=dtype or None,
+        convert_io=bool(dtype),
         freeze_inputs=True,
         external_data=True if save_as_external_data else None,
     )

@@ -5,10 +5,6 @@
 #include "optimizer/ops/form.h"
 #include "optimizer/ops/infer/infer.h"
 
-/* Functions that call each other twice over double their weight at each level. Inference gives up
- * on a call that is heavier than this. */
-enum { HEAVIEST_CALL = 1 << 16 };
-
 const LocalFunction *function_find(const Dialect *dialect, const OpRecord *record)
 {
     const FunctionSet *set = dialect->functions;

@@ -4,6 +4,10 @@
 
 #include "optimizer/ops/infer/failure.h"
 
+/* Functions that call each other twice over double their weight at each level. Inference gives up
+ * on a call that is heavier than this. */
+enum { HEAVIEST_CALL = 1 << 16 };
+
 struct LocalFunction {
     const FunctionRecord *record;
     uint32_t index; /* in the model */

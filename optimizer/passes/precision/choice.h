@@ -1,0 +1,36 @@
+/* Which operands and outputs are converted.
+ *
+ * A unit is converted as a whole, or not at all. Each node is one, and so is each input and each
+ * result of a scope. Units that must agree are joined: a loop's state from its first value to its
+ * last, or all that touches a sequence, which cannot be cast. */
+#ifndef REGRAFT_PASSES_PRECISION_CHOICE_H
+#define REGRAFT_PASSES_PRECISION_CHOICE_H
+
+#include "optimizer/passes/precision/conversion.h"
+
+typedef struct Choice Choice;
+
+/* Also counts the nodes of each kind, in `conversion`. */
+Choice *choice_new(Worker *worker, Conversion *conversion);
+void choice_free(Choice *choice);
+
+/* Each is false of what has another dtype than `Conversion.from`. A constant or a Cast is never
+ * converted itself, since it can be had in both dtypes at no cost. */
+bool converts_operand(const Choice *choice, Value reader, uint32_t position);
+bool converts_output(const Choice *choice, Value call, uint32_t position);
+bool converts_value(const Choice *choice, Value value);
+
+/* For the declarations of a scope. These do not look at dtypes. */
+bool converts_input(const Choice *choice, uint32_t scope, uint32_t position);
+bool converts_result(const Choice *choice, uint32_t scope, uint32_t position);
+
+static inline bool node_casts(const Node *node)
+{
+    const Op *op = node->kind == NODE_CALL ? node->call->op : NULL;
+    return op && op->typed_by && op->magnitude == MAGNITUDE_CAST && node->operand_count == 1;
+}
+
+/* The type, which is not a tuple, with its tensors in another dtype. */
+const Type *type_converted(Worker *worker, const Type *type, Dtype dtype);
+
+#endif
