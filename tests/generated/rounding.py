@@ -44,13 +44,14 @@ def widened(data):
 
 
 def ramp_top(call, operands):
-    """The upper bound of a clip such as `relu6`, or 0.
+    """The upper bound of a clip such as `relu6`, up to 16, or else 0.
 
     Such a clip may become a HardSigmoid, and then has the error of a result at its bound.
     """
     place = 2 if call.op == "Clip" else 1
     top = operands[place].data if place < len(operands) else call.attributes.get("max")
-    return float(np.ravel(top)[0]) if top is not None and np.size(top) == 1 and 0 < top < 16 else 0
+    is_ramp = top is not None and np.size(top) == 1 and 0 < top < 2.0**32
+    return min(float(np.ravel(top)[0]), 16) if is_ramp else 0
 
 
 class Noisy:

@@ -141,3 +141,9 @@ def test_a_power_of_minus_infinity_is_no_root():
         <int64[1] axes = {-1}, float power = {-0.5}, float e = {-inf}> {
         q = Mul(x, x) v = ReduceMean(q, axes) t = Add(v, e) i = Pow(t, power) y = Mul(i, x) }"""
     checked(text, opset=23, gives=[[0, 0, 0, 0]])
+
+
+def test_a_gentle_hard_sigmoid_keeps_a_large_shift():
+    text = """g (float[1] x) => (float[1] y) <float c = {1000}, float z = {0}, float top = {30000}>
+              { t = Add(x, c) r = Clip(t, z, top) y = Div(r, top) }"""
+    checked(text, x=[-999.9375], gives=[0.0625 / 30000])

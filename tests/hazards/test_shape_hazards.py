@@ -106,6 +106,13 @@ def test_a_slope_that_is_larger_than_its_operand_leaves_the_model_valid(x, y):
     checked(f"g (float[{x}] x, float[2,3] s) => (float[{y}] y) {{ t = PRelu(x, s) y = Neg(t) }}")
 
 
-def test_an_expand_to_no_elements_stays_where_the_runtime_keeps_it():
-    checked("""g (float[1,3] x) => (float[?,?] y) <int64[2] none = {0, 3}>
-               { e = Expand(x, none) r = Relu(e) y = Softmax(r) }""")
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "e = Expand(x, none) r = Relu(e)",
+        "s = Shape(x) t = Mul(s, none) p = Sin(x) r = Expand(p, t)",
+    ],
+)
+def test_the_runtime_does_not_drop_an_expand_to_no_elements(nodes):
+    head = "g (float[1,1] x) => (float[?,?] y) <int64[2] none = {0, 1}>"
+    assert "Expand" not in ops(checked(f"{head} {{ {nodes} y = Softmax(r) }}"))
