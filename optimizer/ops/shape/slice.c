@@ -120,8 +120,9 @@ static void infer_slice(const Inference *inference)
     move_elements(inference, 1);
 }
 
-/* Where a Slice of constants starts on each axis, and its steps. Its result is static. */
-static void slice_steps(Worker *worker, const Tensor *const *inputs, uint32_t count,
+/* Where a Slice of constants starts on each axis, and its steps. Its result is static, which that
+ * of a scalar is even if the other operands make no sense. Returns false then. */
+static bool slice_steps(Worker *worker, const Tensor *const *inputs, uint32_t count,
                         int64_t *starts, int64_t *steps)
 {
     const Type *operands[5] = {type_of_tensor(worker, inputs[0])};
@@ -131,11 +132,12 @@ static void slice_steps(Worker *worker, const Tensor *const *inputs, uint32_t co
     SliceWindow windows[MAX_RANK];
     Axes named;
     if (!slice_windows(worker, operands, count, windows, &named))
-        fail(worker, REGRAFT_ERROR_INTERNAL, "cannot fold Slice after all");
+        return false;
     for (uint32_t axis = 0; axis < inputs[0]->rank; axis++) {
         starts[axis] = windows[axis].start.number;
         steps[axis] = windows[axis].length.number > 1 ? windows[axis].step : 1;
     }
+    return true;
 }
 
 /* Copies `lengths` elements from a dense array of `dims`. */
@@ -159,7 +161,9 @@ static bool evaluate_slice(Evaluation *evaluation)
         return to;
     const Tensor *data = evaluation->inputs[0];
     int64_t starts[MAX_RANK], steps[MAX_RANK];
-    slice_steps(evaluation->worker, evaluation->inputs, evaluation->input_count, starts, steps);
+    if (!slice_steps(evaluation->worker, evaluation->inputs, evaluation->input_count, starts,
+                     steps))
+        return false;
     copy_stepped(size, tensor_dims(data), data->data, starts, steps, evaluation->outputs[0].dims,
                  (Target){to});
     return true;
@@ -211,7 +215,8 @@ static void compute_sliced(Worker *worker, const Fold *fold, const Tensor *resul
 {
     (void)result;
     int64_t starts[MAX_RANK], steps[MAX_RANK];
-    slice_steps(worker, fold->inputs, fold->input_count, starts, steps);
+    if (!slice_steps(worker, fold->inputs, fold->input_count, starts, steps))
+        fail(worker, REGRAFT_ERROR_INTERNAL, "cannot fold Slice after all");
     read_stepped(worker, fold->inputs[0], starts, steps, box, target);
 }
 
