@@ -1,115 +1,99 @@
-/* regraft check, and --check: compares what two models compute.
- *
- * That takes ONNX Runtime, so the work is the Python package's, in a child process. */
-#include <errno.h>
-#include <libgen.h>
-#include <limits.h>
-#include <signal.h>
-#include <spawn.h>
-#include <stdlib.h>
+/* regraft check, and --check: compares what two models compute. */
 #include <string.h>
-#include <sys/wait.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include "cli/python.h"
 #include "cli/settings.h"
 
-enum { CHILD_SAME = 0, CHILD_ERROR = 2, CHILD_DIFFERENT = 3, FIXED_WORDS = 8 };
-
 const Option check_options[] = {
-    {"check-input", "NAME:DATA", "An input's dims (1,3,224,224) or .npy file (repeatable)"},
-    {"check-runs", "N", "Compare N times, at changing sizes of the dynamic dims (default: 2)"},
-    {"check-rtol", "X", "Relative tolerance (default: 1e-4; 1e-2 for float16)"},
-    {"check-atol", "X", "Absolute tolerance (default: 1e-5; 1e-3 for float16)"},
+    {"check-dim", "NAME=SIZE", "The size of a dynamic dim in the check (repeatable)"},
+    {"check-input", "NAME:DATA", "An input's dims or .npy file; or a .npz file alone (repeatable)"},
+    {"check-runs", "N", "Compare N times, at changing sizes and scales (default: 4)"},
+    {"check-rtol", "X", "Relative tolerance (default: by the narrowest float; 1e-4 for float32)"},
+    {"check-atol", "X", "Absolute tolerance (default: by the narrowest float; 1e-5 for float32)"},
     {"check-fill", "KIND", "Fill inputs with: random (default), ones, zeros or arange"},
     {"custom-lib", "FILE", "A library of custom ops for ONNX Runtime"},
     {0},
 };
 
-static bool is_check_option(const char *name)
+/* The check of each optimization of one call. */
+typedef struct Checking {
+    Call *call;
+    regraft_strings spared; /* by the survey of the model in hand */
+} Checking;
+
+/* With the optimizer's options, so that the child can optimize again to find a rule at fault. */
+static PythonTask optimizer_task(const Checking *checking, const char *name)
 {
-    for (const Option *option = check_options; option->name; option++)
-        if (strcmp(option->name, name) == 0)
-            return true;
-    return false;
+    Call *call = checking->call;
+    PythonTask task = python_task(call, name, checking->spared.count + 1);
+    add_given(&task, check_options, "--");
+    add_given(&task, optimizer_options, "--option=");
+    for (size_t index = 0; index < checking->spared.count; index++)
+        add_word(&task, formatted(call, "--option=keep-float=%s", checking->spared.at[index]));
+    return task;
 }
 
-/* pip installs the command beside the interpreter that has the package. */
-static const char *interpreter(Call *call)
+/* The file holds names that each end in a zero byte. */
+static regraft_strings read_names(Call *call, int file)
 {
-    const char *chosen = getenv("REGRAFT_PYTHON");
-    if (chosen)
-        return chosen;
-    char command[PATH_MAX];
-    if (!realpath(strchr(program_invocation_name, '/') ? program_invocation_name : "/proc/self/exe",
-                  command))
-        return "python3";
-    const char *beside = formatted(call, "%s/python3", dirname(command));
-    return access(beside, X_OK) == 0 ? beside : "python3";
+    size_t size = (size_t)lseek(file, 0, SEEK_END), count = 0;
+    char *text = allocate(call, size + 1, 1);
+    if (pread(file, text, size, 0) != (ssize_t)size)
+        stop(call, "cannot read the answer of the check");
+    const char **names = allocate(call, size + 1, sizeof *names);
+    for (const char *name = text; name < text + size; name += strlen(name) + 1)
+        names[count++] = name;
+    return (regraft_strings){names, count};
 }
 
-static char **child_words(Call *call, const char *original, const char *optimized)
+static regraft_status survey(void *user, const char *original, regraft_strings *keep_float,
+                             regraft_error *error)
 {
-    const char **words = allocate(call, FIXED_WORDS + (size_t)call->given_count, sizeof *words);
-    const char **next = words;
-    *next++ = interpreter(call);
-    *next++ = "-m";
-    *next++ = "regraft._check_command";
-    for (const Given *given = call->given; given < call->given + call->given_count; given++)
-        if (is_check_option(given->name))
-            *next++ = formatted(call, "--%s=%s", given->name, given->value);
-    if (call->quiet)
-        *next++ = "--quiet";
-    *next++ = "--";
-    *next++ = original;
-    *next = optimized;
-    return (char **)words;
+    Checking *checking = user;
+    Call *call = checking->call;
+    int answer = memfd_create("answer", 0);
+    if (answer < 0)
+        stop(call, "cannot make a file for the answer of the check");
+    checking->spared = (regraft_strings){0};
+    PythonTask task = optimizer_task(checking, "survey");
+    add_word(&task, formatted(call, "--answer=%d", answer));
+    regraft_status status = run_python(&task, original, NULL, error);
+    *keep_float = checking->spared = read_names(call, answer);
+    close(answer);
+    return status;
 }
 
-/* The child's exit status, or -1. */
-static int run_child(char **words)
+static regraft_status check(void *user, const char *original, const char *optimized,
+                            regraft_error *error)
 {
-    pid_t child;
-    setenv("PYTHONSAFEPATH", "1", 1); /* import nothing from the current folder */
-    if (posix_spawnp(&child, words[0], NULL, NULL, words, environ) != 0)
-        return -1;
-    int status = 0;
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
-        kill(child, SIGINT);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : CHILD_ERROR;
-}
-
-static regraft_status check_in_python(void *user, const char *original, const char *optimized,
-                                      regraft_error *error)
-{
-    clear_progress(user);
-    int status = run_child(child_words(user, original, optimized));
-    if (status == CHILD_SAME)
-        return REGRAFT_OK;
-    if (pending_signal())
-        *error = (regraft_error){REGRAFT_ERROR_CANCELLED, "cancelled"};
-    else if (status == CHILD_DIFFERENT)
-        *error = (regraft_error){REGRAFT_DIFFERENT, "the check failed, so nothing was written"};
-    else if (status == CHILD_ERROR)
-        *error = (regraft_error){REGRAFT_ERROR_ARGUMENT, "the check could not be made"};
-    else
-        *error =
-            (regraft_error){REGRAFT_ERROR_ARGUMENT,
-                            "the check needs Regraft's Python package: pip install '.[check]'"};
-    return error->status;
+    PythonTask task = optimizer_task(user, "check");
+    add_word(&task, "--optimized");
+    return run_python(&task, original, optimized, error);
 }
 
 regraft_saving chosen_saving(Call *call)
 {
+    regraft_saving saving = {chosen_weights(call)};
     bool wanted = option_given(call, "check");
-    for (int index = 0; index < call->given_count; index++)
-        wanted |= is_check_option(call->given[index].name);
-    return (regraft_saving){chosen_weights(call), wanted ? check_in_python : NULL, call};
+    for (const Option *option = check_options; option->name; option++)
+        wanted |= option_given(call, option->name);
+    if (!wanted)
+        return saving;
+    Checking *checking = allocate(call, 1, sizeof *checking);
+    checking->call = call;
+    saving.check = check;
+    saving.check_user = checking;
+    saving.survey = option_given(call, "dtype") ? survey : NULL;
+    return saving;
 }
 
 static int run(Call *call)
 {
-    regraft_status status =
-        check_in_python(call, call->operands[0], call->operands[1], &call->error);
+    PythonTask task = python_task(call, "check", 0);
+    add_given(&task, check_options, "--");
+    regraft_status status = run_python(&task, call->operands[0], call->operands[1], &call->error);
     if (status == REGRAFT_DIFFERENT)
         return EXIT_NO;
     require(call, status);
@@ -122,8 +106,10 @@ const Command check_command = {
     .least_operands = 2,
     .most_operands = 2,
     .summary = "Compare what two models compute, in ONNX Runtime",
-    .details = "Prints the worst error of each output of B. Needs the Python package.",
+    .details = "Prints the error of each output of B, and the first value that differs.\n"
+               "Needs Python with onnx and onnxruntime.",
     .examples = "regraft check model.onnx smaller.onnx\n"
+                "regraft check a.onnx b.onnx --check-dim past=5\n"
                 "regraft check a.onnx b.onnx --check-input image:photo.npy --check-rtol 1e-3\n",
     .options = {check_options},
     .run = run,

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 
 extern const Command batch_command;
+extern const Command bench_command;
 extern const Command check_command;
 extern const Command convert_command;
 extern const Command dot_command;
@@ -18,9 +19,9 @@ extern const Command rules_command;
 
 /* In the order of the help. The first is also what `regraft IN OUT` runs. */
 static const Command *const commands[] = {
-    &optimize_command, &batch_command, &convert_command,   &equal_command,
-    &hash_command,     &check_command, &partition_command, &info_command,
-    &print_command,    &dot_command,   &match_command,     &rules_command,
+    &optimize_command, &batch_command, &convert_command,   &equal_command, &hash_command,
+    &check_command,    &bench_command, &partition_command, &info_command,  &print_command,
+    &dot_command,      &match_command, &rules_command,
 };
 
 enum { COMMAND_COUNT = sizeof commands / sizeof commands[0] };

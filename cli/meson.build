@@ -1,5 +1,6 @@
 cli_sources = files(
   'batch.c',
+  'bench.c',
   'call.c',
   'check.c',
   'convert.c',
@@ -15,6 +16,7 @@ cli_sources = files(
   'options.c',
   'partition.c',
   'print.c',
+  'python.c',
   'report.c',
   'rules.c',
   'settings.c',
@@ -22,6 +24,29 @@ cli_sources = files(
   'threads.c',
   'weights.c',
 )
+
+# The command carries the check's Python program, so that it needs no package of Regraft's.
+standalone_check_files = files(
+  '../python/regraft/_checking/__init__.py',
+  '../python/regraft/_checking/cause.py',
+  '../python/regraft/_checking/command.py',
+  '../python/regraft/_checking/comparison.py',
+  '../python/regraft/_checking/outline.py',
+  '../python/regraft/_checking/overflow.py',
+  '../python/regraft/_checking/roles.py',
+  '../python/regraft/_checking/runner.py',
+  '../python/regraft/_checking/sizes.py',
+  '../python/regraft/_checking/timing.py',
+  '../python/regraft/_checking/tolerance.py',
+  '../python/regraft/_checking/tool.py',
+  '../python/regraft/_checking/trials.py',
+  '../python/regraft/_checking/values.py',
+  '../python/regraft/_checking/verdict.py',
+)
+cli_sources += custom_target(output: 'python_program.c',
+                             input: [standalone_check_files, '../python/regraft/_check.py',
+                                     '../python/regraft/errors.py'],
+                             command: [find_program('embed.py'), '@OUTPUT@', '@INPUT@'])
 
 # jemalloc goes into executables only: Python cannot load a library that links it, and sanitizers
 # bring an allocator of their own. Its archive spares each start the loading of libstdc++,

@@ -13,6 +13,8 @@ typedef struct Request {
     const regraft_saving *saving;
     regraft_outcome *outcome;
     const char *original;
+    regraft_options options; /* a copy, if there is a survey */
+    const char **surveyed;
 } Request;
 
 /* It holds nothing but a model and its weights. */
@@ -39,6 +41,26 @@ static const char *temporary_folder(Worker *worker, const char *output)
         fail_system(worker, "cannot be written");
     }
     return path;
+}
+
+/* The caller frees `surveyed`, the longer list that this puts into the options. */
+static void survey(Worker *worker, void *context)
+{
+    Request *request = context;
+    regraft_strings own = request->options.keep_float, more = {0};
+    regraft_error error = {0};
+    regraft_status status =
+        request->saving->survey(request->saving->check_user, request->original, &more, &error);
+    worker->job->subject = request->original;
+    if (status != REGRAFT_OK)
+        fail(worker, status, "%s", error.message);
+    const char **names = calloc(own.count + more.count + 1, sizeof *names);
+    if (!names)
+        fail(worker, REGRAFT_ERROR_MEMORY, "out of memory");
+    for (size_t index = 0; index < own.count + more.count; index++)
+        names[index] = index < own.count ? own.at[index] : more.at[index - own.count];
+    request->options.keep_float = (regraft_strings){names, own.count + more.count};
+    request->surveyed = names;
 }
 
 static void judge(Worker *worker, const Model *model, void *context)
@@ -83,8 +105,15 @@ regraft_status regraft_optimize_and_save(regraft_outcome *outcome, regraft_model
                                  .read_seconds = model->read_seconds};
     Request request = {saving ? saving : &(regraft_saving){0}, outcome, model->path};
     regraft_status status = job_once(runtime, check_output_name, (void *)output, error);
+    if (status == REGRAFT_OK && request.saving->check && request.saving->survey && options &&
+        options->version == REGRAFT_OPTIONS_VERSION) {
+        request.options = *options;
+        options = &request.options;
+        status = job_once(runtime, survey, &request, error);
+    }
     if (status == REGRAFT_OK)
         status = regraft_optimize(&outcome->report, model, options, runtime, error);
+    free(request.surveyed);
     if (status == REGRAFT_OK && request.saving->check)
         status = handle_read(model, judge, &request, runtime, error);
     if (status == REGRAFT_OK)

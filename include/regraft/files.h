@@ -11,6 +11,11 @@
 typedef regraft_status (*regraft_check)(void *user, const char *original, const char *optimized,
                                         regraft_error *error);
 
+/* Looks at the model's file, or NULL, before it is optimized, and may name more to keep in float
+ * than the options do. The names must outlive the optimization. It fails as a check does. */
+typedef regraft_status (*regraft_survey)(void *user, const char *original,
+                                         regraft_strings *keep_float, regraft_error *error);
+
 /* Whether other models use the weights of the model that an output replaces. */
 typedef enum regraft_sharing {
     REGRAFT_SHARING_UNKNOWN, /* saving looks into the output's folder to find out */
@@ -24,6 +29,7 @@ typedef struct regraft_saving {
     regraft_check check;
     void *check_user;
     regraft_sharing sharing; /* set it only to what regraft_batch_sharing gave for this output */
+    regraft_survey survey;   /* only with a check, whose `check_user` it gets */
 } regraft_saving;
 
 /* What became of one model. */

@@ -3,7 +3,7 @@
 import os
 
 from . import _native
-from ._check import Check, CheckResult, OutputCheck, check
+from ._check import BenchResult, Check, CheckResult, OutputCheck, bench, check
 from ._inspect import assert_equal, convert, equal, hash, info
 from ._optimize import Report, optimize, optimize_many
 from ._options import Options
@@ -24,6 +24,7 @@ from .errors import (
 __version__ = _native.version
 __all__ = [
     "ArgumentError",
+    "BenchResult",
     "Check",
     "CheckError",
     "CheckResult",
@@ -42,6 +43,7 @@ __all__ = [
     "RuleError",
     "Rules",
     "assert_equal",
+    "bench",
     "check",
     "check_rules",
     "convert",

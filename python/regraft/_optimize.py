@@ -77,12 +77,14 @@ def optimize(
     """
     if output is not None:
         return _optimize_to_file(model, output, _SHARING_UNKNOWN, check, options)
+    if checker := _checker(check):
+        options = checker.surveyed(model, options)
     encoded, _, threads = encode(options)
     handle = load(model, threads)
     _native.optimize(handle, encoded, threads)
     result = like(model, handle, threads)
-    if checker := _checker(check):
-        checker.require(model, result)
+    if checker:
+        checker.require(model, result, options)
     return result
 
 
@@ -93,9 +95,10 @@ def _checker(check: bool | Check) -> Check | None:
 def _optimize_to_file(
     model: Source, output: Path, sharing: int, check: bool | Check, options: Options
 ) -> Report:
+    if checker := _checker(check):
+        options = checker.surveyed(model, options)
     encoded, weights, threads = encode(options)
-    checker = _checker(check)
-    judge = (lambda staged: checker.require(model, os.fsdecode(staged))) if checker else None
+    judge = (lambda path: checker.require(model, os.fsdecode(path), options)) if checker else None
     handle, path = load(model, threads), os.fsencode(output)
     report: Report = json.loads(
         _native.optimize_and_save(handle, path, encoded, weights, sharing, judge, threads)

@@ -4,8 +4,6 @@ python = import('python').find_installation(pure: false)
 package_files = files(
   '__init__.py',
   '_check.py',
-  '_check_command.py',
-  '_feeds.py',
   '_inspect.py',
   '_models.py',
   '_native.pyi',
@@ -14,7 +12,6 @@ package_files = files(
   '_peers.py',
   '_proto.py',
   '_rules.py',
-  '_runtime.py',
   'errors.py',
   'py.typed',
 )
@@ -22,6 +19,7 @@ python.install_sources(package_files, subdir: 'regraft')
 foreach file : package_files
   import('fs').copyfile(file)
 endforeach
+subdir('_checking')
 
 if meson.version().version_compare('>= 1.3')
   python.extension_module('_native',

@@ -124,10 +124,10 @@ def test_limits_on_folding(options, left):
     assert ops(optimize(model, *options))["Range"] == left
 
 
-def test_check_says_what_it_needs_without_the_python_package(small):
-    environment = {**os.environ, "REGRAFT_PYTHON": "/bin/false"}
+def test_check_says_what_it_needs_without_python(small):
+    environment = {**os.environ, "REGRAFT_PYTHON": "/nowhere/python"}
     done = regraft(small, small.with_name("out.onnx"), "--check", status=2, env=environment)
-    assert "Python package" in done.stderr
+    assert "cannot start Python as '/nowhere/python'" in done.stderr
     assert os.listdir(small.parent) == ["small.onnx"]
 
 

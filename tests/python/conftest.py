@@ -2,6 +2,9 @@
 
 import os
 import sys
+import tempfile
+
+import pytest
 
 from harness import BUILD
 
@@ -10,3 +13,10 @@ if any((BUILD / "python" / "regraft").glob("_native*.so")):
     os.environ["PYTHONPATH"] = str(BUILD / "python")
 else:  # built without -Dpython=true
     collect_ignore_glob = ["*.py"]
+
+
+@pytest.fixture(autouse=True)
+def own_temporary_folder(tmp_path_factory, monkeypatch):
+    """A failed check leaves its inputs there."""
+    monkeypatch.setenv("TMPDIR", str(tmp_path_factory.getbasetemp()))
+    monkeypatch.setattr(tempfile, "tempdir", None)

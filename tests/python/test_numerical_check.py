@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import sys
 
 import numpy as np
@@ -32,14 +33,14 @@ def test_it_reports_the_worst_error():
 
 def test_each_dynamic_dim_takes_several_sizes():
     result = regraft.check(model("y = Relu(x)"), model("y = Relu(x)"))
-    first, second = (shapes["x"] for shapes in result.shapes)
-    assert first[0] != second[0] and first[1] != second[1]
+    rows, columns = zip(*(shapes["x"] for shapes in result.shapes), strict=True)
+    assert len(set(rows)) > 2 and min(columns) == 1 and max(columns) > 64
     assert not regraft.check(model("y = Identity(x)"), model("y = Transpose(x)"))
 
 
 def test_sizes_that_the_original_refuses_are_passed_over():
     square = model("y = MatMul(x, x)")
-    assert [len(set(shapes["x"])) for shapes in regraft.check(square, square).shapes] == [1, 1]
+    assert [len(set(shapes["x"])) for shapes in regraft.check(square, square).shapes] == [1] * 4
     with pytest.raises(regraft.CheckError, match="does not run"):
         regraft.check(square, square, shapes={"x": [2, 3]})
 
@@ -65,13 +66,83 @@ def test_sequences_are_compared_item_by_item():
     assert not regraft.check(first, second)
 
 
-def test_random_ops_are_named_and_other_outputs_still_count():
-    text = "g (float[9] x) => (float[9] y, float[9] z) { y = RandomNormalLike(x) z = Sin(x) }"
-    result = regraft.check(parse(text), parse(text))
-    assert result.ok and result.notes == ["random ops rule out a comparison of: y"]
+@pytest.mark.parametrize(
+    "noise",
+    [
+        "RandomNormalLike(x)",
+        "RandomUniform<shape = [9]>()",
+        "Bernoulli(half)",
+        "Dropout(x, ratio, on)",
+        "If(on) <then_branch = t () => (float[9] a) { a = RandomUniformLike(x) },"
+        " else_branch = e () => (float[9] b) { b = Neg(x) }>",
+    ],
+)
+def test_random_ops_get_the_same_seed(noise):
+    text = f"""g (float[9] x) => (float[9] y) <float ratio = {{0.5}}, bool on = {{1}}>
+               {{ half = Sigmoid(x) r = {noise} y = Sin(r) }}"""
+    assert regraft.check(parse(text), parse(text)).outputs["y"] == ("same", 0)
     assert not regraft.check(parse(text), parse(text.replace("Sin", "Cos")))
-    with pytest.warns(match="random ops"):
-        regraft.optimize(parse(text), check=True)
+    regraft.optimize(parse(text), check=True)
+
+
+def test_two_random_ops_are_not_one():
+    two = model("a = RandomNormalLike(x) b = RandomNormalLike(x) y = Sub(a, b)")
+    assert not regraft.check(two, model("a = RandomNormalLike(x) y = Sub(a, a)"))
+
+
+def test_a_check_that_compared_nothing_does_not_pass(tmp_path):
+    nans = model("z = Sub(x, x) y = Div(z, z)")
+    result = regraft.check(nans, nans)
+    assert not result and result.outputs["y"].verdict == "empty"
+    with pytest.raises(regraft.CheckError, match="nothing was compared"):
+        regraft.optimize(nans, check=True)
+    regraft.convert(nans, tmp_path / "a.onnx")
+    command(tmp_path / "a.onnx", tmp_path / "b.onnx", "--check", status=2)
+    assert os.listdir(tmp_path) == ["a.onnx"]
+
+
+def test_tiny_outputs_are_compared_too():
+    tiny = "t = Constant<value_float = 1e-9>() y = Mul(a, t)"
+    assert not regraft.check(model(f"a = Sin(x) {tiny}"), model(f"a = Cos(x) {tiny}"))
+
+
+def test_inputs_of_other_scales_are_tried():
+    clipped = model("limit = Constant<value_float = 6.0>() y = Min(x, limit)", "16")
+    assert regraft.check(model("y = Identity(x)", "16"), clipped, runs=2)
+    assert not regraft.check(model("y = Identity(x)", "16"), clipped)
+    norm = "e = Constant<value_float = {}>() s = Mul(x, x) m = ReduceMean(s) t = Add(m, e)"
+    first, second = (model(norm.format(e) + " r = Sqrt(t) y = Div(x, r)", 9) for e in (1e-6, 1e-5))
+    assert regraft.check(first, second, runs=3)
+    assert not regraft.check(first, second)
+
+
+def test_the_originals_own_rounding_is_no_difference():
+    big = "b = Constant<value_float = 3000.0>() c = Constant<value_float = 3.0>() "
+    first = model(big + "t = Mul(x, b) y = Sin(t)")
+    second = model(big + "d = Div(b, c) u = Mul(x, c) t = Mul(u, d) y = Sin(t)")
+    assert regraft.check(first, second)
+    assert not regraft.check(first, second, rtol=1e-4, atol=1e-5)
+    assert not regraft.check(first, model(big + "t = Mul(x, b) y = Cos(t)"))
+
+
+def test_tolerances_follow_the_narrowest_float_on_the_way_to_each_output():
+    text = """g (float[n, 64] x) => (float[n, 64] y, float[n, 64] z) <float k = {{{}}}> {{
+              a = Mul(x, k) h = Cast<to = 10>(a) y = Cast<to = 1>(h) z = Neg(a) }}"""
+    result = regraft.check(parse(text.format(1.0)), parse(text.format(1.002)))
+    assert [output.verdict for output in result.outputs.values()] == ["same", "different"]
+    assert [error.precision for error in result.errors.values()] == ["float16", "float32"]
+    assert not regraft.check(parse(text.format(1.0)), parse(text.format(1.05))).errors["y"].ok
+
+
+def test_a_change_of_precision_is_measured_in_norm():
+    narrow = "h = Cast<to = 10>(a) y = Cast<to = 1>(h)"
+    result = regraft.check(model("y = Sin(x)"), model(f"a = Sin(x) {narrow}"))
+    assert result and result.errors["y"].measure == "norm" and 0 < result.errors["y"].error < 1e-3
+    assert "% in norm, tolerance 2% for float16 (cosine 1.0" in str(result)
+    assert not regraft.check(model("y = Sin(x)"), model(f"a = Tanh(x) {narrow}"))
+    rounding = regraft.Rules("rule round once: Sin(x) => Cast<to = 1>(Cast<to = 10>(root));")
+    with pytest.raises(regraft.NotEqualError):  # nobody asked for float16
+        regraft.optimize(model("y = Sin(x)"), rules=rounding, check=True)
 
 
 def test_a_failed_check_replaces_no_file(small):
@@ -90,3 +161,85 @@ def test_the_command_checks(small, tmp_path):
     assert "features: same" in command(small, tmp_path / "out.onnx", 3).stdout
     done = command("check", small, tmp_path / "out.onnx", "--check-input", "z:1", status=2)
     assert "no input 'z'" in done.stderr
+
+
+CHAIN = "a = Sin(x) i = Identity(a) b = Relu(i) n = Neg(b) m = Neg(n) c = Tanh(m) y = Exp(c)"
+
+
+def test_a_difference_is_explained(tmp_path):
+    source, rules = tmp_path / "in.onnx", tmp_path / "mine.rules"
+    regraft.convert(model(CHAIN), source)
+    rules.write_text(WRONG + "rule right: Sin(x) => Cos(Sub(x, 1.5707964));")
+    text = command(source, tmp_path / "out.onnx", "--rules", rules, "--check", status=1).stdout
+    assert re.search(r"first value that differs: b \(Relu\), error .*, tolerance ", text)
+    assert "made by: the rule wrong\navoided by: --skip wrong\n" in text
+    saved = text.split()[-1]
+    assert np.load(saved)["x"].shape == (2, 5)
+    again = [source, tmp_path / "out.onnx", "--rules", rules, "--check-input", saved]
+    command(*again, status=1)
+    command(*again, "--skip", "wrong")
+
+
+def test_each_of_several_wrong_rules_is_named():
+    rules = regraft.Rules(WRONG + "rule worse: Tanh(x) => Sigmoid(x);")
+    with pytest.raises(regraft.NotEqualError, match=r"avoided by: skip=\['worse', 'wrong'\]"):
+        regraft.optimize(model(CHAIN), rules=rules, check=True)
+
+
+def test_a_rule_is_found_among_those_that_fire_after_it():
+    rules = regraft.Rules(WRONG + "rule later: Abs(x) => Max(x, Neg(x));")
+    with pytest.raises(regraft.NotEqualError, match="made by: the rule wrong\n"):
+        regraft.optimize(model(CHAIN), rules=rules, check=True)
+
+
+def test_a_rule_whose_result_does_not_run_is_named():
+    rules = regraft.Rules("op com.acme.Fast: pure; rule alien: Tanh(x) => com.acme.Fast(x);")
+    with pytest.raises(regraft.NotEqualError, match="(?s)loads only the original.*the rule alien"):
+        regraft.optimize(model(CHAIN), rules=rules, check=True)
+
+
+def test_two_files_get_the_first_value_that_differs():
+    result = regraft.check(model(CHAIN), model(CHAIN.replace("Tanh", "Erf")))
+    assert (result.difference.value, result.difference.op) == ("c", "Tanh")
+    assert not result.difference.causes and not result.difference.error.ok
+
+
+def fake_python(folder, script):
+    (folder / "python").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "python").chmod(0o755)
+    return {**os.environ, "REGRAFT_PYTHON": str(folder / "python")}
+
+
+def test_the_command_needs_no_package_of_its_own(small, tmp_path):
+    environment = fake_python(tmp_path, f'exec {sys.executable} -I "$@"')
+    assert "same" in harness.regraft("check", small, small, env=environment).stdout
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        (f'exec {sys.executable} -I -S "$@"', f"{sys.executable} -m pip install onnx onnxruntime"),
+        ("kill -KILL $$", "when memory runs out"),
+        ("kill -BUS $$", "crashed"),
+    ],
+)
+def test_what_is_missing_is_named(small, tmp_path, script, message):
+    done = harness.regraft("check", small, small, status=2, env=fake_python(tmp_path, script))
+    assert message in done.stderr
+
+
+def test_a_lack_of_memory_is_no_difference():
+    huge = model("s = Constant<value_ints = [1000000, 1000000, 1000, 1]>() y = Expand(x, s)", "1")
+    for pair in (huge, huge), (model("y = Neg(x)", "1"), huge):
+        with pytest.raises(regraft.OutOfMemoryError, match="ran out of memory"):
+            regraft.check(*pair)
+
+
+def test_bench_times_both_models(small):
+    result = regraft.bench(small, small, seconds=0, dims={"batch": 3})
+    assert result.shapes["image"][0] == 3 and result.turns == 6
+    assert result.spread[0] <= result.speedup <= result.spread[1]
+    assert 0 < result.first.low <= result.first.latency <= result.first.high
+    lines = command("bench", small, small, "--seconds", 0, "--dim", "batch=3").stdout.splitlines()
+    assert lines[0].startswith("inputs: image[3,") and lines[-1].startswith("A / B: ")
+    assert "no input has" in command("bench", small, small, "--dim", "z=3", status=2).stderr

@@ -1,0 +1,153 @@
+"""Explains a difference: where it starts, what made it, and which option avoids it.
+
+An option is named only after the model was optimized with it and passed on the same inputs.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from .._check import Error
+from ..errors import OutOfMemoryError, RegraftError
+from .comparison import Change, Comparison, Judgement
+from .outline import Outline
+from .runner import Refusal, Runner
+from .tolerance import measure
+from .tool import LOSSY, Settings, amended, as_list
+
+_MOST_CULPRITS = 4
+# Options that are stages of their own, and so may be at fault without any rule.
+_STAGES = ("runtime", "opset")
+
+
+class Start(NamedTuple):
+    value: str
+    op: str
+    error: Error
+
+
+def first_difference(comparison: Comparison, judgement: Judgement) -> Start | None:
+    """Among the values that both main graphs have by one name, and that a wrong output needs."""
+    original, other, trial = comparison.original, judgement.outline, judgement.failed
+    if trial is None or judgement.refusal:
+        return None
+    wrong = [name for name, error in judgement.errors.items() if not error.ok]
+    shared = other.upstream(wrong) & set(original.computed())
+    names = [name for name in other.computed() if name in shared]
+    values = []
+    try:
+        for outline in original, other:
+            runner = Runner(outline, comparison.check, comparison.seeds, names)
+            values.append(runner.run(runner.numeric_outputs(), trial.feeds))
+    except (Refusal, OutOfMemoryError):
+        return None
+    for name in names:
+        if name in values[0] and name in values[1]:
+            error = measure(judgement.tolerances.of(name), values[0][name], values[1][name])
+            if error and not error.ok:
+                return Start(name, original.producers[name].op_type, error)
+    return None
+
+
+class Cause(NamedTuple):
+    culprits: list[str]
+    """Rules and passes by name, and options as the user spells them."""
+    remedy: str
+
+
+class Experiments:
+    """Optimizes the original again, with other options."""
+
+    def __init__(self, comparison: Comparison, source: Any, options: Settings) -> None:
+        self.comparison, self.source, self.options = comparison, source, options
+        self.tool = comparison.original.tool
+        self.fired: dict[str, None] = {}
+
+    def optimized(self, change: Settings) -> Outline:
+        original = self.comparison.original
+        path = original.spare_path()
+        options = amended(self.options, {**change, "external_data": True})
+        self.fired |= dict.fromkeys(self.tool.optimize(self.source, path, options))
+        return Outline(path, self.tool, original.scratch)
+
+    def passes(self, change: Settings) -> bool | None:
+        """None if Regraft refuses these options."""
+        try:
+            outline = self.optimized(change)
+        except RegraftError:
+            return None
+        is_lossy: Change = "yes" if any(self.options.get(name) for name in LOSSY) else "no"
+        judgement = self.comparison.judge(outline, is_lossy)
+        shutil.rmtree(os.path.dirname(outline.path))
+        return judgement.failed is None
+
+    def _without(self, suspects: list[str]) -> dict[str, Any]:
+        stages = [name for name in suspects if name.startswith("--")]
+        rules = [name for name in suspects if name not in stages]
+        return {"skip": rules} | dict.fromkeys(name.removeprefix("--") for name in stages)
+
+    def _suspects(self) -> list[str]:
+        """A rule comes after those that may prepare its way, so the user's come last."""
+        builtin = self.tool.builtin_rules()
+        stages = [f"--{name}" for name in _STAGES if self.options.get(name)]
+        own = [name for name in self.fired if name not in builtin]
+        return [*stages, "fold", *(name for name in self.fired if name in builtin), *own[::-1]]
+
+    def _last_needed(self, culprits: list[str]) -> str:
+        """Bisects for the shortest run of suspects, from the first on, that shows a difference."""
+        suspects = [name for name in self._suspects() if name not in culprits]
+        good, bad = 0, len(suspects)
+        probe = bad - 1  # the likeliest answer first
+        while bad - good > 1:
+            if self.passes(self._without(culprits + suspects[probe:])) is False:
+                bad = probe
+            else:
+                good = probe
+            probe = (good + bad) // 2
+        return suspects[good] if suspects else "fold"
+
+    def faulty_rules(self) -> Cause | None:
+        if self.passes({}) is not False:  # which also tells the rules that fire
+            return None
+        culprits: list[str] = []
+        while len(culprits) < _MOST_CULPRITS:
+            culprits.append(self._last_needed(culprits))
+            if self.passes(self._without(culprits)):
+                break
+        else:
+            return None
+        for name in culprits[:-1]:
+            rest = [other for other in culprits if other != name]
+            if self.passes(self._without(rest)):
+                culprits = rest
+        change, spell = self._without(culprits), self.tool.spell
+        rules = change.pop("skip")
+        stages = [spell(name, self.options[name]) for name in change]
+        remedies = [spell("skip", rules)] * bool(rules) + [f"leaving out {s}" for s in stages]
+        return Cause([f"the rule {name}" for name in rules] + stages, " and ".join(remedies))
+
+    def _finer(self, start: Start | None) -> Iterator[Settings]:
+        """Ways to give up less precision, the cheapest first."""
+        if start:
+            readers = self.comparison.original.readers.get(start.value, ())
+            yield {"keep_float": [start.value]}
+            yield {"keep_float": [start.value, *(node.output[0] for node, _ in readers)]}
+        if "int4" in as_list(self.options.get("quantize")):
+            yield {"quantize": "int8"}
+        if start:
+            yield {"keep_float": [start.op]}
+
+    def lost_precision(self, start: Start | None) -> Cause:
+        spell, used = self.tool.spell, [name for name in LOSSY if self.options.get(name)]
+        stages = [spell(name, self.options[name]) for name in used]
+        for change in self._finer(start):
+            if self.passes(change):
+                return Cause(stages, " ".join(spell(*item) for item in change.items()))
+        for name, stage in zip(used, stages, strict=True):
+            companion = "convert_io" if name == "dtype" else "block_size"
+            if len(used) > 1 and self.passes({name: None, companion: None}):
+                return Cause([stage], f"leaving out {stage}")
+        return Cause(stages, "leaving out " + " and ".join(stages))
