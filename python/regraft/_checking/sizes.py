@@ -78,7 +78,6 @@ class Plan(NamedTuple):
     """Each is a dim and its two terms."""
     equal: bool = False
     """All lengths are."""
-    as_batch: tuple[str, ...] = ()
     fixed: tuple[tuple[str, int], ...] = ()
 
 
@@ -181,7 +180,6 @@ class Dims:
             single = ((str(self.sequence), 1),)
             plans += [Plan(sums, True, fixed=single), Plan((), True, fixed=single)]
             plans += [Plan(sums, True, fixed=tuple((str(dim), 0) for dim in self.caches))]
-        plans += [Plan(equal=True, as_batch=tuple(free))]
         if len(free) <= 4:
             for total in free:
                 rest = [dim for dim in free if dim != total]
@@ -194,7 +192,7 @@ class Dims:
         lengths = itertools.count(rung.length, 0 if plan.equal else rung.step)
         totals = [total for total, _, _ in plan.sums]
         for name in self.names:
-            if name in self.batches or name in plan.as_batch:
+            if name in self.batches:
                 sizes[name] = rung.batch
             elif name not in self.caches and name not in totals:
                 sizes[name] = next(lengths)
