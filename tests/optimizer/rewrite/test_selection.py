@@ -45,3 +45,15 @@ def test_the_list_shows_which_rules_are_off(tmp_path):
     rules.write_text(OPTIONAL + "rule other: Neg(Neg(x)) => x;")
     lines = regraft("rules", "list", rules).stdout.splitlines()
     assert ["[off]" in line for line in lines] == [True, False]
+
+
+def test_the_list_shows_a_rule_or_a_topic_by_name(tmp_path):
+    shown = regraft("rules", "list", "drop_double_negation").stdout
+    assert shown.split()[:2] == ["arithmetic", "drop_double_negation"]
+    assert shown.count("rule ") == 1
+    topic = regraft("rules", "list", "fold").stdout.splitlines()
+    assert [line.split()[0] for line in topic] == ["fold"] * 3
+    rules = tmp_path / "mine.rules"
+    rules.write_text(OPTIONAL + "rule other: Neg(Neg(x)) => x;")
+    assert regraft("rules", "list", rules, "other").stdout.split()[1] == "other"
+    assert "did you mean 'fuse_gelu'" in regraft("rules", "list", "fuse_gleu", status=2).stderr
