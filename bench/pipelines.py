@@ -1,10 +1,13 @@
 """Times Regraft where pipelines use it: from Python, on protos, and in batches.
 
 usage: python -m bench.pipelines {path,proto} MODEL...
+       python -m bench.pipelines export NAME...
        python -m bench.pipelines batch FOLDER
 
 path   `regraft.optimize` from path to path, against the command line
 proto  ModelProto to ModelProto, against onnxslim.slim and onnxsim.simplify
+export what torch.onnx.export returns for an architecture of bench/models/corpus.py, against the
+       exporter's own `optimize`
 batch  one `regraft batch` of the folder's .onnx files, against one process for each
 
 The package must be installed, or on the PYTHONPATH: a build with -Dpython=true has it in python/.
@@ -58,6 +61,21 @@ def time_proto(model: Path, _folder: Path, repeats: int) -> list[float]:
     return [slim, simplify, ours, min(slim, simplify) / ours]
 
 
+def time_export(architecture: Path, _folder: Path, repeats: int) -> list[float]:
+    from bench.models.corpus import ARCHITECTURES
+    from bench.models.export import export
+
+    program = export(ARCHITECTURES[architecture.name], "dynamo", None)
+    # The exporter's optimizer changes its program, so each call gets a copy.
+    theirs = [type(program)(program.model.clone(), None) for _ in range(repeats)]
+    waiting, ours = iter(theirs), []
+    exporter, own = medians(
+        [lambda: next(waiting).optimize(), lambda: ours.append(regraft.optimize(program))], repeats
+    )
+    nodes = [len(each.model.graph) for each in (program, theirs[0], ours[0])]
+    return [*nodes, exporter, own, exporter / own]
+
+
 def time_batch(zoo: Path, folder: Path, repeats: int) -> list[float]:
     """Both write the same files, and every timed run replaces them."""
     models = sorted(zoo.rglob("*.onnx"))
@@ -76,6 +94,18 @@ def time_batch(zoo: Path, folder: Path, repeats: int) -> list[float]:
 BENCHMARKS = {
     "path": (time_path, 15, ["Command, ms", "Python, ms", "Python / command"]),
     "proto": (time_proto, 3, ["onnxslim, ms", "onnxsim, ms", "Regraft, ms", "Times faster"]),
+    "export": (
+        time_export,
+        3,
+        [
+            "Nodes",
+            "Exporter leaves",
+            "Regraft leaves",
+            "Exporter, ms",
+            "Regraft, ms",
+            "Times faster",
+        ],
+    ),
     "batch": (time_batch, 3, ["Models", "A process each, ms", "Batch, ms", "Batch / each"]),
 }
 
@@ -91,7 +121,10 @@ def main() -> None:
     for path in options.inputs:
         with tempfile.TemporaryDirectory() as folder:
             figures = benchmark(path, Path(folder), options.repeats or repeats)
-        cells = (f"{figure:,.{2 if figure < 100 else 0}f}" for figure in figures)
+        cells = (
+            f"{figure:,.{2 if isinstance(figure, float) and figure < 100 else 0}f}"
+            for figure in figures
+        )
         print(f"| {path.name} |", " | ".join(cells), "|", flush=True)
 
 

@@ -14,6 +14,7 @@ typedef struct Loading {
     Source source;
     regraft_format format;
     Model *model;
+    regraft_spans weights;
 } Loading;
 
 static void locate_data(Worker *worker, void *context, TensorRecord *record,
@@ -28,6 +29,14 @@ static void locate_data(Worker *worker, void *context, TensorRecord *record,
 static void decode(Worker *worker, void *context)
 {
     Loading *loading = context;
+    Str *spans = NEW(worker, Str, loading->weights.count);
+    uint64_t span_bytes = 0;
+    for (size_t index = 0; index < loading->weights.count; index++) {
+        spans[index] = (Str){loading->weights.at[index].at, loading->weights.at[index].size};
+        span_bytes += spans[index].size;
+    }
+    loading->source.spans = spans;
+    loading->source.span_count = loading->weights.count;
     Reader reader = reader_open(worker, &loading->source);
     Model *model;
     if (loading->format == REGRAFT_FORMAT_ONNX)
@@ -38,7 +47,9 @@ static void decode(Worker *worker, void *context)
         model = text_parse(worker, loading->source.bytes, locate_data, &reader);
     model->weight_sources = reader.input->weight_sources;
     model->external_data |= model->weight_sources != NULL;
-    model->stored_bytes = loading->source.bytes.size;
+    model->spans = spans;
+    model->span_count = loading->weights.count;
+    model->stored_bytes = loading->source.bytes.size + span_bytes;
     for (const SourceFile *file = model->weight_sources; file; file = file->next)
         model->stored_bytes += file->size;
     reader.input->has_unknown |= loading->format == REGRAFT_FORMAT_TEXT; /* in its notes */
@@ -110,10 +121,23 @@ regraft_status regraft_model_load(regraft_model **model, const char *path,
     return handle_create(model, path, load, &(Loading){.source.path = path}, runtime, error);
 }
 
+static Source memory_source(const void *bytes, size_t size, const char *folder)
+{
+    return (Source){{bytes, size}, .folder = folder && !*folder ? "." : folder};
+}
+
 regraft_status regraft_model_parse(regraft_model **model, const void *bytes, size_t size,
                                    regraft_format format, const char *folder,
                                    const regraft_runtime *runtime, regraft_error *error)
 {
-    Source source = {{bytes, size}, .folder = folder && !*folder ? "." : folder};
-    return handle_create(model, NULL, parse, &(Loading){source, format}, runtime, error);
+    Loading loading = {memory_source(bytes, size, folder), format};
+    return handle_create(model, NULL, parse, &loading, runtime, error);
+}
+
+regraft_status regraft_model_parse_apart(regraft_model **model, const void *bytes, size_t size,
+                                         regraft_spans weights, const char *folder,
+                                         const regraft_runtime *runtime, regraft_error *error)
+{
+    Loading loading = {memory_source(bytes, size, folder), REGRAFT_FORMAT_ONNX, .weights = weights};
+    return handle_create(model, NULL, parse, &loading, runtime, error);
 }

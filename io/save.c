@@ -98,16 +98,32 @@ regraft_status regraft_model_save(const regraft_model *model, const char *path,
 
 typedef struct Serialized {
     regraft_format format;
+    regraft_allocate allocate; /* if set, large weights go to a block from this */
+    void *user;
     char *bytes; /* the caller's to free, whether or not the job fails */
     size_t size;
 } Serialized;
+
+static Stream *encoded_apart(Worker *worker, const Model *model, const Serialized *request)
+{
+    const Stream *weights;
+    Stream *stream = onnx_encode_apart(worker, model, &weights);
+    if (stream_size(weights) == 0)
+        return stream;
+    char *block = request->allocate(request->user, stream_size(weights));
+    if (!block)
+        fail(worker, REGRAFT_ERROR_MEMORY, "out of memory");
+    flush_to_memory(weights, block);
+    return stream;
+}
 
 static void serialize(Worker *worker, const Model *model, void *context)
 {
     Serialized *result = context;
     format_check(worker, result->format);
     worker->job->phase = "write";
-    const Stream *stream = encoded(worker, model, result->format);
+    const Stream *stream = result->allocate ? encoded_apart(worker, model, result)
+                                            : encoded(worker, model, result->format);
     result->size = stream_size(stream);
     result->bytes = malloc(result->size + 1);
     if (!result->bytes)
@@ -117,11 +133,10 @@ static void serialize(Worker *worker, const Model *model, void *context)
     result->bytes[result->size] = '\0';
 }
 
-regraft_status regraft_model_serialize(void **bytes, size_t *size, const regraft_model *model,
-                                       regraft_format format, const regraft_runtime *runtime,
-                                       regraft_error *error)
+static regraft_status hand_over(void **bytes, size_t *size, const regraft_model *model,
+                                Serialized result, const regraft_runtime *runtime,
+                                regraft_error *error)
 {
-    Serialized result = {format};
     regraft_status status = handle_read(model, serialize, &result, runtime, error);
     if (status != REGRAFT_OK) {
         free(result.bytes);
@@ -130,4 +145,19 @@ regraft_status regraft_model_serialize(void **bytes, size_t *size, const regraft
     *bytes = result.bytes;
     *size = result.size;
     return status;
+}
+
+regraft_status regraft_model_serialize(void **bytes, size_t *size, const regraft_model *model,
+                                       regraft_format format, const regraft_runtime *runtime,
+                                       regraft_error *error)
+{
+    return hand_over(bytes, size, model, (Serialized){format}, runtime, error);
+}
+
+regraft_status regraft_model_serialize_apart(void **bytes, size_t *size, const regraft_model *model,
+                                             regraft_allocate allocate, void *user,
+                                             const regraft_runtime *runtime, regraft_error *error)
+{
+    return hand_over(bytes, size, model, (Serialized){REGRAFT_FORMAT_ONNX, allocate, user}, runtime,
+                     error);
 }

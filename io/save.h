@@ -24,6 +24,9 @@ uint64_t model_save(Worker *worker, const Model *model, const char *path, regraf
 /* The model in one piece. Fails if that is more than protobuf can read. */
 Stream *onnx_encode(Worker *worker, const Model *model);
 
+/* The same without its large weights: those that are no spans of the model are in `*weights`. */
+Stream *onnx_encode_apart(Worker *worker, const Model *model, const Stream **weights);
+
 uint64_t onnx_save(Worker *worker, const Model *model, Destination to, regraft_weights weights);
 
 #endif

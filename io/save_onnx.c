@@ -46,6 +46,22 @@ Stream *onnx_encode(Worker *worker, const Model *model)
     return checked(encoded(worker, model, NULL));
 }
 
+Stream *onnx_encode_apart(Worker *worker, const Model *model, const Stream **weights)
+{
+    ExternalData *external = NEW(worker, ExternalData, 1);
+    *external =
+        (ExternalData){stream_new(worker, NULL), STR(SPAN_PREFIX "new"), .keeps_embedded = true,
+                       .spans = spans_by_address(worker, model), .first_span = model->spans};
+    Stream *stream = encoded(worker, model, external);
+    if (!fits_protobuf(stream)) {
+        external->weights = stream_new(worker, NULL);
+        external->keeps_embedded = false;
+        stream = checked(encoded(worker, model, external));
+    }
+    *weights = external->weights;
+    return stream;
+}
+
 static Stream *encoded_apart(const Saving *saving, const char *weights, bool keeps_embedded)
 {
     Worker *worker = saving->worker;

@@ -102,7 +102,8 @@ def randomize(module: nn.Module) -> None:
             module.train()(torch.randn(4, 3, 224, 224))
 
 
-def export(build: Callable[[], Spec], exporter: str, path: Path) -> None:
+def export(build: Callable[[], Spec], exporter: str, path: Path | None) -> Any:
+    """Returns what the exporter does. Only "dynamo" can do without a path."""
     torch.manual_seed(0)
     torch.set_num_threads(1)  # Fixes the summation order of the BatchNorm statistics.
     spec = build()
@@ -116,10 +117,10 @@ def export(build: Callable[[], Spec], exporter: str, path: Path) -> None:
         shapes = tuple(spec.axes[name] for name in spec.inputs)
         options = {"dynamo": True, "optimize": False, "external_data": False, "verbose": False}
         options["dynamic_shapes"] = (shapes,) if isinstance(spec.module, Positional) else shapes
-    torch.onnx.export(
+    return torch.onnx.export(
         spec.module.eval(),
         tuple(spec.inputs.values()),
-        str(path),
+        path and str(path),
         input_names=list(spec.inputs),
         output_names=spec.outputs,
         opset_version=spec.opset or OPSETS[exporter],

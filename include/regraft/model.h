@@ -24,6 +24,25 @@ REGRAFT_API regraft_status regraft_model_parse(regraft_model **model, const void
                                                const char *folder, const regraft_runtime *runtime,
                                                regraft_error *error);
 
+typedef struct regraft_span {
+    const void *at;
+    size_t size;
+} regraft_span;
+
+typedef struct regraft_spans {
+    const regraft_span *at;
+    size_t count;
+} regraft_spans;
+
+/* The same for ONNX whose weights lie elsewhere in memory. A tensor whose `external_data` has the
+ * location "#span:N" takes its bytes from span N, and counts as inline. The model borrows the
+ * spans' bytes too. */
+REGRAFT_API regraft_status regraft_model_parse_apart(regraft_model **model, const void *bytes,
+                                                     size_t size, regraft_spans weights,
+                                                     const char *folder,
+                                                     const regraft_runtime *runtime,
+                                                     regraft_error *error);
+
 typedef enum regraft_weights {
     REGRAFT_WEIGHTS_AUTO, /* external if the input's were, or if the size demands it */
     REGRAFT_WEIGHTS_EXTERNAL,
@@ -41,6 +60,19 @@ REGRAFT_API regraft_status regraft_model_serialize(void **bytes, size_t *size,
                                                    regraft_format format,
                                                    const regraft_runtime *runtime,
                                                    regraft_error *error);
+
+/* Returns `size` bytes that stay the caller's, or NULL. It runs on the calling thread. */
+typedef void *(*regraft_allocate)(void *user, size_t size);
+
+/* Encodes ONNX without its large weights, so that they may pass 2 GiB. One that is still a span
+ * of `regraft_model_parse_apart` gets the location "#span:N" again. The others go to one block from
+ * `allocate`, and get the location "#span:new", an offset and a length. No `data_location` says
+ * that they are external. */
+REGRAFT_API regraft_status regraft_model_serialize_apart(void **bytes, size_t *size,
+                                                         const regraft_model *model,
+                                                         regraft_allocate allocate, void *user,
+                                                         const regraft_runtime *runtime,
+                                                         regraft_error *error);
 
 REGRAFT_API void regraft_model_free(regraft_model *model);
 

@@ -130,6 +130,21 @@ static _Noreturn void fail_too_short(Worker *worker, const WeightsFile *weights,
          weights->file->bytes.size, str_shown(worker, record->name), needed);
 }
 
+bool external_span_load(Reader *reader, TensorRecord *record, const Property *keys, uint32_t count)
+{
+    const Source *source = &reader->input->source;
+    Str location = value_of(keys, count, "location"), prefix = STR(SPAN_PREFIX);
+    if (location.size <= prefix.size || memcmp(location.at, prefix.at, prefix.size) != 0)
+        return false;
+    size_t index = parse_size(reader->worker, record,
+                              (Str){location.at + prefix.size, location.size - prefix.size});
+    if (index >= source->span_count || record->tensor.dtype == DTYPE_STRING)
+        fail_tensor(reader->worker, record, "names no span of memory that can hold it");
+    record->tensor.data = source->spans[index].at;
+    record->tensor.size = source->spans[index].size;
+    return true;
+}
+
 void external_data_load(Reader *reader, TensorRecord *record, const Property *keys, uint32_t count)
 {
     Worker *worker = reader->worker;

@@ -7,6 +7,9 @@
 void decode_tensor(Reader *reader, void *record);
 void decode_sparse(Reader *reader, void *record);
 
+/* If the external_data `keys` name a span of the caller's memory, points the tensor at it. */
+bool external_span_load(Reader *reader, TensorRecord *record, const Property *keys, uint32_t count);
+
 /* Points the tensor at the bytes that its external_data `keys` name. */
 void external_data_load(Reader *reader, TensorRecord *record, const Property *keys, uint32_t count);
 

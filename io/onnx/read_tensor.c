@@ -56,10 +56,28 @@ static bool take_location(Message *message, TensorRecord *record)
     return location == LOCATION_EXTERNAL;
 }
 
+static bool take_span(Message *message, TensorRecord *record)
+{
+    if (message->reader.input->source.span_count == 0 ||
+        !message_has(message, TENSOR_EXTERNAL, WIRE_BYTES))
+        return false;
+    uint32_t count;
+    const Property *keys =
+        message_list(message, TENSOR_EXTERNAL, decode_property, sizeof(Property), &count);
+    if (external_span_load(&message->reader, record, keys, count))
+        return true;
+    message_put_back(message, TENSOR_EXTERNAL, WIRE_BYTES);
+    return false;
+}
+
 static void take_data(Message *message, TensorRecord *record)
 {
     Reader *reader = &message->reader;
     record->external = take_location(message, record);
+    if (take_span(message, record)) {
+        record->external = false;
+        return;
+    }
     if (record->external) {
         uint32_t count;
         const Property *keys =

@@ -193,4 +193,7 @@ enum {
     TRAINING_STEP_BINDING = 4
 };
 
+/* Starts the location of a tensor that lies in the caller's memory; see `regraft_span`. */
+#define SPAN_PREFIX "#span:"
+
 #endif

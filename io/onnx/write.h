@@ -12,7 +12,12 @@ typedef struct ExternalData {
     Str location;
     const Table *inferred; /* see `inferred_tensors` */
     bool keeps_embedded;   /* what the input held inline stays so */
+    const Table *spans;    /* set if the weights go to memory; see `spans_by_address` */
+    const Str *first_span;
 } ExternalData;
+
+/* Finds the model's spans by where they start. */
+Table *spans_by_address(Worker *worker, const Model *model);
 
 /* The tensors of the model that shape inference may read, however large they are. */
 Table *inferred_tensors(Worker *worker, const Model *model);

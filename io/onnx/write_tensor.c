@@ -11,12 +11,19 @@ enum { PAGE = 4096, WORTH_A_PAGE = 64 << 10 };
 /* No operand that holds a float or two for each axis has more. */
 enum { FEW_ELEMENTS = 64 };
 
+/* Below this, a tensor costs less inline than the caller takes to find it a place. */
+enum { WORTH_A_SPAN = 16 << 10 };
+
 static bool goes_external(const ExternalData *external, const TensorRecord *record)
 {
     const Tensor *tensor = &record->tensor;
     if (!external || tensor->size == 0 || tensor->dtype == DTYPE_STRING ||
         (record->opaque && record->typed))
         return false;
+    if (external->spans && external->keeps_embedded)
+        return tensor->size >= WORTH_A_SPAN && !record->typed;
+    if (external->spans)
+        return true;
 
     /* Shape inference cannot read shapes, axes, scales or limits from another file. */
     bool is_index = tensor->dtype == DTYPE_INT64 || tensor->dtype == DTYPE_INT32;
@@ -39,9 +46,41 @@ static void put_number_key(Stream *stream, const char *key, size_t number)
     put_key(stream, key, (Str){digits, (size_t)snprintf(digits, sizeof digits, "%zu", number)});
 }
 
+static bool is_same_span(const void *key, Entry entry)
+{
+    const Str *wanted = key, *span = entry_pointer(entry);
+    return wanted->at == span->at && wanted->size == span->size;
+}
+
+Table *spans_by_address(Worker *worker, const Model *model)
+{
+    Table *table = table_new(worker, model->span_count);
+    for (const Str *span = model->spans; span < model->spans + model->span_count; span++)
+        table_add(worker, table, hash_stir(0, (uintptr_t)span->at), is_same_span, span,
+                  (Entry)span);
+    return table;
+}
+
+/* False unless the tensor's bytes are one of the caller's spans. */
+static bool put_span(Stream *stream, const Tensor *tensor)
+{
+    const ExternalData *external = stream->format;
+    Entry span = external->spans
+                     ? table_find(external->spans, hash_stir(0, (uintptr_t)tensor->data),
+                                  is_same_span, &(Str){tensor->data, tensor->size})
+                     : 0;
+    if (!span)
+        return false;
+    char location[32];
+    int size = snprintf(location, sizeof location, SPAN_PREFIX "%td",
+                        (const Str *)entry_pointer(span) - external->first_span);
+    put_key(stream, "location", (Str){location, (size_t)size});
+    return true;
+}
+
 static void put_external(Stream *stream, const Tensor *tensor)
 {
-    if (!stream_claim_place(stream))
+    if (put_span(stream, tensor) || !stream_claim_place(stream))
         return;
     const ExternalData *external = stream->format;
     Stream *weights = external->weights;
@@ -50,7 +89,6 @@ static void put_external(Stream *stream, const Tensor *tensor)
     put_key(stream, "location", external->location);
     put_number_key(stream, "offset", stream_size(weights));
     put_number_key(stream, "length", tensor->size);
-    put_int(stream, TENSOR_LOCATION, LOCATION_EXTERNAL);
     stream_put_tensor(weights, tensor, 0, tensor->size);
 }
 
@@ -121,6 +159,8 @@ void encode_tensor(Stream *stream, const void *record)
     put_doc(stream, TENSOR_DOC, stored->extras);
     if (external)
         put_external(stream, tensor);
+    if (external && !((const ExternalData *)stream->format)->spans)
+        put_int(stream, TENSOR_LOCATION, LOCATION_EXTERNAL);
     else if (stored->located || stored->external) /* as onnx.load leaves an external tensor */
         put_int(stream, TENSOR_LOCATION, LOCATION_DEFAULT);
     put_rest(stream, TENSOR_METADATA, stored->extras);

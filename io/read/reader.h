@@ -12,6 +12,8 @@ typedef struct Source {
     const MappedFile *mapped; /* NULL unless the bytes are a mapped file */
     const char *path;         /* NULL for bytes from memory */
     const char *folder;       /* where external data lies, or NULL */
+    const Str *spans;         /* weights in the caller's memory */
+    size_t span_count;
 } Source;
 
 typedef struct CachedRecord CachedRecord;

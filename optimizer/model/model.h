@@ -218,6 +218,8 @@ typedef struct Model {
 
     /* What it was read from, so that saving it destroys no weights that the input still needs. */
     const SourceFile *source, *weight_sources;
+    const Str *spans; /* weights in the caller's memory, which tensors may point to */
+    size_t span_count;
     uint64_t stored_bytes; /* of the encoding that it was read from, and of those weights files */
 
     /* Values that the parts which pass through unread (quantization annotations, training info,

@@ -1,7 +1,7 @@
 /* Loading, saving, comparing and describing models. */
 #include "python/native/bridge.h"
 
-/* A capsule's context is the memoryview that its model borrows from, if any. */
+/* A capsule's context is the tuple of what its model borrows from, if any. */
 static void free_model(PyObject *capsule)
 {
     regraft_model_free(PyCapsule_GetPointer(capsule, "regraft.model"));
@@ -33,19 +33,42 @@ static PyObject *load(PyObject *Py_UNUSED(module), PyObject *arguments)
     return call_end_with_model(&call, status, model, NULL);
 }
 
-static PyObject *parse(PyObject *Py_UNUSED(module), PyObject *arguments)
+/* The bytes stay where they are for as long as the memoryview lives. */
+static bool borrow_span(regraft_span *span, PyObject *memoryview)
 {
     Py_buffer view;
-    unsigned threads;
-    if (!PyArg_ParseTuple(arguments, "y*I", &view, &threads))
-        return NULL;
-    Call call = {0};
-    call_begin(&call, threads);
-    regraft_model *model;
-    regraft_status status = regraft_model_parse(
-        &model, view.buf, (size_t)view.len, REGRAFT_FORMAT_ONNX, ".", &call.runtime, &call.error);
-    PyObject *capsule = call_end_with_model(&call, status, model, view.obj);
+    if (PyObject_GetBuffer(memoryview, &view, PyBUF_SIMPLE) != 0)
+        return false;
+    *span = (regraft_span){view.buf, (size_t)view.len};
     PyBuffer_Release(&view);
+    return true;
+}
+
+/* Takes a tuple of memoryviews: the weights, and last the encoding that refers to them. */
+static PyObject *parse(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *views, *capsule = NULL;
+    const char *folder;
+    unsigned threads;
+    if (!PyArg_ParseTuple(arguments, "O!yI", &PyTuple_Type, &views, &folder, &threads))
+        return NULL;
+    Py_ssize_t count = PyTuple_Size(views), done = 0;
+    regraft_span *spans = PyMem_Calloc((size_t)count, sizeof *spans);
+    if (!spans)
+        return PyErr_NoMemory();
+    while (done < count && borrow_span(&spans[done], PyTuple_GetItem(views, done)))
+        done++;
+    if (done == count) {
+        regraft_span encoding = spans[count - 1];
+        Call call = {0};
+        call_begin(&call, threads);
+        regraft_model *model;
+        regraft_status status = regraft_model_parse_apart(&model, encoding.at, encoding.size,
+                                                          (regraft_spans){spans, (size_t)count - 1},
+                                                          folder, &call.runtime, &call.error);
+        capsule = call_end_with_model(&call, status, model, views);
+    }
+    PyMem_Free(spans);
     return capsule;
 }
 
@@ -62,24 +85,39 @@ static PyObject *save(PyObject *Py_UNUSED(module), PyObject *arguments)
                               regraft_model_save(model, path, weights, &call.runtime, &call.error));
 }
 
-/* Lends the encoding to `consume` as a memoryview, which spares a copy of the weights. */
+/* The callback returns a memoryview, and keeps it alive. */
+static void *allocate_block(void *user, size_t size)
+{
+    Call *call = user;
+    regraft_span block = {0};
+    PyEval_RestoreThread(call->thread);
+    PyObject *view =
+        call->raised ? NULL : PyObject_CallFunction(call->callback, "n", (Py_ssize_t)size);
+    call->raised = !view || !borrow_span(&block, view);
+    Py_XDECREF(view);
+    call->thread = PyEval_SaveThread();
+    return (void *)block.at;
+}
+
+/* Large weights are left out of the encoding if there is a callback to allocate their block. */
 static PyObject *serialize(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     regraft_model *model;
-    PyObject *consume;
     unsigned threads;
-    if (!PyArg_ParseTuple(arguments, "O&OI", as_model, &model, &consume, &threads))
-        return NULL;
     Call call = {0};
+    if (!PyArg_ParseTuple(arguments, "O&OI", as_model, &model, &call.callback, &threads))
+        return NULL;
     call_begin(&call, threads);
     void *bytes = NULL;
     size_t size = 0;
-    regraft_status status = regraft_model_serialize(&bytes, &size, model, REGRAFT_FORMAT_ONNX,
-                                                    &call.runtime, &call.error);
-    PyObject *result = NULL;
-    if (call_end(&call, status))
-        result = PyObject_CallFunction(
-            consume, "N", PyMemoryView_FromMemory(bytes, (Py_ssize_t)size, PyBUF_READ));
+    regraft_status status =
+        call.callback == Py_None
+            ? regraft_model_serialize(&bytes, &size, model, REGRAFT_FORMAT_ONNX, &call.runtime,
+                                      &call.error)
+            : regraft_model_serialize_apart(&bytes, &size, model, allocate_block, &call,
+                                            &call.runtime, &call.error);
+    PyObject *result =
+        call_end(&call, status) ? PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size) : NULL;
     regraft_free(bytes);
     return result;
 }

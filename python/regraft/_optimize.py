@@ -5,18 +5,21 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 
 from . import _native
 from ._check import Check
-from ._models import Path, Source, like, load
+from ._models import Loaded, Path, Program, Source, load
 from ._options import Options, encode
 from .errors import RegraftError
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    import onnx_ir
     from onnx import ModelProto
+
+_InMemory = TypeVar("_InMemory", bound="bytes | onnx_ir.Model | Program")
 
 _SHARING_UNKNOWN = 0  # of `regraft_sharing`
 
@@ -52,27 +55,32 @@ def optimize(
 ) -> Report: ...
 @overload
 def optimize(
-    model: bytes, output: None = None, *, check: bool | Check = False, **options: Unpack[Options]
-) -> bytes: ...
-@overload
-def optimize(
     model: Path | ModelProto,
     output: None = None,
     *,
     check: bool | Check = False,
     **options: Unpack[Options],
 ) -> ModelProto: ...
+@overload
+def optimize(
+    model: _InMemory,
+    output: None = None,
+    *,
+    check: bool | Check = False,
+    **options: Unpack[Options],
+) -> _InMemory: ...
 def optimize(
     model: Source,
     output: Path | None = None,
     *,
     check: bool | Check = False,
     **options: Unpack[Options],
-) -> Report | bytes | ModelProto:
-    """Optimizes a file, a ModelProto or serialized ONNX, and leaves the argument as it is.
+) -> Any:
+    """Optimizes a model, and leaves the argument as it is.
 
-    With `output`, saves the result there and returns the report. Without, returns the result: as
-    bytes for bytes, and otherwise as a ModelProto. With `check`, compares it with the original in
+    That is a path, serialized ONNX, a ModelProto, an onnx_ir.Model or what torch.onnx.export
+    returns. With `output`, saves the result there and returns the report. Without, returns the
+    result in kind, and for a path as a ModelProto. With `check`, compares it with the original in
     ONNX Runtime first; if they differ, raises NotEqualError and replaces no file.
     """
     if output is not None:
@@ -80,9 +88,9 @@ def optimize(
     if checker := _checker(check):
         options = checker.surveyed(model, options)
     encoded, _, threads = encode(options)
-    handle = load(model, threads)
-    _native.optimize(handle, encoded, threads)
-    result = like(model, handle, threads)
+    loaded = Loaded(model, threads)
+    _native.optimize(loaded.handle, encoded, threads)
+    result = loaded.take_back()
     if checker:
         checker.require(model, result, options)
     return result

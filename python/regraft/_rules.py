@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from . import _native
-from ._models import WEIGHTS, Path, Source, count, like, load
-
-if TYPE_CHECKING:
-    from onnx import ModelProto
+from ._models import WEIGHTS, Loaded, Path, Source, count, load
 
 
 class Rules:
@@ -119,20 +116,20 @@ def partition(
     duplicate: bool = False,
     external_data: bool | None = None,
     threads: int | None = None,
-) -> bytes | ModelProto | None:
+) -> Any:
     """Outlines composites and target regions, as `regraft partition` does.
 
     Saves the result to `output`, or else returns it as `optimize` would. `split` is a folder for
     each region as a model of its own.
     """
     workers, least = count("threads", threads), count("min_nodes", min_nodes)
-    handle = load(model, workers)
+    loaded = Loaded(model, workers)
     _native.partition(
-        handle, compiled(rules), least, fuse, no_merge, lift_constants, duplicate, workers
+        loaded.handle, compiled(rules), least, fuse, no_merge, lift_constants, duplicate, workers
     )
     if split is not None:
-        _native.split(handle, os.fsencode(split), WEIGHTS[external_data], workers)
+        _native.split(loaded.handle, os.fsencode(split), WEIGHTS[external_data], workers)
     if output is None:
-        return like(model, handle, workers)
-    _native.save(handle, os.fsencode(output), WEIGHTS[external_data], workers)
+        return loaded.take_back()
+    _native.save(loaded.handle, os.fsencode(output), WEIGHTS[external_data], workers)
     return None

@@ -5,6 +5,7 @@ package_files = files(
   '__init__.py',
   '_check.py',
   '_inspect.py',
+  '_ir.py',
   '_models.py',
   '_native.pyi',
   '_optimize.py',
