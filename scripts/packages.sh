@@ -16,8 +16,8 @@ install_packages() {
 }
 
 # What the library and the command need.
-build_packages=(gcc libc6-dev meson ninja-build pkg-config
-    libcjson-dev libjemalloc-dev libmsgpack-dev libxxhash-dev)
+libraries=(libc6-dev libcjson-dev libjemalloc-dev libmsgpack-dev libxxhash-dev)
+build_packages=(gcc meson ninja-build pkg-config "${libraries[@]}")
 
 # Also makes .venv, with the pinned tools of tests/requirements.txt, and puts it on the PATH.
 install_test_tools() {

@@ -7,6 +7,10 @@ subdir('conformance')
 subdir('optimizer')
 subdir('pipeline')
 
+if meson.is_cross_build()
+  unit_sources += files('emulated.c')
+endif
+
 unit = executable('unit', unit_sources, dependencies: [internal_dep, dependency('criterion')])
 test('unit', unit, timeout: 600, env: {'ASAN_OPTIONS': 'abort_on_error=1'})
 
