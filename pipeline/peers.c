@@ -13,6 +13,7 @@
 static const regraft_peer_option options[] = {
     {"overwrite-input-shape", MANY, "input-shape"},
     {"input-shapes", MANY, "input-shape"},
+    {"inputs", MANY, "input"},
     {"outputs", MANY, "output"},
     {"unused-output", MANY, "output", .needs_model = true},
     {"size-threshold", ONE, "max-growth"},
@@ -27,6 +28,7 @@ static const regraft_peer_option options[] = {
     {"skip-fusion-patterns", MANY, "skip"},
     {"skip-fuse-bn", .means = "skip", .implies = "fuse_bn_into_conv"},
     {"skip-constant-folding", .means = "skip", .implies = "constant_folding"},
+    {"no-constant-folding", .means = "skip", .implies = "constant_folding"},
 
     {"model-check", .means = "check"},
     {"model-check-inputs", MANY, "check-input"},
@@ -39,9 +41,12 @@ static const regraft_peer_option options[] = {
     {"enable-fuse-bn"},
     {"dynamic-input-shape"},
 
-    {"skip-shape-inference", ANY, .refusal = "every rewrite is checked against inferred shapes"},
-    {"no-shape-infer", ANY, .refusal = "every rewrite is checked against inferred shapes"},
-    {"inputs", ANY, .refusal = "Regraft cuts a model only at its outputs"},
+    /* These work around weaknesses of the peers. */
+    {"skip-shape-inference"},
+    {"no-shape-infer"},
+    {"skip-schema-import"},
+    {"enable-onnxruntime-optimization"},
+
     {"enable-optimization", ANY, .refusal = "add rules of your own with --rules"},
     {"initializers-as-non-constants", ANY, .refusal = "protect chosen initializers with --keep"},
     {"external-data-threshold", ANY,
@@ -55,7 +60,8 @@ static const regraft_peer_option options[] = {
 };
 
 /* The rules and topics that do what a pass does. They may do more: skipping too much costs nodes,
- * but breaks no expectation. A pass that cannot be left out is not listed. */
+ * but breaks no expectation. None stands for a pass whose work Regraft never does. The removal of
+ * what no output needs cannot be left out, and is not listed. */
 static const struct {
     const char *pass, *skips;
 } passes[] = {
@@ -63,10 +69,13 @@ static const struct {
     {"graph_fusion", "all_but_fold"},
 
     /* onnxsim */
+    {"eliminate_common_subexpression", "equal_nodes equal_values"},
     {"eliminate_consecutive_idempotent_ops",
      "drop_idempotent merge_clamps drop_clamp merge_reshapes"},
+    {"eliminate_duplicate_initializer", "equal_weights"},
     {"eliminate_identity", "drop_identity"},
     {"eliminate_if_with_const_cond", "constant_if"},
+    {"eliminate_loop_with_const_trip_count", ""},
     {"eliminate_nop_cast", "drop_cast"},
     {"eliminate_nop_concat", "drop_concat simplify_concat"},
     {"eliminate_nop_dropout", "drop_dropout"},
@@ -74,29 +83,64 @@ static const struct {
     {"eliminate_nop_flatten", "drop_reshape"},
     {"eliminate_nop_monotone_argmax", ""},
     {"eliminate_nop_pad", "drop_pad"},
+    {"eliminate_nop_reduce", "drop_reduction_of_one"},
     {"eliminate_nop_reshape", "drop_reshape drop_reshape_to_own_shape"},
+    {"eliminate_nop_softmax", ""},
     {"eliminate_nop_split", "drop_split"},
     {"eliminate_nop_transpose", "drop_transpose"},
     {"eliminate_nop_with_unit", "drop_zero drop_integer_zero drop_one drop_neutral_bool"},
+    {"eliminate_optional_get_element", "item_of_optional item_of_tensor"},
+    {"eliminate_optional_has_element", "fold_constants"},
+    {"eliminate_reshape_around_elementwise", "layout"},
+    {"eliminate_reshape_family_on_constant", "fold_constants"},
+    {"eliminate_sequence_at_construct", "item_of_built_sequence"},
+    {"eliminate_sequence_length_construct", "fold_constants"},
+    {"eliminate_shape_gather", "shapes"},
+    {"eliminate_shape_op", "shapes"},
+    {"eliminate_slice_after_shape", "shapes"},
+    {"extract_constant_to_initializer", ""},
     {"fuse_add_bias_into_conv", "shift_into_layer"},
+    {"fuse_attention", ""},
     {"fuse_bn_into_conv", "batch_norm"},
     {"fuse_concat_into_reshape", "constant_reshape_target"},
     {"fuse_consecutive_concats", "simplify_concat"},
     {"fuse_consecutive_log_softmax", ""},
+    {"fuse_consecutive_mul", "merge_factors merge_integer_factors"},
+    {"fuse_consecutive_reduce", "merge_reductions"},
     {"fuse_consecutive_reduce_unsqueeze", "reductions"},
+    {"fuse_consecutive_reshapes", "merge_reshapes"},
     {"fuse_consecutive_slices", "merge_slices"},
     {"fuse_consecutive_squeeze_unsqueeze", "merge_reshapes drop_squeezed_unsqueeze"},
     {"fuse_consecutive_squeezes", "merge_reshapes"},
     {"fuse_consecutive_transposes", "merge_transposes shorten_layout_run"},
     {"fuse_consecutive_unsqueezes", "merge_reshapes"},
+    {"fuse_gelu", "fuse_gelu fuse_gelu_tanh"},
+    {"fuse_gqa", ""},
+    {"fuse_layer_norm", "fuse_layer_norm"},
+    {"fuse_lp_normalization", "fuse_l1_norm fuse_l2_norm"},
     {"fuse_matmul_add_bias_into_gemm", "matmul_add_to_gemm"},
+    {"fuse_matmul_add_bias_into_gemm_batched", ""},
+    {"fuse_matmul_into_conv", ""},
+    {"fuse_mul_into_conv", "scale_into_layer"},
     {"fuse_pad_into_conv", "pad_into_conv"},
     {"fuse_pad_into_pool", "pad_into_average_pool pad_into_max_pool"},
+    {"fuse_preceding_mul_into_conv", "input_scale_into_layer"},
     {"fuse_qkv", "siblings"},
+    {"fuse_reduce_sum_into_conv", ""},
+    {"fuse_reshape_family", "merge_reshapes"},
+    {"fuse_rms_norm", "fuse_rms_norm"},
+    {"fuse_rope", ""},
+    {"fuse_split_gather_concat", "concat_into_gather simplify_concat"},
     {"fuse_transpose_into_gemm", "gemm"},
+    {"nop", ""},
     {"rewrite_where", "where_not"},
 
-    /* onnxslim */
+    /* onnxslim. Its dead nodes are those that do nothing. */
+    {"dead_node_elimination",
+     "cleanup drop_cast drop_concat drop_integer_zero drop_one drop_repeat "
+     "drop_reshape drop_slice drop_split drop_zero"},
+    {"subexpression_elimination", "equal_nodes equal_values"},
+    {"weight_tying", "equal_weights"},
     {"EliminationConcat", "drop_concat simplify_concat"},
     {"EliminationReshape", "merge_reshapes"},
     {"EliminationReshapeAs", "rebuild_shape"},

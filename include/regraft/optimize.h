@@ -39,8 +39,9 @@ typedef struct regraft_options {
     uint32_t block_size;          /* weights that share a scale; 0 is 32 */
     uint32_t opset;               /* convert to this version of the standard opset */
     const regraft_rules *profile; /* a runtime's: after `rules`, before the built-in ones */
-    const char *dtype; /* "float16", "bfloat16" or "float32": converts the floats to it */
-    bool convert_io;   /* and those of the inputs and outputs too */
+    const char *dtype;      /* "float16", "bfloat16" or "float32": converts the floats to it */
+    bool convert_io;        /* and those of the inputs and outputs too */
+    regraft_strings inputs; /* cut the model: these values become inputs */
 } regraft_options;
 
 #define REGRAFT_OPTIONS_INIT                                                                       \

@@ -225,7 +225,7 @@ void graph_refresh(Worker *worker, Graph *graph, Value value)
         node->stale |= now->stale || now->type != graph->nodes[operand].type;
         changed = true;
     }
-    if (changed && !node_is_unique(node))
+    if (changed && !has_identity(graph, node))
         graph->state->hashes[value] = (Hash){0};
     node->touched |= changed || node->stale;
     if (!node->stale)

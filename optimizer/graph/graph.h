@@ -90,6 +90,8 @@ typedef struct GraphOptions {
     bool keep_pinned;   /* a literal graph too has the pinned values among its results */
     bool fold;          /* a value whose type is a constant's becomes that constant */
     bool merge_values;  /* values whose types prove them equal become one */
+    bool weights_apart; /* equal weights stay separate nodes; see `stays_apart` */
+    bool calls_apart;   /* and so do equal calls of the file */
     bool exact;         /* only what all runtimes compute alike is folded */
     bool freeze_inputs; /* an input that has an initializer is a constant */
     bool verify;        /* check each merge from scratch */

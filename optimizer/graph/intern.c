@@ -70,7 +70,7 @@ static void confirm_twins(Graph *graph, uint32_t *twins)
             continue;
         Value first = survivor(twins, twins[value] - 1);
         Node *kept = &graph->nodes[first], *twin = &graph->nodes[value];
-        twins[value] = same_node(twins, kept, twin) ? first + 1 : 0;
+        twins[value] = !stays_apart(graph, twin) && same_node(twins, kept, twin) ? first + 1 : 0;
         kept->spared |= twins[value] && twin->spared;
         if (twins[value] && kept->origin == 0) {
             kept->origin = twin->origin;
@@ -95,7 +95,7 @@ static void count_uses(Graph *graph, const uint32_t *twins)
         if (node->type->kind == TYPE_TUPLE)
             graph->state->output_total += (size_t)node->type->length;
         /* The hash of a unique node is its identity, blind to what it reads. */
-        if (node_is_unique(node) && !graph->options.literal)
+        if (has_identity(graph, node) && !graph->options.literal)
             sum = hash_sum(sum, hash_join(hashes[value], node_hash(node, hashes)));
         else
             sum = hash_sum(sum, hashes[value]);

@@ -27,26 +27,35 @@ static Value adopt(Placing *placing, Value value, uint32_t origin)
     return value;
 }
 
-/* Folds make the same few constants again and again, so each is placed once in a root scope. */
-static Value place_constant(Placing *placing, const Constant *constant, uint32_t scope,
-                            uint32_t origin)
+/* The hash of a node that equals no other: the one that it had, if any. */
+static Hash identity(Graph *graph, Hash had)
 {
-    const Graph *graph = placing->graph;
+    return is_hashed(had) ? had : (Hash){hash_stir(0, ++graph->state->identities), 0};
+}
+
+/* Folds make the same few constants again and again, so each is placed once in a root scope.
+ * `had` is the hash of a node that was this constant before. */
+static Value place_constant(Placing *placing, const Constant *constant, uint32_t scope,
+                            uint32_t origin, Hash had)
+{
+    Graph *graph = placing->graph;
     if (!graph->options.literal || origin == 0)
         scope = graph->scopes[scope].root;
-    if (!graph->options.literal && !constant->varies) { /* weights are left to interning */
+    Node node = {.constant = constant,
+                 .type = constant->type,
+                 .origin = origin,
+                 .scope = scope,
+                 .kind = NODE_CONSTANT};
+    bool is_apart = stays_apart(graph, &node);
+    if (!graph->options.literal && !constant->varies &&
+        !is_apart) { /* weights are left to interning */
         uint32_t found = map_find(&placing->values, (uintptr_t)constant, scope);
         if (found)
             return adopt(placing, found - 1, origin);
         map_add(placing->worker, &placing->values, (uintptr_t)constant, scope, graph->count + 1);
     }
-    Node *node = next_node(placing);
-    *node = (Node){.constant = constant,
-                   .type = constant->type,
-                   .origin = origin,
-                   .scope = scope,
-                   .kind = NODE_CONSTANT};
-    return append(placing, node_hash(node, NULL));
+    *next_node(placing) = node;
+    return append(placing, is_apart ? identity(graph, had) : node_hash(&node, NULL));
 }
 
 /* An earlier value, in sight of the next node, that has the same symbolic elements. If there is
@@ -104,18 +113,16 @@ static Value place_next(Placing *placing, Node *node, Hash hash, Placement benea
     uint32_t origin = node->kind == NODE_OUTPUT ? 0 : node->origin;
     const Type *type = node->type;
     if (type->constant && graph->options.fold)
-        return place_constant(placing, type->constant, node->scope, origin);
+        return place_constant(placing, type->constant, node->scope, origin, (Hash){0});
     Value equal =
         type->is_symbolic && graph->options.merge_values ? equal_value(placing, node) : NO_VALUE;
     if (equal != NO_VALUE)
         return adopt(placing, equal, origin);
 
-    if (node_is_unique(node) || graph->options.literal) {
-        if (!is_hashed(hash))
-            hash = (Hash){hash_stir(0, ++graph->state->identities), 0};
-    } else if (beneath.has_new_hash || !is_hashed(hash)) {
+    if (has_identity(graph, node) || graph->options.literal)
+        hash = identity(graph, hash);
+    else if (beneath.has_new_hash || !is_hashed(hash))
         hash = node_hash(node, graph->state->hashes);
-    }
     if (type->has_unknown_dim)
         node->type = with_symbols(placing, node, hash);
     return append(placing, hash);
@@ -161,7 +168,9 @@ void place_constant_for(Placing *placing, Value value, const Constant *constant)
 {
     const Node *old = &placing->old[value];
     assert(old->kind == NODE_CONSTANT);
-    record_place(placing, value, place_constant(placing, constant, old->scope, old->origin));
+    record_place(
+        placing, value,
+        place_constant(placing, constant, old->scope, old->origin, placing->old_hashes[value]));
 }
 
 void place_node(Placing *placing, Value value)

@@ -57,6 +57,24 @@ static inline bool node_is_unique(const Node *node)
                                    : node->kind != NODE_CONSTANT && node->kind != NODE_OUTPUT;
 }
 
+/* Whether the user wants the node kept from its equals. A weight is an initializer of the file, or
+ * any constant that is neither a single number nor of the dtype of shapes. */
+static inline bool stays_apart(const Graph *graph, const Node *node)
+{
+    if (node->kind != NODE_CONSTANT)
+        return graph->options.calls_apart && node->kind == NODE_CALL && node->origin != 0;
+    const Tensor *tensor = &node->constant->tensor;
+    return graph->options.weights_apart &&
+           (graph_origin_tensor(graph, node) ||
+            (tensor->dtype != DTYPE_INT64 && tensor_count(tensor) > 1));
+}
+
+/* Whether the node's hash may be an identity, which says nothing of what it computes. */
+static inline bool has_identity(const Graph *graph, const Node *node)
+{
+    return node_is_unique(node) || stays_apart(graph, node);
+}
+
 /* The type that follows from the types of the node's operands, which are `operands`. */
 const Type *node_infer(Worker *worker, const Graph *graph, const Node *node,
                        const Type *const *operands);

@@ -40,7 +40,7 @@ void graph_verify(Worker *worker, const Graph *graph)
                     "its operand is out of its scope");
             uses[operand] += node->uses > 0;
         }
-        hashes[value] = node_is_unique(node) ? kept[value] : node_hash(node, hashes);
+        hashes[value] = has_identity(graph, node) ? kept[value] : node_hash(node, hashes);
         require(worker, graph, value, hash_equal(hashes[value], kept[value]),
                 "its hash is out of date");
     }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "optimizer/model/declared.h"
+#include "optimizer/rewrite/cut.h"
 
 typedef struct Pin {
     Str name;
@@ -197,26 +198,10 @@ static bool pin_inputs(Worker *worker, GraphRecord *graph, const regraft_options
     return pinning.overridden;
 }
 
-/* An output that was one before keeps its declared type; emitting gives the others theirs. */
-static void cut_outputs(Worker *worker, GraphRecord *graph, regraft_strings names)
-{
-    ValueRecord *outputs = NEW(worker, ValueRecord, names.count);
-    for (size_t index = 0; index < names.count; index++) {
-        outputs[index].name = str_format(worker, "%s", names.at[index]);
-        for (uint32_t old = 0; old < graph->output_count; old++)
-            if (str_equal(graph->outputs[old].name, outputs[index].name))
-                outputs[index] = graph->outputs[old];
-    }
-    graph->outputs = outputs;
-    graph->output_count = (uint32_t)names.count;
-}
-
 const Model *with_interface(Worker *worker, const Model *model, const regraft_options *options,
                             bool *resized)
 {
-    Model *changed = lasting_copy(worker, model, 1, sizeof *changed);
-    if (options->outputs.count > 0)
-        cut_outputs(worker, &changed->graph, options->outputs);
+    Model *changed = model_cut(worker, model, options);
     *resized = pins_dims(options) && pin_inputs(worker, &changed->graph, options);
     return changed;
 }

@@ -5,8 +5,8 @@
 #include "optimizer/graph/graph.h"
 #include "regraft/optimize.h"
 
-/* The model with the options' input shapes, dims and outputs. `*resized` says whether an input dim
- * that was a number has changed. */
+/* The model with the options' inputs, outputs, input shapes and dims. `*resized` says whether an
+ * input dim that was a number has changed. */
 const Model *with_interface(Worker *worker, const Model *model, const regraft_options *options,
                             bool *resized);
 

@@ -1,6 +1,7 @@
 sources += files(
   'cascade.c',
   'census.c',
+  'cut.c',
   'exactness.c',
   'firing.c',
   'folding.c',

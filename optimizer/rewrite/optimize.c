@@ -44,6 +44,8 @@ static GraphOptions graph_options(Worker *worker, const Driver *driver)
     return (GraphOptions){
         .fold = driver->rules[PASS_FOLD].enabled && !has_once_rules,
         .merge_values = driver->rules[PASS_EQUAL_VALUES].enabled && !has_once_rules,
+        .weights_apart = !driver->rules[PASS_EQUAL_WEIGHTS].enabled,
+        .calls_apart = !driver->rules[PASS_EQUAL_NODES].enabled,
         .exact = options->exact,
         .freeze_inputs = options->freeze_inputs,
         .verify = options->verify,

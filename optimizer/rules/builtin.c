@@ -2,15 +2,20 @@
 
 #include "optimizer/rules/topics.h"
 
-#define FACTS(name)                                                                                \
-    {                                                                                              \
-        {name, sizeof(name) - 1}, {"fold", 4}, .exact = true, .builtin = true                      \
-    }
+#define NAMED(name, topic) {name, sizeof(name) - 1}, {topic, sizeof(topic) - 1}, .exact = true
 
+/* Duplicates are merged even without the built-in rules. */
 const CorePass core_passes[PASS_COUNT] = {
-    [PASS_FOLD] = {FACTS("fold_constants"), "An op on constants is a constant."},
-    [PASS_CONSTANT_IF] = {FACTS("constant_if"), "An If on a constant is one of its branches."},
-    [PASS_EQUAL_VALUES] = {FACTS("equal_values"), "Values that are provably equal are one."},
+    [PASS_FOLD] = {{NAMED("fold_constants", "fold"), .builtin = true},
+                   "An op on constants is a constant."},
+    [PASS_CONSTANT_IF] = {{NAMED("constant_if", "fold"), .builtin = true},
+                          "An If on a constant is one of its branches."},
+    [PASS_EQUAL_VALUES] = {{NAMED("equal_values", "fold"), .builtin = true},
+                           "Values that are provably equal are one."},
+    [PASS_EQUAL_WEIGHTS] = {{NAMED("equal_weights", "duplicates")},
+                            "Weights that are equal are stored once."},
+    [PASS_EQUAL_NODES] = {{NAMED("equal_nodes", "duplicates")},
+                          "Nodes of one op on the same operands are one."},
 };
 
 typedef struct Parsed {

@@ -7,7 +7,14 @@
 RuleSet builtin_rules(Worker *worker);
 
 /* The core passes: rewrites that the driver and the merge carry out themselves. */
-enum { PASS_FOLD, PASS_CONSTANT_IF, PASS_EQUAL_VALUES, PASS_COUNT };
+enum {
+    PASS_FOLD,
+    PASS_CONSTANT_IF,
+    PASS_EQUAL_VALUES,
+    PASS_EQUAL_WEIGHTS,
+    PASS_EQUAL_NODES,
+    PASS_COUNT
+};
 
 typedef struct CorePass {
     RuleFacts facts;

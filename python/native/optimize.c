@@ -23,6 +23,7 @@ static const Field fields[] = {
     {FIELD(input_shapes), STRINGS},
     {FIELD(dims), STRINGS},
     {FIELD(keep), STRINGS},
+    {FIELD(inputs), STRINGS},
     {FIELD(outputs), STRINGS},
     {FIELD(region_size), COUNT_32},
     {FIELD(max_growth), COUNT_64},

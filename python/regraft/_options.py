@@ -34,6 +34,7 @@ class Options(TypedDict, total=False):
     dims: Mapping[str, int] | None
     freeze_inputs: bool
     keep: Names | None
+    inputs: Names | None
     outputs: Names | None
     inline_functions: bool
     max_growth: int | str | None
@@ -92,6 +93,7 @@ def encode(options: Options) -> tuple[Encoded, int, int]:
         "input_shapes": _encoded(shape_texts(options.get("input_shapes"))),
         "dims": _encoded([f"{name}={size}" for name, size in (options.get("dims") or {}).items()]),
         "keep": _encoded(options.get("keep")),
+        "inputs": _encoded(options.get("inputs")),
         "outputs": _encoded(options.get("outputs")),
         "region_size": count("region_size", options.get("region_size")),
         "max_growth": _growth(options.get("max_growth")),

@@ -24,17 +24,22 @@ if TYPE_CHECKING:
 # The defaults of the tools' other arguments, where they are not None, False or empty.
 _DEFAULTS = {
     "initializers_as_constants": True,
-    "import_custom_schemas": True,
-    "gemm_fusion_backend": "ort_cpu",
     "external_data_threshold": "100MB",
     "gradient_precision": "fp32",
+}
+
+# Arguments that work around a weakness of the tool, or only make it log more.
+_IDLE = {
+    "simplify": {"import_custom_schemas", "gemm_fusion_backend"},
+    "slim": {"no_shape_infer", "verbose", "inspect", "dump_to_disk"},
 }
 
 
 def _refuse(function: str, others: Mapping[str, Any]) -> None:
     """An argument that Regraft does not take may still be given its default."""
     for name, value in others.items():
-        if (value != _DEFAULTS[name]) if name in _DEFAULTS else value:
+        asks = (value != _DEFAULTS[name]) if name in _DEFAULTS else value
+        if asks and name not in _IDLE[function]:
             raise ArgumentError(f"regraft.{function} does not support {name}={value!r}")
 
 
@@ -85,9 +90,9 @@ def simplify(
     """Returns the optimized model, and False if `check_n` runs found that it differs.
 
     Only a model that passes is saved to `output_path`; external weights then stay in their file.
-    Subgraphs are always optimized.
+    Subgraphs are always optimized, and shapes always inferred.
     """
-    _refuse("simplify", {"skip_shape_inference": skip_shape_inference, **others})
+    _refuse("simplify", others)
     if dynamic_input_shape:  # the older spelling, where the shapes serve only the check
         test_input_shapes = test_input_shapes or input_shapes
     else:
@@ -134,7 +139,9 @@ def slim(
     output_model: Path | None = None,
     *,
     input_shapes: Names | None = None,
+    inputs: Names | None = None,
     outputs: Names | None = None,
+    no_constant_folding: bool = False,
     skip_optimizations: Names | None = None,
     skip_fusion_patterns: Names | None = None,
     size_threshold: int | str | None = None,
@@ -146,10 +153,12 @@ def slim(
 ) -> ModelProto | None:
     """Returns the optimized model; or None, if it went to `output_model` or failed the check."""
     _refuse("slim", others)
+    passes = listed(skip_optimizations) + ["constant_folding"] * bool(no_constant_folding)
     options = Options(
-        skip=_translated("skip_optimizations", "skip-optimizations", skip_optimizations)
+        skip=_translated("skip_optimizations", "skip-optimizations", passes)
         + _translated("skip_fusion_patterns", "skip-fusion-patterns", skip_fusion_patterns),
         input_shapes=input_shapes,
+        inputs=inputs,
         outputs=outputs,
         max_growth=size_threshold or None,
         dtype=dtype or None,

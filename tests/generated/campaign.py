@@ -108,6 +108,6 @@ def run_campaign(seeds, motifs, jobs=1, on_fault=lambda seed, data, text: None):
 
 
 def silent_rules(outcome):
-    """The built-in rules that never fired. Merging equal values leaves no trace."""
+    """The built-in rules that never fired. Merging equal things leaves no trace."""
     names = [line.split()[1] for line in regraft("rules", "list").stdout.splitlines()]
-    return [name for name in names if name not in outcome.fired and name != "equal_values"]
+    return [name for name in names if name not in outcome.fired and not name.startswith("equal_")]

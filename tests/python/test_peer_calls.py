@@ -88,12 +88,10 @@ def test_a_failed_check_is_returned_and_saves_nothing(small, tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("function", "options"),
     [
-        (regraft.simplify, {"skip_shape_inference": True}),
         (regraft.simplify, {"initializers_as_constants": False}),
         (regraft.simplify, {"skipped_optimizers": ["eliminate_deadend"]}),
         (regraft.simplify, {"unused_output": ["nothing"]}),
         (regraft.slim, {"dtype": "fp16"}),
-        (regraft.slim, {"skip_optimizations": ["weight_tying"]}),
         (regraft.slim, {"no_such_thing": 1}),
     ],
 )
@@ -109,3 +107,42 @@ def test_an_argument_that_asks_for_nothing_is_taken(small):
 def test_without_optimization_constants_still_fold():
     model, _ = regraft.simplify(parse(OVERRIDABLE), perform_optimization=False)
     assert ops(model) == {"Mul": 1, "Sin": 1}
+
+
+def test_an_argument_that_works_around_a_peer_is_taken(small):
+    plain = regraft.slim(small)
+    assert regraft.slim(small, no_shape_infer=True, verbose=True, inspect=True) == plain
+    assert regraft.simplify(
+        small,
+        skip_shape_inference=True,
+        import_custom_schemas=False,
+        gemm_fusion_backend="unrestricted",
+        skipped_optimizers=["fuse_attention", "fuse_gelu", "extract_constant_to_initializer"],
+    ) == (plain, True)
+
+
+def test_a_stale_keyword_of_slim_does_what_it_says():
+    assert "Neg" in ops(regraft.slim(parse(OVERRIDABLE), no_constant_folding=True))
+
+
+def test_duplicates_can_stay():
+    model = parse("""g (float[2] x) => (float[2] y) <float[2] v = {1, 2}, float[2] w = {1, 2}>
+                     { a = PRelu(x, v) b = Sin(a) c = Sin(a) d = Mul(b, c) y = PRelu(d, w) }""")
+
+    def counts(result):
+        return len(result.graph.initializer), ops(result)["Sin"]
+
+    assert counts(regraft.slim(model)) == (1, 1)
+    assert counts(regraft.slim(model, skip_optimizations=["weight_tying"])) == (2, 1)
+    assert counts(regraft.slim(model, skip_optimizations=["subexpression_elimination"])) == (1, 2)
+    both = ["eliminate_duplicate_initializer", "eliminate_common_subexpression"]
+    assert counts(regraft.simplify(model, skipped_optimizers=both)[0]) == (2, 2)
+
+
+def test_slim_cuts_at_inputs():
+    model = parse("g (float[N] x) => (float[N] y) { a = Sin(x) b = Cos(a) y = Tan(b) }")
+    result = regraft.slim(
+        model, inputs=["a:fp32"], outputs=["b:fp32"], input_shapes=["a:3"], model_check=True
+    )
+    assert (names(result.graph.input), ops(result)) == (["a"], {"Cos": 1})
+    assert first_shape(result) == [3]
