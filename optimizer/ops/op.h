@@ -125,15 +125,16 @@ typedef enum Magnitude {
     MAGNITUDE_LARGEST, /* about that of the largest operand; under OP_CONTRACTS, of their product */
     MAGNITUDE_SUM,
     MAGNITUDE_PRODUCT,
-    MAGNITUDE_QUOTIENT, /* the last operand divides the first, or else 1 */
-    MAGNITUDE_POWER,    /* the exponent is the second operand, or else 1/2 */
-    MAGNITUDE_AT_LEAST, /* each operand is a lower bound */
-    MAGNITUDE_AT_MOST,  /* each operand is an upper bound */
-    MAGNITUDE_BETWEEN,  /* the second is a lower bound, and the third an upper one */
-    MAGNITUDE_CAST,     /* that of the first operand, which may be an integer */
-    MAGNITUDE_COUNTED,  /* it counts, as positions do */
-    MAGNITUDE_BITS,     /* none: it reads bits, not numbers */
-    MAGNITUDE_TOTAL,    /* it grows with the number of elements */
+    MAGNITUDE_QUOTIENT,  /* the last operand divides the first, or else 1 */
+    MAGNITUDE_POWER,     /* the exponent is the second operand, or else 1/2 */
+    MAGNITUDE_AT_LEAST,  /* each operand is a lower bound */
+    MAGNITUDE_AT_MOST,   /* each operand is an upper bound */
+    MAGNITUDE_BETWEEN,   /* the second is a lower bound, and the third an upper one */
+    MAGNITUDE_CAST,      /* that of the first operand, which may be an integer */
+    MAGNITUDE_COUNTED,   /* it counts, as positions do */
+    MAGNITUDE_BITS,      /* none: it reads bits, not numbers */
+    MAGNITUDE_TOTAL,     /* it grows with the number of elements */
+    MAGNITUDE_SCATTERED, /* a total if the attribute `reduction` combines elements */
     MAGNITUDE_EXPONENTIAL,
     MAGNITUDE_LENGTH,      /* the root of a total of powers */
     MAGNITUDE_AVERAGE,     /* that of the largest operand, by way of a total */

@@ -272,9 +272,9 @@ static const Op ops[] = {
     {"Scatter", NULL, 9, 3, 3, 1, OP_MOVES, axis_attributes, infer_like_first, evaluate_scatter,
      .detail = &along_axis},
     {"ScatterElements", NULL, 11, 3, 3, 1, OP_EXACT, scatter_attributes, infer_like_first,
-     evaluate_scatter, .detail = &along_axis},
+     evaluate_scatter, .detail = &along_axis, .magnitude = MAGNITUDE_SCATTERED},
     {"ScatterND", NULL, 11, 3, 3, 1, OP_EXACT, scatter_attributes + 1, infer_like_first,
-     evaluate_scatter, .detail = &by_tuple},
+     evaluate_scatter, .detail = &by_tuple, .magnitude = MAGNITUDE_SCATTERED},
     {"TensorScatter", NULL, 24, 2, 3, 1, OP_MOVES, cache_attributes, infer_like_first,
      evaluate_tensor_scatter},
 };

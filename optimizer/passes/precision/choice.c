@@ -431,11 +431,26 @@ static bool uses_target(const Choice *choice)
     return false;
 }
 
-/* Returns the reason for what has none and is not wanted, or REASON_NONE if that is converted. */
+/* Wants all but the moves of values that are computed, which are the same in any dtype. */
+static void want_arithmetic(const Choice *choice)
+{
+    for (Value value = 0; value < choice->graph->count; value++) {
+        const Node *node = &choice->graph->nodes[value];
+        if (choice->units[FIRST_NODE + value].counts &&
+            (!call_has(node->call, OP_MOVES | OP_RESHAPES) || node_input(node, 0) == NO_VALUE ||
+             choice->graph->nodes[node->operands[0]].kind == NODE_CONSTANT))
+            choice->units[root_of(choice, FIRST_NODE + value)].is_wanted = true;
+    }
+}
+
+/* What decides about the units that have no reason and are not wanted: REASON_CASTS for the least
+ * cut, or REASON_AS_FOUND if they all stay. */
 static Reason choose_policy(const Choice *choice)
 {
-    if (choice->conversion->to == DTYPE_FLOAT)
-        return REASON_NONE;
+    if (choice->conversion->to == DTYPE_FLOAT) {
+        want_arithmetic(choice);
+        return REASON_CASTS;
+    }
     bool has_heavy = false;
     for (Value value = 0; value < choice->graph->count; value++) {
         if (!choice->units[FIRST_NODE + value].counts ||
@@ -448,11 +463,8 @@ static Reason choose_policy(const Choice *choice)
     /* An author or an earlier run has chosen what stays, and there is little to gain. */
     if (uses_target(choice))
         return REASON_AS_FOUND;
-    /* The fewest casts would be none, so arithmetic stands in for layers. */
-    for (Value value = 0; !has_heavy && value < choice->graph->count; value++)
-        if (choice->units[FIRST_NODE + value].counts &&
-            !call_has(choice->graph->nodes[value].call, OP_MOVES | OP_RESHAPES))
-            choice->units[root_of(choice, FIRST_NODE + value)].is_wanted = true;
+    if (!has_heavy) /* the fewest casts would be none */
+        want_arithmetic(choice);
     return REASON_CASTS;
 }
 
@@ -479,7 +491,7 @@ static void cut(const Choice *choice)
 
 static void choose_sides(const Choice *choice, Reason policy)
 {
-    Side rest = policy == REASON_CASTS ? SIDE_OPEN : policy ? SIDE_SOURCE : SIDE_SINK;
+    Side rest = policy == REASON_CASTS ? SIDE_OPEN : SIDE_SOURCE;
     for (uint32_t index = 0; index < choice->unit_count; index++) {
         const Unit *unit = &choice->units[index];
         choice->sides[index] = unit->reason ? SIDE_SOURCE : unit->is_wanted ? SIDE_SINK : rest;

@@ -215,6 +215,11 @@ static Range estimate(const Site *site, Range range)
         return (Range){1, 1, SPREAD_FACTOR, REASON_POSITION};
     case MAGNITUDE_TOTAL:
         return spreading(range, SPREAD_TOTAL, REASON_TOTAL);
+    case MAGNITUDE_SCATTERED: {
+        const Attribute *reduction = call_attribute(site->node->call, "reduction");
+        bool combines = reduction && !call_is_default(site->node->call, reduction);
+        return combines ? spreading(range, SPREAD_TOTAL, REASON_TOTAL) : range;
+    }
     case MAGNITUDE_EXPONENTIAL:
         return spreading(with_peak(range, 1), SPREAD_TOTAL, REASON_TOTAL);
     case MAGNITUDE_LENGTH:
