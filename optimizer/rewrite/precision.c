@@ -62,12 +62,13 @@ static const char *counted(Worker *worker, uint64_t count, const char *one, cons
 static void note_left(Worker *worker, Driver *driver, const Conversion *conversion, Tally tally,
                       const char *one, const char *many, const char *why)
 {
-    if (tally.count > 0)
-        LIST_PUSH(worker, driver->notes,
-                  str_format(worker, "%s stayed %s: %s (%s%s)",
-                             counted(worker, tally.count, one, many), name_of(conversion->from),
-                             why, tally.count > 1 ? "first " : "", tally.first)
-                      .at);
+    if (tally.count == 0)
+        return;
+    const char *examples = tally.examples ? str_format(worker, " (%s)", tally.examples).at : "";
+    LIST_PUSH(worker, driver->notes,
+              str_format(worker, "%s stayed %s: %s%s", counted(worker, tally.count, one, many),
+                         name_of(conversion->from), why, examples)
+                  .at);
 }
 
 static void note_outcome(Worker *worker, Driver *driver, const Conversion *conversion)
@@ -81,6 +82,10 @@ static void note_outcome(Worker *worker, Driver *driver, const Conversion *conve
     for (Reason reason = REASON_SPARED; reason < REASON_COUNT; reason++)
         note_left(worker, driver, conversion, conversion->nodes_left[reason], "node", "nodes",
                   reason_texts[reason]);
+    note_left(worker, driver, conversion, conversion->constants_left[REASON_TOO_LARGE], "constant",
+              "constants", "too large");
+    note_left(worker, driver, conversion, conversion->constants_left[REASON_TOO_SMALL], "constant",
+              "constants", "too small");
     note_left(worker, driver, conversion, conversion->interface_left, "input or output",
               "inputs and outputs", "too large, kept by name, or uncastable");
     note_left(worker, driver, conversion, conversion->defaults_left, "initializer", "initializers",

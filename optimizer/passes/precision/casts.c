@@ -243,6 +243,7 @@ bool convert_floats(Worker *worker, Conversion *conversion)
     Graph *graph = conversion->graph;
     uint32_t count = graph->count;
     Choice *choice = choice_new(worker, conversion);
+    tally_choice(worker, choice, conversion);
     Casting casting = {worker,
                        conversion,
                        graph,

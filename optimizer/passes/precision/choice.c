@@ -25,6 +25,7 @@ struct Choice {
     Unit *units;
     uint8_t *sides; /* by unit, in the end: SIDE_SINK if it is converted */
     uint32_t unit_count;
+    Reason policy; /* see `choose_policy` */
 };
 
 const Type *type_converted(Worker *worker, const Type *type, Dtype dtype)
@@ -502,44 +503,6 @@ static void choose_sides(const Choice *choice, Reason policy)
         choice->sides[unit] = choice->sides[root_of(choice, unit)];
 }
 
-static void tally(const Choice *choice, Tally *tally, const Node *node)
-{
-    if (tally->count++ > 0)
-        return;
-    tally->first = graph_describe(choice->worker, choice->graph, node);
-    if (node->kind == NODE_CALL && graph_value_name(choice->graph, node).size > 0)
-        tally->first = str_format(choice->worker, "the %s of %s",
-                                  str_shown(choice->worker, node->call->record.type), tally->first)
-                           .at;
-}
-
-static void count_nodes(const Choice *choice, Reason policy)
-{
-    Conversion *conversion = choice->conversion;
-    const Graph *graph = choice->graph;
-    for (Value value = 0; value < graph->count; value++) {
-        const Node *node = &graph->nodes[value];
-        Reason reason = choice->units[root_of(choice, FIRST_NODE + value)].reason;
-        if (choice->units[FIRST_NODE + value].counts &&
-            choice->sides[FIRST_NODE + value] == SIDE_SINK)
-            conversion->nodes_converted++;
-        else if (choice->units[FIRST_NODE + value].counts)
-            tally(choice, &conversion->nodes_left[reason ? reason : policy], node);
-        if (node->kind != NODE_PARAMETER || node->scope != 0 || !is_from(choice, node->type) ||
-            converts_value(choice, value))
-            continue;
-        if (conversion->converts_interface)
-            tally(choice, &conversion->interface_left, node);
-        else if (graph->scopes->defaults[node->position])
-            tally(choice, &conversion->defaults_left, node);
-    }
-    const Node *results = &graph->nodes[graph->scopes->results];
-    for (uint32_t position = 0; position < graph->scopes->record->output_count; position++)
-        if (conversion->converts_interface && !converts_result(choice, 0, position) &&
-            is_from(choice, operand_type(choice, results, position)))
-            tally(choice, &conversion->interface_left, &graph->nodes[results->operands[position]]);
-}
-
 Choice *choice_new(Worker *worker, Conversion *conversion)
 {
     const Graph *graph = conversion->graph;
@@ -571,9 +534,8 @@ Choice *choice_new(Worker *worker, Conversion *conversion)
             pin_node(choice, value);
             join_uncastable(choice, value, can_cast[graph->nodes[value].scope]);
         }
-    Reason policy = choose_policy(choice);
-    choose_sides(choice, policy);
-    count_nodes(choice, policy);
+    choice->policy = choose_policy(choice);
+    choose_sides(choice, choice->policy);
     return choice;
 }
 
@@ -608,4 +570,17 @@ bool converts_input(const Choice *choice, uint32_t scope, uint32_t position)
 bool converts_result(const Choice *choice, uint32_t scope, uint32_t position)
 {
     return choice->sides[result_unit(choice, scope, position)] == SIDE_SINK;
+}
+
+bool computes_floats(const Choice *choice, Value call)
+{
+    return choice->units[FIRST_NODE + call].counts;
+}
+
+Reason reason_to_stay(const Choice *choice, Value call)
+{
+    Reason reason = choice->units[root_of(choice, FIRST_NODE + call)].reason;
+    return choice->sides[FIRST_NODE + call] == SIDE_SINK ? REASON_NONE
+           : reason                                      ? reason
+                                                         : choice->policy;
 }

@@ -10,7 +10,6 @@
 
 typedef struct Choice Choice;
 
-/* Also counts the nodes of each kind, in `conversion`. */
 Choice *choice_new(Worker *worker, Conversion *conversion);
 void choice_free(Choice *choice);
 
@@ -23,6 +22,14 @@ bool converts_value(const Choice *choice, Value value);
 /* For the declarations of a scope. These do not look at dtypes. */
 bool converts_input(const Choice *choice, uint32_t scope, uint32_t position);
 bool converts_result(const Choice *choice, uint32_t scope, uint32_t position);
+
+/* For the summary: whether the node has a choice to make, and why it is not converted. */
+bool computes_floats(const Choice *choice, Value call);
+Reason reason_to_stay(const Choice *choice, Value call);
+
+/* tally.c: counts in `conversion` what is converted and what stays. The graph is still unchanged.
+ */
+void tally_choice(Worker *worker, const Choice *choice, Conversion *conversion);
 
 static inline bool node_casts(const Node *node)
 {

@@ -41,7 +41,7 @@ typedef struct Finding {
 
 typedef struct Tally {
     uint64_t count;
-    const char *first; /* for people */
+    const char *examples; /* for people */
 } Tally;
 
 typedef struct Conversion {
@@ -51,7 +51,7 @@ typedef struct Conversion {
     Finding *findings; /* by value */
 
     /* The outcome. */
-    Tally nodes_left[REASON_COUNT], interface_left, defaults_left;
+    Tally nodes_left[REASON_COUNT], constants_left[REASON_COUNT], interface_left, defaults_left;
     uint64_t nodes_converted, casts;
 } Conversion;
 

@@ -6,4 +6,5 @@ sources += files(
   'range.c',
   'ranges.c',
   'signatures.c',
+  'tally.c',
 )

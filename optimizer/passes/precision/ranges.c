@@ -175,6 +175,15 @@ static void follow_call(Analysis *analysis, const Node *node, uint32_t index)
         follow(analysis, index);
 }
 
+/* Whether each iteration adds to the parameter, so that it is a total of them all. */
+static bool accumulates(const Graph *graph, Value result, Value parameter)
+{
+    const Node *node = &graph->nodes[result];
+    return node->kind == NODE_CALL && node->call->op &&
+           node->call->op->magnitude == MAGNITUDE_SUM &&
+           (node_input(node, 0) == parameter || node_input(node, 1) == parameter);
+}
+
 static void feed_back(Analysis *analysis, const Node *node, const Scope *body, Range *outputs)
 {
     Carried carried = node->call->op->carried(node->call, node_input_count(node));
@@ -187,6 +196,12 @@ static void feed_back(Analysis *analysis, const Node *node, const Scope *body, R
             position < body->record->input_count ? body->parameters[position] : NO_VALUE;
         if (parameter == NO_VALUE)
             continue;
+        const Node *results = &analysis->graph->nodes[body->results];
+        uint32_t result = first_output_of(body, node->call) + state;
+        if (result < results->operand_count &&
+            accumulates(analysis->graph, results->operands[result], parameter))
+            outputs[state] =
+                range_either(outputs[state], (Range){0, 0, SPREAD_TOTAL, REASON_TOTAL});
         Range was = analysis->ranges[parameter];
         analysis->passed[parameter] = outputs[state];
         analysis->is_unsettled |=

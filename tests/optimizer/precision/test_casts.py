@@ -103,7 +103,7 @@ def loop(step, **weights):
         <int64 n = {{3}}, bool go = {{1}}> {{
         last, all = Loop<body = b (int64 i, bool c, float[3,8] s) =>
             (bool d, float[3,8] next, float[3,8] each) {{ d = Identity(c)  {step} }}>(n, go, x)
-        t = Tanh(last)  y = MatMul(t, v) }}"""
+        u = Tanh(last)  y = MatMul(u, v) }}"""
     before = model_of(text, **WEIGHTS, **weights)
     return before, convert(before)
 
@@ -121,6 +121,12 @@ def test_a_large_value_comes_around_a_loop():
     )
     assert_near(before, result.model)
     assert result.ops_in(FLOAT)["Softsign"] == 1 and result.stored["w"] == HALF
+
+
+def test_a_total_over_iterations_stays():
+    before, result = loop("each = MatMul(s, w)  t = Tanh(each)  next = Add(s, t)")
+    assert_near(before, result.model)
+    assert result.ops_in(FLOAT)["Add"] == 1 and result.stored["w"] == HALF
 
 
 def test_a_scan():

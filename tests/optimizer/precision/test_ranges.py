@@ -85,6 +85,7 @@ def test_weights_that_do_not_fit(scale, stored):
     weight = np.random.default_rng(2).normal(size=(8, 8))
     result = between_layers("b = Relu(a)", w=weight * scale, v=weight.T / scale)
     assert result.stored["w"] == stored
+    assert ("'w'" in result.summary) == (stored == FLOAT)
 
 
 def test_one_large_element_is_found_in_any_band_and_behind_a_fold():
@@ -178,6 +179,16 @@ def test_what_is_rounded_or_compared_keeps_its_digits():
 def test_a_logarithm_sees_small_probabilities():
     result = between_layers("s = Softmax(a)  b = Log(s)", feeds={"x": X * 10})
     assert result.ops_in(FLOAT) == {"Softmax": 1, "Log": 1}
+
+
+@pytest.mark.parametrize(("reduction", "dtype"), [("add", FLOAT), ("max", FLOAT), ("none", HALF)])
+def test_a_scatter_that_combines(reduction, dtype):
+    result = between_layers(
+        f't = Tanh(a)  b = ScatterND<reduction = "{reduction}">(a, at, t)',
+        ", int64[3,1] at",
+        {"at": np.array([[2], [0], [1]])},
+    )
+    assert result.ops_in(dtype)["ScatterND"] == 1
 
 
 def test_operands_that_the_op_wants_in_float():
