@@ -192,8 +192,19 @@ def partition(bench: Bench) -> Lines:
     yield ratio("deep_1m, `partition` against `optimize`", ours.seconds, base.seconds)
 
 
+def opsets(bench: Bench) -> Lines:
+    for name in "deep_1m", "heavy_2.7gb":
+        source, targets = bench.model(name), ("11", "13", "23")
+        trials = [bench.optimize(source, "--opset", target) for target in targets]
+        base, *costs = bench.medians(bench.optimize(source), *trials)
+        for target, cost in zip(targets, costs, strict=True):
+            yield ratio(f"{name}, `--opset {target}` against none", cost.seconds, base.seconds)
+            yield ratio("the same, peak memory", cost.peak_mib, base.peak_mib, "MiB")
+
+
 SECTIONS: dict[str, Callable[[Bench], Lines]] = {
-    section.__name__: section for section in (heavy, deep, threads, tiny, growth, partition, huge)
+    section.__name__: section
+    for section in (heavy, deep, threads, tiny, growth, partition, opsets, huge)
 }
 
 

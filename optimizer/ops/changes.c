@@ -78,6 +78,11 @@ static bool has_float_bounds(const TypedCall *typed)
            (dtype == DTYPE_UNKNOWN || !operand_of(typed, 1) || !operand_of(typed, 2));
 }
 
+static bool has_open_half_bounds(const TypedCall *typed)
+{
+    return has_float_bounds(typed) && data_of(typed)->dtype == DTYPE_FLOAT16;
+}
+
 static bool has_untyped_fill(const TypedCall *typed)
 {
     return operand_of(typed, 2) && data_of(typed)->dtype == DTYPE_UNKNOWN;
@@ -227,8 +232,13 @@ static bool multiplies_as_in_29(const TypedCall *typed)
            (operand_of(typed, 2) && call_float(typed->call, "beta") == 0);
 }
 
-/* Going up is safe where a version only gave a meaning to what had none. */
-typedef enum Direction { EITHER_WAY, DOWN, UP } Direction;
+/* The conversions that a change concerns. */
+typedef enum Direction {
+    EITHER_WAY,
+    DOWN,    /* the version only gave a meaning to what had none */
+    UP,      /* it only took something away */
+    ARRIVING /* all that end at it or later, wherever they start */
+} Direction;
 
 typedef struct Change {
     const char *op; /* NULL for all */
@@ -252,16 +262,18 @@ static const Change history[] = {
     {"Pad", 11, EITHER_WAY, has_untyped_fill, "its value was a float"},
     {"Resize", 11, EITHER_WAY, NULL, "its coordinates changed"},
     {"Scatter", 11, UP, NULL, "it is deprecated"},
+    {"Clip", 12, EITHER_WAY, has_open_half_bounds, "runtimes clipped float16 as float"},
+    {"Dropout", 12, DOWN, has_several_outputs, "runtimes differed on its mask"},
     {"Dropout", 12, UP, has_untyped_ratio, "its ratio was a float"},
     {"DequantizeLinear", 13, DOWN, scales_per_axis, "its scale is no scalar"},
     {"Hardmax", 13, EITHER_WAY, is_on_inner_axis, "its axis changed its meaning"},
     {"LogSoftmax", 13, EITHER_WAY, is_on_inner_axis, "its axis changed its meaning"},
+    {"MeanVarianceNormalization", 13, ARRIVING, has_default_axes, "it must name its axes"},
     {"QuantizeLinear", 13, DOWN, scales_per_axis, "its scale is no scalar"},
     {"Resize", 13, UP, resizes_as_in_11, "it has empty operands or a mode that is gone"},
     {"Softmax", 13, EITHER_WAY, is_on_inner_axis, "its axis changed its meaning"},
     {"BatchNormalization", 14, EITHER_WAY, has_several_outputs, "it is in training"},
     {"RoiAlign", 16, EITHER_WAY, NULL, "its coordinates changed"},
-    {"MeanVarianceNormalization", 18, UP, has_default_axes, "it must name its axes"},
     {"ScatterElements", 18, DOWN, keeps_extremes, "its reduction is newer"},
     {"ScatterND", 18, DOWN, keeps_extremes, "its reduction is newer"},
     {"Split", 18, EITHER_WAY, splits_equally, "equal parts are asked for otherwise"},
@@ -275,6 +287,7 @@ static const Change history[] = {
     {"Attention", 24, EITHER_WAY, mask_may_be_short, "its mask may be short"},
     {"Cast", 24, EITHER_WAY, saturates_without_infinity, "infinity saturates otherwise"},
     {"CastLike", 24, EITHER_WAY, saturates_without_infinity, "infinity saturates otherwise"},
+    {"Swish", 25, ARRIVING, NULL, "ONNX Runtime has it at opset 24 alone"},
     {"BitShift", 28, DOWN, NULL, "it may shift by the whole width"},
     {"Mod", 28, DOWN, floors_floats, "it rounds the quotient of floats down"},
     {"Gemm", 29, DOWN, multiplies_as_in_29, "it may have a batch, or ignore its bias"},
@@ -291,8 +304,9 @@ static Changes changes_between(const Op *op, int64_t from, int64_t to)
     Changes found = 0;
     for (size_t index = 0; index < COUNT_OF(history); index++) {
         const Change *change = &history[index];
-        if ((from < change->opset) != (to < change->opset) &&
-            change->direction != (from < to ? DOWN : UP) &&
+        bool crosses = (from < change->opset) != (to < change->opset) &&
+                       change->direction != (from < to ? DOWN : UP);
+        if ((change->direction == ARRIVING ? to >= change->opset : crosses) &&
             (!change->op || strcmp(change->op, op->name) == 0))
             found |= (Changes)1 << index;
     }
@@ -356,7 +370,7 @@ Passage call_passage(Worker *worker, const Call *call, const Dialect *dialect)
     Passage passage = {row};
     if (!call->op && !call->function && call->opset > NEWEST_OPSET)
         return passage;
-    if (!call->op && from == to && (from > 0 || !row || call->opset >= OLDEST_OPSET))
+    if (!call->op && (!row || (from > 0 && from == to)))
         return (Passage){.arrival =
                              call_borrow(worker, dialect, &call->record, call->output_count)};
     if (!to)
@@ -394,5 +408,21 @@ bool passage_is_doubtful(const Passage *passage, const TypedCall *typed, TypeSet
             (position > 0 && before->variable > after->variable))
             return true;
     }
+    return false;
+}
+
+bool call_lost_cpu_kernel(const Call *call)
+{
+    static const struct {
+        const char *op;
+        uint8_t since;
+    } gaps[] = {{"Bernoulli", 22},          {"GlobalLpPool", 22},      {"MaxRoiPool", 22},
+                {"Multinomial", 22},        {"RandomNormal", 22},      {"RandomNormalLike", 22},
+                {"RandomUniform", 22},      {"RandomUniformLike", 22}, {"RoiAlign", 22},
+                {"DequantizeLinear", 28},   {"QuantizeLinear", 28},    {"Optional", 28},
+                {"OptionalGetElement", 28}, {"OptionalHasElement", 28}};
+    for (size_t index = 0; index < COUNT_OF(gaps); index++)
+        if (call->schema.since == gaps[index].since && call_is(call, gaps[index].op))
+            return true;
     return false;
 }

@@ -9,7 +9,7 @@
 #include "optimizer/ops/call.h"
 
 /* The oldest opset that a model can be converted to. */
-enum { OLDEST_OPSET = 7 };
+enum { OLDEST_OPSET = 7, OPSET_COUNT = NEWEST_OPSET - OLDEST_OPSET + 1 };
 
 /* A call with its types, as `call_misfit` takes them. */
 typedef struct TypedCall {
@@ -24,7 +24,7 @@ typedef uint64_t Changes;
 
 /* What going from the call's own opset to another does to it, whatever its operands are. */
 typedef struct Passage {
-    const Op *row;       /* NULL if neither opset has such an op, so that there is nothing to ask */
+    const Op *row; /* NULL if the opsets cannot differ on it, so that there is nothing to ask */
     const Call *arrival; /* the call under the other opset, or NULL if that has no such call */
     Misfit misfit;       /* why it has none; FITS if the table cannot tell */
     Changes changes;     /* on the way */
@@ -39,5 +39,8 @@ const char *changes_affecting(Changes changes, const TypedCall *typed);
 
 /* Whether an operand of unknown dtype may be one of `types` that the arrival does not allow. */
 bool passage_is_doubtful(const Passage *passage, const TypedCall *typed, TypeSet types);
+
+/* Whether ONNX Runtime's CPU provider runs earlier versions of the op, and not this one. */
+bool call_lost_cpu_kernel(const Call *call);
 
 #endif

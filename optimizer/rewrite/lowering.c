@@ -45,6 +45,20 @@ static bool omits_arguments(const Node *node)
     return false;
 }
 
+/* A function is inlined only into the main graph, so its callers must go there too. */
+static void add_callers(const Graph *graph, bool *stuck)
+{
+    for (bool more = true; more;) {
+        more = false;
+        for (const Node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+            uint32_t root = graph->scopes[node->scope].root;
+            if (root > 0 && !stuck[root - 1] && node->kind == NODE_CALL && node->call->function &&
+                stuck[node->call->function->index])
+                more = stuck[root - 1] = true;
+        }
+    }
+}
+
 /* For each function, whether it must be inlined; NULL if none must. A lowering takes a function's
  * inputs to be there, so one that is called without some of them needs none. */
 static const bool *stuck_functions(Worker *worker, const Driver *driver)
@@ -68,6 +82,7 @@ static const bool *stuck_functions(Worker *worker, const Driver *driver)
                                : lasting_obstacle(worker, driver, value));
         any |= stuck[root - 1];
     }
+    add_callers(graph, stuck);
     return any ? stuck : NULL;
 }
 
@@ -96,15 +111,22 @@ const Model *retarget(Worker *worker, Driver *driver)
     return inlined;
 }
 
-/* A rewrite that clashes with another waits for the next round. */
+/* Relabels and lowers until no node that is due is left, or no rule fires. */
+static void run_lowerings(Worker *worker, Driver *driver, bool only_stranded)
+{
+    termination_start(driver);
+    driver->termination.fingerprint = (Hash){0}; /* which is blind to opsets */
+    driver->lowers_only_stranded = only_stranded;
+    do
+        driver->foreign = graph_relabel(worker, driver->graph);
+    while ((only_stranded ? driver->foreign.stranded : driver->foreign.all) > 0 &&
+           run_round(worker, driver, STAGE_LOWER));
+    driver->lowers_only_stranded = false;
+}
+
 void adapt(Worker *worker, Driver *driver)
 {
-    driver->foreign = graph_relabel(worker, driver->graph);
-    driver->lowers_only_stranded = true;
-    termination_start(driver);
-    while (driver->foreign.stranded > 0 && run_round(worker, driver, STAGE_LOWER))
-        driver->foreign = graph_relabel(worker, driver->graph);
-    driver->lowers_only_stranded = false;
+    run_lowerings(worker, driver, true);
 }
 
 /* Rules can rebuild a node once it is relabelled, so that too is followed by simplifying. */
@@ -112,10 +134,7 @@ bool lower_what_can_be(Worker *worker, Driver *driver)
 {
     for (uint32_t before; (before = driver->foreign.all) > 0;) {
         uint64_t fired = driver->fired;
-        termination_start(driver);
-        do
-            driver->foreign = graph_relabel(worker, driver->graph);
-        while (driver->foreign.all > 0 && run_round(worker, driver, STAGE_LOWER));
+        run_lowerings(worker, driver, false);
         if (driver->foreign.all == before && driver->fired == fired)
             return false;
         simplify(worker, driver);
@@ -212,9 +231,25 @@ static _Noreturn void refuse(Worker *worker, Driver *driver)
          is_down ? "lowest" : "highest", (long long)nearest, lines);
 }
 
+/* No other spelling would help, but the user should not learn this from the runtime. */
+static void note_lost_kernel(Worker *worker, Driver *driver)
+{
+    const Graph *graph = driver->graph;
+    const Node *node = graph->nodes, *end = graph->nodes + graph->count;
+    while (node < end &&
+           !(node->uses > 0 && node->kind == NODE_CALL && call_lost_cpu_kernel(node->call)))
+        node++;
+    if (node < end && opsets_version(driver->model->opsets, STR("")) < node->call->schema.since)
+        LIST_PUSH(worker, driver->notes,
+                  str_format(worker, "ONNX Runtime 1.32 cannot run %s on a CPU from opset %u on",
+                             node->call->op->name, node->call->schema.since)
+                      .at);
+}
+
 void lower(Worker *worker, Driver *driver)
 {
     if (!lower_what_can_be(worker, driver))
         refuse(worker, driver);
+    note_lost_kernel(worker, driver);
     graph_settle_ir_version(worker, driver->graph, driver->model->ir_version);
 }

@@ -4,19 +4,26 @@
 import sys
 from pathlib import Path
 
+HERE = Path(__file__).parent
+HELPER_FOLDERS = (".", "../passes")
+
 
 def main(output: Path, topics: list[Path]) -> None:
     declarations, topic_rows, profile_rows = [], [], []
+    seen = set()
     for path in topics:
         name, text = path.stem, path.read_bytes()
         characters = ",".join(map(str, text))
         declarations.append(f"static const char {name}_text[] = {{{characters},0}};")
+        # A topic of several files is a folder, and the first of them brings the helpers.
+        topic = name if path.parent.name in ("rules", "profiles") else path.parent.name
         helpers = "NULL"
-        if any((path.parent / folder / f"{name}.c").exists() for folder in (".", "../passes")):
-            helpers = f"{name}_helpers"
+        if topic not in seen and any((HERE / at / f"{topic}.c").exists() for at in HELPER_FOLDERS):
+            helpers = f"{topic}_helpers"
             declarations.append(f"extern const Helper {helpers}[];")
+        seen.add(topic)
         rows = profile_rows if path.parent.name == "profiles" else topic_rows
-        rows.append(f'{{"{name}", {{"{path.name}", {{{name}_text, {len(text)}}}}}, {helpers}}},')
+        rows.append(f'{{"{topic}", {{"{path.name}", {{{name}_text, {len(text)}}}}}, {helpers}}},')
     include = '#include "optimizer/rules/topics.h"'
     lines = [include, *declarations, "const Topic builtin_topics[] = {", *topic_rows, "{0}};"]
     lines += ["const Topic shipped_profiles[] = {", *profile_rows, "{0}};\n"]

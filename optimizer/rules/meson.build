@@ -25,10 +25,20 @@ topics = [
   'gemm',
   'siblings',
   'sequences',
-  'adapters',
 ]
 
-sources += files('topics.c')
+# A topic of several files is a folder. Each file sees the definitions of those before it.
+lowering_files = files(
+  'lowering/common.rules',
+  'lowering/meanings.rules',
+  'lowering/forms.rules',
+  'lowering/ops.rules',
+  'lowering/attention.rules',
+  'lowering/quantized.rules',
+  'lowering/dtypes.rules',
+)
+
+sources += files('lowering.c', 'topics.c')
 
 fs = import('fs')
 topic_files = []
@@ -39,7 +49,7 @@ foreach topic : topics
   endif
 endforeach
 topic_files += files('profiles/onnxruntime.rules', 'profiles/openvino.rules')
-sources += custom_target(input: topic_files, output: 'embedded.c',
+sources += custom_target(input: topic_files + lowering_files, output: 'embedded.c',
                          command: [find_program('embed.py'), '@OUTPUT@', '@INPUT@'])
 
 # All that is built so far can read the rules and make their trees, which the rest then holds.

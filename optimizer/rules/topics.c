@@ -8,7 +8,8 @@ static void add_topic(Worker *worker, Library *library, const Topic *topic, Read
 }
 
 /* The first topic is the prelude. Each other one starts from the prelude's definitions and the
- * rules so far, in a library of its own, which its rules keep for when they are read in full. */
+ * rules so far, in a library of its own, which its rules keep for when they are read in full. A
+ * further file of a topic keeps the definitions. */
 const Library *builtin_library(Worker *worker, Reading reading)
 {
     size_t count = 1;
@@ -19,7 +20,8 @@ const Library *builtin_library(Worker *worker, Reading reading)
     add_topic(worker, libraries, builtin_topics, reading);
     for (size_t at = 1; at < count; at++) {
         libraries[at] = libraries[at - 1];
-        memcpy(libraries[at].buckets, libraries[0].buckets, sizeof libraries->buckets);
+        if (strcmp(builtin_topics[at].name, builtin_topics[at - 1].name) != 0)
+            memcpy(libraries[at].buckets, libraries[0].buckets, sizeof libraries->buckets);
         add_topic(worker, &libraries[at], &builtin_topics[at], reading);
     }
     for (Library *library = libraries; library < last; library++) /* one tree numbers them all */

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import onnx
 
 from generated.generator import generate
-from generated.oracle import Case, Fault, optimize
+from generated.oracle import CONVERTED, Case, Fault, optimize, without_opset
 from generated.shrink import shrink
 from harness import regraft
 
@@ -31,15 +31,17 @@ class Outcome:
 
 
 def options_for(seed):
-    """The options that Regraft gets for this seed's graph, in every run."""
+    """The options that Regraft gets for this seed's graph. The opset is for a run of its own."""
     rng = random.Random(f"options {seed}")
-    return ["--inline-functions"] * (rng.random() < 0.3)
+    return ["--inline-functions"] * (rng.random() < 0.3) + [f"--opset={rng.randint(7, 28)}"]
 
 
 def describe(model, fault, options):
     text = f"{fault}\n{onnx.printer.to_text(model)}\nwith the options {options}"
-    if fault.kind == "fails":
+    if fault.kind.endswith("fails"):
         return text
+    if not fault.kind.startswith(CONVERTED):
+        options = without_opset(options)
     exact = ["--exact"] * (fault.kind == "not exact")
     optimized, fired = optimize(model.SerializeToString(), *exact, *options)
     after = onnx.printer.to_text(onnx.load_from_string(optimized))

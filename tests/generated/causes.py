@@ -54,6 +54,8 @@ def undefined_by(call, operands, results):
         return (min(axes, default=0) < 0 or is_misread) and "negative or unsorted axes"
     if op == "BatchNormalization":  # It overwrites the statistics that it was given.
         return len(results) > 1 and "BatchNormalization in training"
+    if op == "Dropout" and call.opset < 12:  # ONNX Runtime leaves it all false.
+        return len(results) > 1 and "mask of a Dropout before opset 12"
     if op == "CenterCropPad":
         return operands[1].size != len(call.attributes.get("axes", x.shape)) and op
     return None

@@ -13,7 +13,7 @@ import onnx
 from generated import causes
 from generated.feeds import all_feeds, probes, repeated_names
 from generated.rounding import Rounding, distance, is_close, same_bits
-from generated.running import copy, produced, prune, ran, run
+from generated.running import copy, opset_of, produced, prune, ran, run
 from harness import REGRAFT, assert_same_outputs
 
 ROUNDING = "rounding, of a float"
@@ -21,6 +21,9 @@ STEP = "rounding in a sum, before a whole number"
 UNREPEATABLE = "two runs of the original differ"
 RUNTIME_OPTIMIZER = "the original is wrong with ONNX Runtime's optimizations on"
 RUNTIME_FOLDING = "ONNX Runtime loses digits when it folds constants into weights"
+REFUSED = "it cannot be converted to the opset"
+NO_KERNEL = "ONNX Runtime lacks one of its ops at the opset"
+CONVERTED = "converted, "
 FOLDERS = ["ConvMulFusion", "ConvAddFusion", "ConvBNFusion", "MatMul_BatchNormalization_Fusion"]
 
 
@@ -44,12 +47,16 @@ def optimize(data, *options):
         return path.read_bytes(), Counter(re.findall(r"^round \d+: (\S+)", done.stderr, re.M))
 
 
+def without_opset(options):
+    return [option for option in options if not option.startswith("--opset=")]
+
+
 def offered_inputs(model):
     constants = {tensor.name for tensor in model.graph.initializer if model.ir_version < 4}
     return [value for value in model.graph.input if value.name not in constants]
 
 
-def check_form(before, after):
+def check_form(before, after, converted=False):
     try:
         onnx.checker.check_model(after, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
@@ -59,9 +66,8 @@ def check_form(before, after):
         assert_same_outputs(before, after)
     except (AssertionError, ValueError):
         raise Fault("interface") from None
-    if after.ir_version != before.ir_version or any(
-        o not in before.opset_import for o in after.opset_import
-    ):
+    changed = [o.domain for o in after.opset_import if o not in before.opset_import]
+    if any(changed) if converted else changed or after.ir_version != before.ir_version:
         raise Fault("versions")
 
 
@@ -226,7 +232,8 @@ class Case:
     """A model, options for Regraft, and what the model computes in the scenarios where it runs."""
 
     def __init__(self, model, options=()):
-        self.model, self.options, self.excuses = model, options, set()
+        self.model, self.options, self.excuses = model, without_opset(options), set()
+        self.converting = options if len(options) > len(self.options) else None
         with np.errstate(all="ignore"):
             feeds = all_feeds(model) + probes(model)
         runs = zip(feeds, run(model, feeds), run(model, feeds, optimizing=True), strict=True)
@@ -251,18 +258,41 @@ class Case:
                     part = with_outputs(after, others)
                     self.excuses |= check(scenario, part, *results(part, [scenario]))
 
-    def check_result(self, data, exact):
+    def check_result(self, data, exact, converted=False):
         after = onnx.load_from_string(data)
         try:
-            check_form(self.model, after)
+            check_form(self.model, after, converted)
         except Fault:  # Folding can show the checker what the standard never allowed.
             undefined = [scenario.undefined() for scenario in self.scenarios]
             if not undefined or not (never := set.intersection(*map(set, undefined))):
                 raise
             self.excuses.update(*(undefined[0][name] for name in never))
             others = self.scenarios[0].expected.keys() - never
-            check_form(with_outputs(self.model, others), with_outputs(after, others))
+            check_form(with_outputs(self.model, others), with_outputs(after, others), converted)
         self.check_runs(after, functools.partial(Scenario.check, exact=exact), optimizing=False)
+
+    def check_conversion(self):
+        data = self.model.SerializeToString()
+        try:
+            converted, fired = optimize(data, *self.converting)
+        except Fault as fault:
+            if " needs opset " not in str(fault):
+                raise
+            self.excuses.add(REFUSED)
+            return Counter()
+        after = onnx.load_from_string(converted)
+        if f"--opset={opset_of(after)}" not in self.converting:
+            raise Fault("versions")
+        try:
+            self.check_result(converted, exact=False, converted=True)
+        except Fault as fault:
+            if not re.search(r"Could not find an implementation for \w+\((22|28)\)", str(fault)):
+                raise
+            self.excuses.add(NO_KERNEL)
+        again, refired = optimize(converted, *self.converting)
+        if again != converted:
+            raise Fault("not idempotent", dict(refired))
+        return fired
 
     @np.errstate(all="ignore")
     def check(self):
@@ -279,4 +309,7 @@ class Case:
         again, refired = optimize(optimized, *self.options)
         if again != optimized:
             raise Fault("not idempotent", dict(refired))
-        return fired
+        try:
+            return fired + (self.check_conversion() if self.converting else Counter())
+        except Fault as fault:
+            raise Fault(CONVERTED + fault.kind, fault) from None

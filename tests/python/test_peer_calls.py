@@ -27,6 +27,14 @@ def test_simplify_returns_the_model_and_a_verdict(small):
     assert_same_function(onnx.load(small), model)
 
 
+def test_the_opset_by_either_name():
+    model = parse("g (float[N] x) => (float[N] y) { y = Mish(x) }")
+    converted, ok = regraft.simplify(model, 1, target_opset_version=13)
+    assert ok
+    assert converted.opset_import[0].version == 13
+    assert regraft.optimize(model, opset=13) == converted
+
+
 def test_simplify_pins_shapes_unless_they_are_for_the_check(small):
     shape = [3, 2, 4, 4]
     assert first_shape(regraft.simplify(small, overwrite_input_shapes={None: shape})[0]) == shape

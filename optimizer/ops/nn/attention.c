@@ -126,7 +126,8 @@ static double *bias_of(Evaluation *evaluation, Ints dims)
         evaluation, 3, (Ints){(int64_t[]){dims.at[0], dims.at[1], length, given}, 4}, 0);
     const double *lengths = numbers_counted(evaluation, 6, dims.at[0], (double)total);
     double *bias = numbers_new(evaluation, dims);
-    if (!added || !lengths || !bias || given > total || (has_lengths && past))
+    if (!added || !lengths || !bias || given > total || (has_lengths && past) ||
+        (call->opset < 24 && given < total)) /* runtimes pad it, but that opset broadcasts */
         return NULL;
     bool has_windows = call->opset >= 25;
     double left = has_windows ? (double)call_int(call, "left_window_size") : -1;

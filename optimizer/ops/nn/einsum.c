@@ -1,4 +1,6 @@
 /* Einsum. Evaluating it costs a step for each operand and each combination of all its labels. */
+#include "optimizer/ops/nn/einsum.h"
+
 #include "optimizer/ops/infer/shapes.h"
 #include "optimizer/ops/nn/numbers.h"
 
@@ -125,6 +127,21 @@ static const Equation *equation_read(Worker *worker, const Call *call, const Typ
         if (!equation->uses[equation->result.labels[axis]])
             return NULL;
     return equation;
+}
+
+const Ints *einsum_labels(Worker *worker, const Call *call, const Type *const *types,
+                          uint32_t count)
+{
+    const Equation *equation = equation_read(worker, call, types, count);
+    Ints *lists = equation ? SCRATCH(worker, Ints, count + 1) : NULL;
+    for (uint32_t position = 0; lists && position <= count; position++) {
+        const Term *term = position < count ? &equation->operands[position] : &equation->result;
+        int64_t *labels = SCRATCH(worker, int64_t, term->count);
+        for (uint32_t axis = 0; axis < term->count; axis++)
+            labels[axis] = term->labels[axis];
+        lists[position] = (Ints){labels, term->count};
+    }
+    return lists;
 }
 
 static void infer_einsum(const Inference *inference)

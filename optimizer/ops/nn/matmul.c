@@ -96,6 +96,11 @@ static bool evaluate_matmul(Evaluation *evaluation)
 static void infer_gemm(const Inference *inference)
 {
     const Type *a = inference->inputs[0], *b = inference->inputs[1];
+    /* From opset 29 it may have a batch. No rule expects that, so none is told the shape. */
+    if (inference->call->opset >= 29 && a->rank != 2) {
+        inference->outputs[0] = type_tensor(inference->worker, a->dtype, UNKNOWN_RANK, NULL);
+        return;
+    }
     OUTPUT_DIMS(inference, 0, a->dtype ? a->dtype : b->dtype,
                 dim_at(a, call_int(inference->call, "transA") ? 1 : 0),
                 dim_at(b, call_int(inference->call, "transB") ? 0 : 1));

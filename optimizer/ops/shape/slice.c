@@ -160,6 +160,8 @@ static bool evaluate_slice(Evaluation *evaluation)
     if (!to || evaluation->outputs[0].size == 0)
         return to;
     const Tensor *data = evaluation->inputs[0];
+    if (data->rank == 0) /* its result is static, whatever nonsense the bounds are */
+        return false;
     int64_t starts[MAX_RANK], steps[MAX_RANK];
     if (!slice_steps(evaluation->worker, evaluation->inputs, evaluation->input_count, starts,
                      steps))

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "optimizer/graph/retarget.h"
 #include "optimizer/pattern/check/instance.h"
 #include "optimizer/pattern/data/spell.h"
 #include "parallel/regions.h"
@@ -74,6 +75,9 @@ static const char *spell_counterexample(const Builder *builder, Instance *instan
 {
     Worker *worker = builder->worker;
     const char *text = str_format(worker, "at opset %d", (int)instance->opset.version).at;
+    const Node *call = node_producer(builder, builder_node(builder, outcome.root));
+    if (call && node_is_foreign(builder->graph, call))
+        text = str_format(worker, "from opset %d, %s", (int)call->call->opset, text).at;
     for (uint32_t position = 0; position < instance->input_count; position++) {
         Str *name = &instance->names[position].name;
         if (!name->at)
@@ -165,13 +169,32 @@ static void guess_inputs(Trial *trial, const Instance *instance, Spread spread, 
     }
 }
 
+/* A lowering fires under another opset, into which the root cannot be taken as it is. This looks
+ * for one, from a random one on, and leaves the instance in it. */
+static bool lowers(Trial *trial, Builder *builder, Instance *instance, const Readers *readers,
+                   Rewrite *rewrite)
+{
+    const Graph *graph = &instance->graph;
+    const Node *call = node_producer(builder, &graph->nodes[instance->root]);
+    uint32_t start = guess_below(&trial->guesser, OPSET_COUNT);
+    for (uint32_t turn = 0; call && turn < OPSET_COUNT; turn++) {
+        instance->opset.version = OLDEST_OPSET + (start + turn) % OPSET_COUNT;
+        if (node_is_foreign(graph, call) && node_obstacle(builder->worker, graph, call) &&
+            matcher_rewrite(trial->matcher, builder, readers, instance->root, rewrite))
+            return true;
+    }
+    return false;
+}
+
 static void test_instance(Worker *worker, Trial *trial, Instance *instance)
 {
     const RuleFacts *facts = &trial->attempt.rule->facts;
     Builder builder = {worker, &instance->graph};
     Readers readers = facts->several_roots ? readers_new(worker, &instance->graph) : (Readers){0};
     Rewrite rewrite;
-    bool fires = matcher_rewrite(trial->matcher, &builder, &readers, instance->root, &rewrite);
+    bool fires = facts->stage == STAGE_LOWER ? lowers(trial, &builder, instance, &readers, &rewrite)
+                                             : matcher_rewrite(trial->matcher, &builder, &readers,
+                                                               instance->root, &rewrite);
     readers_free(readers);
     trial->made++;
     trial->fired += fires;

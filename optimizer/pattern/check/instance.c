@@ -2,6 +2,7 @@
  * its operands that are ops, and then guesses at the rest until it runs. */
 #include "optimizer/pattern/check/instance.h"
 
+#include "optimizer/ops/changes.h"
 #include "optimizer/ops/infer/evaluate.h"
 #include "optimizer/pattern/check/generator.h"
 
@@ -377,11 +378,13 @@ static void make_built_hints(Generator *generator, const Hint *hints)
                 expression_evaluate(&generator->frame, hint->value);
 }
 
-static Instance *start_instance(Guesser *guesser, RuleSet rules)
+static Instance *start_instance(Guesser *guesser, const Attempt *attempt)
 {
-
+    RuleSet rules = attempt->rules;
+    bool lowers = attempt->rule->facts.stage == STAGE_LOWER;
     Instance *instance = SCRATCH(guesser->worker, Instance, 1);
-    instance->opset.version = guess_opset(guesser);
+    instance->opset.version =
+        lowers ? OLDEST_OPSET + guess_below(guesser, OPSET_COUNT) : guess_opset(guesser);
     instance->dialect =
         (Dialect){{&instance->opset, 1}, rules.declarations, rules.declaration_count};
     instance->model.graph.inputs = instance->names;
@@ -435,7 +438,7 @@ static void finish_instance(Instance *instance, const Builder *builder)
 Instance *instance_new(Guesser *guesser, Attempt *attempt)
 {
     Worker *worker = guesser->worker;
-    Instance *instance = start_instance(guesser, attempt->rules);
+    Instance *instance = start_instance(guesser, attempt);
     uint32_t slot_count = attempt->rule->slot_count;
     Generator generator = {
         guesser,

@@ -139,8 +139,9 @@ static bool is_there(Frame *frame, Value built, Value value)
     const Node *node = builder_node(frame->builder, value);
     if (!value_is_draft(built) || draft->kind != node->kind || draft->kind == NODE_CONSTANT ||
         draft->operand_count != node->operand_count || !frame_spend(frame, 1) ||
-        (node->kind == NODE_CALL ? !call_same(draft->call, node->call)
-                                 : draft->position != node->position))
+        (node->kind == NODE_CALL
+             ? !call_same(draft->call, node->call) || draft->call->opset != node->call->opset
+             : draft->position != node->position))
         return false;
     bool same = true;
     frame->depth++;

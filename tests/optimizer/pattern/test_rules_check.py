@@ -64,6 +64,12 @@ def test_a_rule_that_cannot_be_tested_says_why(tmp_path, rule, reason):
     assert reason in report
 
 
+def test_a_lowering_is_checked_between_two_opsets(tmp_path):
+    assert "holds on" in checked(tmp_path, "rule r lower: Mish(x) => Mul(x, Tanh(Softplus(x)));", 0)
+    report = checked(tmp_path, "rule r lower: Softmax<axis = a>(x) => Softmax<axis = a>(x);", 1)
+    assert "from opset" in report
+
+
 def test_the_built_in_rules_hold():
     verdicts = regraft("rules", "check").stdout.splitlines()
     assert sum(": holds on " in line for line in verdicts) >= 0.85 * len(verdicts)
