@@ -8,7 +8,7 @@ import onnx
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
 from generated.draft import NOTABLE, Unfit, rescaled, type_code
-from generated.feeds import DIM_NAMES
+from generated.feeds import DIM_NAMES, fed_inputs
 from generated.running import all_graphs, opset_of, produced
 from generated.steps import BINARY, DTYPES, END, REDUCTIONS, UNARY
 
@@ -113,7 +113,7 @@ def input_to_constant(rng, model):
 
 def change_dim(rng, model):
     """Changes one dim of an input, or every dim that is like it."""
-    dims = [dim for value in model.graph.input for dim in value.type.tensor_type.shape.dim]
+    dims = [dim for value in fed_inputs(model) for dim in value.type.tensor_type.shape.dim]
     chosen, size = some(rng, dims), rng.choice([*DIM_NAMES, None, 0, 1, 1, 2, 3, 4, 6])
     for dim in [dim for dim in dims if dim == chosen] if rng.random() < 0.5 else [chosen]:
         dim.Clear()
