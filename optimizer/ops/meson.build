@@ -36,6 +36,7 @@ sources += files(
   'nn/along_axis.c',
   'nn/attention.c',
   'nn/channels.c',
+  'nn/classical.c',
   'nn/conv.c',
   'nn/einsum.c',
   'nn/loss.c',

@@ -413,17 +413,20 @@ const History vendor_histories[] = {
     OP(GroupQueryAttention,
        {1, "T T? T? T? T? int32 int32 T? T? int64? T? T? float? float? T? T? int32? -> T T? T? T?",
         NARROW_FLOATS, .cpu = SINGLES}),
+    OP(LabelEncoder, {2, "T -> U", {FLOAT | INT64 | STRING, FLOAT | INT64 | STRING}}),
     OP(MatMulNBits, {1, "T uint8 T U? int32? T? -> T",
        {SINGLES | BFLOAT16, SINGLES | BFLOAT16 | UINT8}, .cpu = SINGLES}),
     OP(MultiHeadAttention, {1, "T T? T? T? int32? T? T? T? int32? int32? -> T T? T? U?",
        {SINGLES | BFLOAT16, SINGLES | BFLOAT16}, .cpu = SINGLES}),
     OP(QuickGelu, {1, "T -> T", {FLOATS | BFLOAT16}, .cpu = SINGLES}),
     OP(RotaryEmbedding, {1, "T int64 T T -> T", NARROW_FLOATS, .cpu = SINGLES}),
+    OP(Scaler, {1, "T -> float", {FLOAT | DOUBLE | INT32 | INT64}}),
     OP(SimplifiedLayerNormalization,
        {1, "T U -> U V?", {FLOATS | BFLOAT16, FLOATS | BFLOAT16, FLOAT | DOUBLE}}),
     OP(SkipLayerNormalization, {1, "T T T T? T? -> T float? float? T?", {FLOATS | BFLOAT16}}),
     OP(SkipSimplifiedLayerNormalization,
        {1, "T T T T? -> T float? float? T?", {FLOATS | BFLOAT16}}),
+    OP(TreeEnsembleRegressor, {1, "T -> float", {FLOAT | DOUBLE | INT32 | INT64}}),
 };
 /* clang-format on */
 

@@ -113,6 +113,44 @@ static void add_input(const Splitter *splitter, Contents *contents, Value value)
         LIST_PUSH(worker, contents->optional_inputs, interface_value(splitter, value));
 }
 
+/* The tensor that a Constant node holds, or NULL. */
+static const TensorRecord *tensor_of_constant(const NodeRecord *node)
+{
+    const OpRecord *op = node->op;
+    bool holds_one = str_is(op->type, "Constant") && domain_is_standard(op->domain) &&
+                     node->output_count == 1 && op->attribute_count == 1 &&
+                     op->attributes->kind == ATTRIBUTE_TENSOR && op->attributes->count == 1;
+    return holds_one ? op->attributes->tensors : NULL;
+}
+
+/* A function holds its weights in Constant nodes, but quantizers look only at initializers. Below
+ * IR 4 those would be inputs too. */
+static const Model *with_initializers(Worker *worker, const Model *part)
+{
+    if (part->ir_version < 4)
+        return part;
+    Model *model = lasting_copy(worker, part, 1, sizeof *model);
+    GraphRecord *graph = &model->graph;
+    Contents contents = {0};
+    for (uint32_t at = 0; at < graph->tensor_count; at++)
+        LIST_PUSH(worker, contents.tensors, graph->tensors[at]);
+    for (uint32_t at = 0; at < graph->node_count; at++) {
+        const NodeRecord *node = &graph->nodes[at];
+        const TensorRecord *tensor = tensor_of_constant(node);
+        if (!tensor) {
+            LIST_PUSH(worker, contents.nodes, *node);
+            continue;
+        }
+        LIST_PUSH(worker, contents.tensors, *tensor);
+        contents.tensors.at[contents.tensors.count - 1].name = node_outputs(node)[0];
+    }
+    graph->nodes = contents.nodes.at;
+    graph->node_count = contents.nodes.count;
+    graph->tensors = contents.tensors.at;
+    graph->tensor_count = contents.tensors.count;
+    return model;
+}
+
 /* The model around the contents. A group's own function is inlined. */
 static const Model *part_model(const Splitter *splitter, const Contents *contents, Str name,
                                Str group_domain)
@@ -134,7 +172,8 @@ static const Model *part_model(const Splitter *splitter, const Contents *content
                                  .outputs = contents->outputs.at,
                                  .output_count = contents->outputs.count};
     model_keep_called(worker, model, splitter->functions);
-    return group_domain.size > 0 ? model_inline_domain(worker, model, group_domain) : model;
+    return with_initializers(
+        worker, group_domain.size > 0 ? model_inline_domain(worker, model, group_domain) : model);
 }
 
 static Part make_part(const Splitter *splitter, const Group *group)

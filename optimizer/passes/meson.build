@@ -1,8 +1,10 @@
 # Rewrites that are algorithms. TOPIC.c holds those that ../rules/TOPIC.rules names in a `pass`.
 sources += files(
+  'bounds.c',
   'building.c',
   'digits.c',
   'layout.c',
+  'mirrors.c',
   'scale.c',
   'scale_piece.c',
   'shapes.c',

@@ -4,8 +4,8 @@
  * nothing else reads. A copy of the cone with those constants scaled then replaces it. A cone has a
  * bounded size, and so has the search.
  *
- * A cone may also end at a piece of a Split that comes from columns of a weight. The factor is put
- * on that piece, and another rule, which replaces all the pieces, takes it from there. */
+ * On request a cone may end at a piece of a Split that comes from columns of a weight. The factor
+ * is put on that piece, and another rule, which replaces all the pieces, takes it from there. */
 #include <math.h>
 
 #include "optimizer/passes/building.h"
@@ -23,6 +23,7 @@ typedef struct Edge {
 
 typedef struct Cone {
     Builder *builder;
+    bool ends_at_pieces;
     Factor factor;
     Edge edges[MOST_EDGES];
     uint32_t count, steps;
@@ -138,7 +139,7 @@ static bool cone_extend(Cone *cone, Value value)
     bool known = edge_find(cone, value) != NULL;
     Edge *edge = &cone->edges[cone->count++];
     *edge = (Edge){value, 0, NO_VALUE};
-    if (known || piece_has_columns(cone->builder, node))
+    if (known || (cone->ends_at_pieces && piece_has_columns(cone->builder, node)))
         return true;
     Linearity linearity =
         node->kind == NODE_OUTPUT ? (Linearity){{FIRST_OPERAND}} : call_linearity(node->call);
@@ -224,12 +225,21 @@ static Value read_factor(const Builder *builder, const Node *node, Factor *facto
                : REFUSED;
 }
 
+static Datum absorb_beneath(Cone *cone, const Node *node)
+{
+    Value value = read_factor(cone->builder, node, &cone->factor);
+    bool found = value != REFUSED && cone_extend(cone, value) && cone_is_closed(cone);
+    return found ? datum_value(copy_scaled(cone, value, false)) : UNDEFINED;
+}
+
 static Datum absorb_scale(Builder *builder, const Argument *arguments)
 {
-    Cone cone = {builder};
-    Value value = read_factor(builder, arguments[0].node, &cone.factor);
-    bool found = value != REFUSED && cone_extend(&cone, value) && cone_is_closed(&cone);
-    return found ? datum_value(copy_scaled(&cone, value, false)) : UNDEFINED;
+    return absorb_beneath(&(Cone){builder}, arguments[0].node);
+}
+
+static Datum move_scale_to_piece(Builder *builder, const Argument *arguments)
+{
+    return absorb_beneath(&(Cone){builder, .ends_at_pieces = true}, arguments[0].node);
 }
 
 /* A copy of the node with other first operands. */
@@ -287,6 +297,8 @@ static Datum split_scaled(Builder *builder, const Argument *arguments)
 
 const Helper scale_helpers[] = {
     {"absorb_scale", absorb_scale, {AS_VALUE}},
+    {"absorb_scale_of_scores", absorb_scale, {AS_VALUE}},
+    {"move_scale_to_piece", move_scale_to_piece, {AS_VALUE}},
     {"absorb_scale_of_left", absorb_left, {AS_VALUE}},
     {"absorb_scale_of_right", absorb_right, {AS_VALUE}},
     {"absorb_moved_scale_of_left", absorb_left, {AS_VALUE}},

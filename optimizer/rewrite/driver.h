@@ -115,6 +115,20 @@ void mark_spared(Worker *worker, Driver *driver);
 /* Also marks the kinds of op that rewrites have built. Fails if a name has matched nothing. */
 void settle_spared(Worker *worker, Driver *driver);
 
+/* guards.c and tying.c. Each takes a graph without edits and leaves one. */
+
+/* Returns whether there was one to drop. */
+bool drop_nan_guards(Worker *worker, Driver *driver);
+
+void tie_weights(Worker *worker, Driver *driver);
+
+/* dim_names.c */
+
+bool dim_names_would_cost(const Graph *graph);
+
+/* The emitted model, with no names of dims in its main graph's value_info. */
+const Model *model_without_dim_names(Worker *worker, const Model *model);
+
 /* termination.c */
 
 /* Starts watching for rules that never end, from the graph as it is. */

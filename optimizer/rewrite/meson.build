@@ -2,10 +2,12 @@ sources += files(
   'cascade.c',
   'census.c',
   'cut.c',
+  'dim_names.c',
   'exactness.c',
   'firing.c',
   'folding.c',
   'growth.c',
+  'guards.c',
   'interface.c',
   'lowering.c',
   'optimize.c',
@@ -14,4 +16,5 @@ sources += files(
   'selection.c',
   'sparing.c',
   'termination.c',
+  'tying.c',
 )

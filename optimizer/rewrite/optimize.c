@@ -186,6 +186,33 @@ static void precision(Worker *worker, Driver *driver)
         change_precision(worker, driver, settle_converted);
 }
 
+static bool wants_no_guards(const Driver *driver)
+{
+    return driver->rules[PASS_NAN_GUARDS].enabled;
+}
+
+static void unguard(Worker *worker, Driver *driver)
+{
+    if (!drop_nan_guards(worker, driver))
+        return;
+    simplify(worker, driver);
+    if (wants_fusions(driver))
+        fuse(worker, driver);
+}
+
+static bool wants_tied_weights(const Driver *driver)
+{
+    return driver->rules[PASS_TIE_WEIGHTS].enabled;
+}
+
+static void emit(Worker *worker, Driver *driver)
+{
+    bool withholds = driver->rules[PASS_DIM_NAMES].enabled && dim_names_would_cost(driver->graph);
+    emit_model(worker, driver);
+    if (withholds)
+        driver->model = model_without_dim_names(worker, driver->model);
+}
+
 static bool has_bodies(const Driver *driver)
 {
     return driver->graph->scope_count > 1 + driver->model->function_count;
@@ -214,11 +241,13 @@ static const Stage stages[] = {
     {"simplify", simplify},                       /* every value has a type */
     {"relink", relink, may_learn_from_functions}, /* the functions are simplified */
     {"fuse", fuse, wants_fusions},                /* each computation has one spelling */
+    {"unguard", unguard, wants_no_guards},        /* attention that can be one op is one */
     {"spare", settle_spared, spares_any},         /* no new kind of op computes in float */
     {"precision", precision, wants_dtype},        /* all is marked that stays in float */
     {"lower", lower, wants_opset},                /* no later stage builds an op of another opset */
+    {"tie", tie_weights, wants_tied_weights},     /* nothing folds its Transposes any more */
     {"tidy", tidy, has_bodies},                   /* no rule runs afterwards */
-    {"emit", emit_model},                         /* the graph has no edits */
+    {"emit", emit},                               /* the graph has no edits */
     {"unsign", unsign, wants_signatures},         /* nothing infers types any more */
 };
 

@@ -18,11 +18,12 @@ static void add_rule(Driver *driver, const Rule *rule, const RuleFacts *facts)
     driver->rules[driver->rule_count++] = (DriverRule){rule, facts, enabled};
 }
 
-/* "all_but_fold" stands for the built-in rules, without the core passes. */
+/* "all_but_fold" stands for the built-in rules, without the topic "fold". */
 static bool goes_by(const DriverRule *rule, Str name)
 {
     return str_equal(name, rule->facts->name) || str_equal(name, rule->facts->topic) ||
-           (rule->rule && is_optimization(rule->facts) && str_is(name, "all_but_fold"));
+           (is_optimization(rule->facts) && !str_is(rule->facts->topic, "fold") &&
+            str_is(name, "all_but_fold"));
 }
 
 /* Fails if the name is unknown, at its place if a rule file has it. */

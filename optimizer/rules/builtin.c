@@ -2,20 +2,30 @@
 
 #include "optimizer/rules/topics.h"
 
-#define NAMED(name, topic) {name, sizeof(name) - 1}, {topic, sizeof(topic) - 1}, .exact = true
+#define NAMED(name, topic)                                                                         \
+    {name, sizeof(name) - 1},                                                                      \
+    {                                                                                              \
+        topic, sizeof(topic) - 1                                                                   \
+    }
 
 /* Duplicates are merged even without the built-in rules. */
 const CorePass core_passes[PASS_COUNT] = {
-    [PASS_FOLD] = {{NAMED("fold_constants", "fold"), .builtin = true},
+    [PASS_FOLD] = {{NAMED("fold_constants", "fold"), .exact = true, .builtin = true},
                    "An op on constants is a constant."},
-    [PASS_CONSTANT_IF] = {{NAMED("constant_if", "fold"), .builtin = true},
+    [PASS_CONSTANT_IF] = {{NAMED("constant_if", "fold"), .exact = true, .builtin = true},
                           "An If on a constant is one of its branches."},
-    [PASS_EQUAL_VALUES] = {{NAMED("equal_values", "fold"), .builtin = true},
+    [PASS_EQUAL_VALUES] = {{NAMED("equal_values", "fold"), .exact = true, .builtin = true},
                            "Values that are provably equal are one."},
-    [PASS_EQUAL_WEIGHTS] = {{NAMED("equal_weights", "duplicates")},
+    [PASS_EQUAL_WEIGHTS] = {{NAMED("equal_weights", "duplicates"), .exact = true},
                             "Weights that are equal are stored once."},
-    [PASS_EQUAL_NODES] = {{NAMED("equal_nodes", "duplicates")},
+    [PASS_EQUAL_NODES] = {{NAMED("equal_nodes", "duplicates"), .exact = true},
                           "Nodes of one op on the same operands are one."},
+    [PASS_TIE_WEIGHTS] = {{NAMED("tie_weights", "duplicates"), .exact = true, .optional = true},
+                          "A matrix that is stored twice, once transposed, is stored once."},
+    [PASS_NAN_GUARDS] = {{NAMED("drop_nan_guards", "guards"), .builtin = true},
+                         "Attention on finite scores needs no test for NaN."},
+    [PASS_DIM_NAMES] = {{NAMED("withhold_dim_names", "idioms"), .exact = true, .builtin = true},
+                        "Dims stay nameless where names would lead ONNX Runtime to a slower op."},
 };
 
 typedef struct Parsed {

@@ -60,8 +60,14 @@ const char *regraft_profile_text(const char *name)
 static void check(Worker *worker, void *context)
 {
     Catalog *catalog = context;
-    catalog->right =
-        check_rules(worker, rules_of(worker, catalog), catalog->visit_check, catalog->user);
+    RuleSet set = rules_of(worker, catalog);
+    LIST(const Rule *) rewrites = {0};
+    for (uint32_t index = 0; index < set.count; index++)
+        if (set.rules[index]->kind != RULE_HOLD)
+            LIST_PUSH(worker, rewrites, set.rules[index]);
+    set.rules = rewrites.at;
+    set.count = rewrites.count;
+    catalog->right = check_rules(worker, set, catalog->visit_check, catalog->user);
 }
 
 regraft_status regraft_rules_check(const regraft_rules *rules, regraft_check_visitor visit,

@@ -2,6 +2,7 @@
 # in TOPIC.c, here or among the passes, if it has any.
 topics = [
   'prelude',
+  'idioms',
   'cleanup',
   'arithmetic',
   'cast',

@@ -429,6 +429,28 @@ static void fill_results(Worker *worker, Link *link)
     }
 }
 
+/* Gives the constants of a quantized weight identities of their own, so that they stay apart from
+ * equal ones. Runtimes fuse a DequantizeLinear into its layer only if it shares none of them. */
+static void set_quantized_weights_apart(Worker *worker, Graph *graph)
+{
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+        if (node->kind != NODE_CALL || node->operand_count == 0 ||
+            !call_has(node->call, OP_QUANTIZES) || node->operands[0] == NO_VALUE)
+            continue;
+        const Node *weight = &graph->nodes[node->operands[0]];
+        if (weight->kind != NODE_CONSTANT || weight->constant->type->constant)
+            continue;
+        for (uint32_t position = 0; position < node->operand_count; position++) {
+            Value value = node->operands[position];
+            if (value == NO_VALUE || graph->nodes[value].kind != NODE_CONSTANT)
+                continue;
+            Constant *own = lasting_copy(worker, graph->nodes[value].constant, 1, sizeof *own);
+            own->hash = hash_join(own->hash, (Hash){value, 0});
+            graph->nodes[value].constant = own;
+        }
+    }
+}
+
 Graph *graph_link(Worker *worker, const Model *model, const GraphOptions *options)
 {
     Graph *graph = NEW(worker, Graph, 1);
@@ -463,6 +485,8 @@ Graph *graph_link(Worker *worker, const Model *model, const GraphOptions *option
     table_free(link.definitions.table);
 
     graph->count = link.next_implied;
+    if (!options->literal)
+        set_quantized_weights_apart(worker, graph);
     graph_sort(worker, graph);
     return graph;
 }

@@ -30,17 +30,19 @@ static void take_in(Extent *extent, Extent more)
 {
     extent->least = more.least < extent->least ? more.least : extent->least;
     extent->peak = more.peak > extent->peak ? more.peak : extent->peak;
+    extent->has_others |= more.has_others;
 }
 
 static Extent extent_of_number(float number)
 {
     float size = fabsf(number);
-    return (Extent){size > 0 ? size : INFINITY, size < INFINITY ? size : 0};
+    return (Extent){size > 0 ? size : INFINITY, size < INFINITY ? size : 0, !(size < INFINITY)};
 }
 
 static void take_in_floats(Extent *extent, const UnalignedFloat *numbers, size_t count)
 {
     float least[LANES], peak[LANES] = {0};
+    int32_t others[LANES] = {0};
     for (size_t lane = 0; lane < LANES; lane++)
         least[lane] = INFINITY;
     size_t index = 0;
@@ -49,9 +51,10 @@ static void take_in_floats(Extent *extent, const UnalignedFloat *numbers, size_t
             Extent one = extent_of_number(numbers[index + lane]);
             least[lane] = one.least < least[lane] ? one.least : least[lane];
             peak[lane] = one.peak > peak[lane] ? one.peak : peak[lane];
+            others[lane] |= !(fabsf(numbers[index + lane]) < INFINITY);
         }
     for (size_t lane = 0; lane < LANES; lane++)
-        take_in(extent, (Extent){least[lane], peak[lane]});
+        take_in(extent, (Extent){least[lane], peak[lane], others[lane]});
     for (; index < count; index++)
         take_in(extent, extent_of_number(numbers[index]));
 }
@@ -137,10 +140,9 @@ Extent *extents_find(Worker *worker, const Graph *graph, Dtype dtype)
     for (uint32_t index = 0; index < pieces.count; index++) {
         const Piece *piece = &pieces.at[index];
         Extent *extent = &extents[piece->value];
-        if (extent->peak > 0)
-            take_in(extent, piece->extent);
-        else if (piece->extent.peak > 0)
-            *extent = piece->extent;
+        if (extent->peak == 0 && piece->extent.peak > 0)
+            extent->least = INFINITY;
+        take_in(extent, piece->extent);
     }
     return extents;
 }

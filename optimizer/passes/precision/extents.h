@@ -7,6 +7,7 @@
 /* Of the magnitudes that are finite and not zero. Both are 0 if there is none. */
 typedef struct Extent {
     float least, peak;
+    bool has_others; /* an infinity or a NaN */
 } Extent;
 
 /* The stored floats behind a live node, if it is a constant or has a default; else NULL. */

@@ -249,6 +249,10 @@ static void describe_rewrite(const Search *search, Value *replacements, Rewrite 
 
 static bool replace(Search *search, const Goal *goal)
 {
+    if (search->rule->kind == RULE_HOLD) {
+        ((const Replacing *)goal)->rewrite->count = 0;
+        return true;
+    }
     Frame *frame = &search->frame;
     Checkpoint checkpoint = frame_checkpoint(frame);
     Value *replacements = SCRATCH(frame->builder->worker, Value, frame->root_count);
@@ -264,7 +268,8 @@ bool matcher_rewrite(const Matcher *matcher, Builder *builder, const Readers *re
                      Rewrite *rewrite)
 {
     Replacing replacing = {{replace}, rewrite};
-    return try_candidates(matcher, builder, readers, root, &replacing.goal, &rewrite->rule);
+    return try_candidates(matcher, builder, readers, root, &replacing.goal, &rewrite->rule) &&
+           rewrite->count > 0;
 }
 
 static const Value *find_value(const Value *sorted, uint32_t count, Value value)

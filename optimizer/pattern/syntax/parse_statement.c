@@ -217,14 +217,13 @@ static const Expression *run_of_pass(Parser *parser, Str name)
 static void parse_sides(Parser *parser, Rule *rule)
 {
     Lexer *lexer = &parser->lexer;
-    bool is_pass = rule->is_pass;
-    uint32_t root_count = parse_left_side(parser, rule, !is_pass);
+    uint32_t root_count = parse_left_side(parser, rule, rule->kind == RULE_EQUATION);
     if (root_count > 1 && rule->facts.builtin && rule->facts.stage == STAGE_SIMPLIFY)
         rule->facts.stage = STAGE_SIBLINGS;
-    if (is_pass) {
+    if (rule->kind == RULE_PASS)
         rule->replacements = run_of_pass(parser, rule->facts.name);
+    if (rule->kind != RULE_EQUATION)
         return;
-    }
     lexer_expect(lexer, TOKEN_ARROW, "'=>' and the replacement");
     const Expression **link = &rule->replacements;
     for (uint32_t root = 0; root < root_count; root++) {
@@ -236,12 +235,13 @@ static void parse_sides(Parser *parser, Rule *rule)
     }
 }
 
-static void parse_rule(RuleFile *file, const char *start, bool is_pass)
+static void parse_rule(RuleFile *file, const char *start, RuleKind kind)
 {
     Parser *parser = &file->parser;
     Lexer *lexer = &parser->lexer;
     Rule *rule = start_rule(parser, parse_title(file, DEFINED_RULE, 0), file->topic, start);
-    rule->is_pass = is_pass;
+    rule->kind = kind;
+    rule->facts.exact = kind == RULE_HOLD;
     parse_marks(lexer, &rule->facts);
     if (parser->reading == READ_HEADINGS) {
         rule->heading = (Heading){file->library, .index = file->library->rules.count,
@@ -263,7 +263,8 @@ const Rule *rule_completed(Worker *worker, const Rule *heading)
     start_statement(&parser);
     parser.visible = heading->heading.visible;
     Rule *rule = start_rule(&parser, name, heading->facts.topic, heading->text.at);
-    rule->is_pass = heading->is_pass;
+    rule->kind = heading->kind;
+    rule->facts.exact = heading->facts.exact;
     parse_marks(&parser.lexer, &rule->facts);
     parse_sides(&parser, rule);
     scratch_reset(worker, mark);
@@ -416,9 +417,11 @@ static void parse_statement(RuleFile *file)
     const char *start = lexer->text.at;
     start_statement(&file->parser);
     if (lexer_accept_word(lexer, STR("rule")))
-        parse_rule(file, start, false);
+        parse_rule(file, start, RULE_EQUATION);
     else if (file->parser.reading != READ_USER && lexer_accept_word(lexer, STR("pass")))
-        parse_rule(file, start, true);
+        parse_rule(file, start, RULE_PASS);
+    else if (file->parser.reading != READ_USER && lexer_accept_word(lexer, STR("hold")))
+        parse_rule(file, start, RULE_HOLD);
     else if (lexer_accept_word(lexer, STR("pattern")))
         parse_definition(file, DEFINED_PATTERN);
     else if (lexer_accept_word(lexer, STR("let")))

@@ -180,12 +180,18 @@ typedef struct Heading {
     uint32_t visible;       /* the definitions that came before it */
 } Heading;
 
+typedef enum RuleKind {
+    RULE_EQUATION,
+    RULE_PASS, /* its replacement is a call of the helper of its name */
+    RULE_HOLD  /* it has none, and keeps later rules from the root */
+} RuleKind;
+
 struct Rule {
     RuleFacts facts;
     const Pattern *pattern;
     const Expression *replacements; /* one for each root; NULL if it only matches */
     uint32_t slot_count;
-    bool is_pass; /* its replacement is a call of the helper of its name */
+    RuleKind kind;
 
     Heading heading;
 

@@ -39,10 +39,10 @@ def special_feeds(model):
     return feeds
 
 
-def left(inputs, body, opset=18, outputs="y", special=True, **constants):
+def left(inputs, body, opset=18, outputs="y", special=True, enable=(), **constants):
     """The ops that optimizing leaves, as sorted text, once the function is seen to be the same."""
     before = model_of(inputs, body, opset, outputs, **constants)
-    after = optimize(before)
+    after = optimize(before, *(f"--enable={name}" for name in enable))
     tolerance = 2e-2 if inputs.startswith("float16") else 2e-4
     assert_same_function(before, after, rtol=tolerance, atol=tolerance)
     if special:

@@ -146,8 +146,9 @@ def test_a_shift_joins_the_next_layer_unless_that_pads(inputs, layer, joins, shi
     ],
 )
 def test_factors_along_the_last_axis_join_a_product(body, expected):
-    assert left("float[N,4,4] x", body, **WEIGHTS, c=(4,)) == expected
-    assert left("float[N,4,4] x", body, **WEIGHTS, c=(4, 1)) != expected
+    assert left("float[N,4,4] x", body, **WEIGHTS, c=(4,), enable=["affine"]) == expected
+    assert left("float[N,4,4] x", body, **WEIGHTS, c=(4, 1), enable=["affine"]) != expected
+    assert left("float[N,4,4] x", body, **WEIGHTS, c=(4,)) != expected
 
 
 @pytest.mark.parametrize(

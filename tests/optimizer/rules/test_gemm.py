@@ -56,3 +56,12 @@ def test_a_batch_need_not_be_flattened(product, expected):
     constants = {"w": (4, 4), "b": (4,), "rows": [-1, 4]}
     assert left("float[N,3,4] x", body, **constants, back=[-1, 3, 4]) == expected
     assert "Reshape" in left("float[N,3,4] x", body, **constants, back=[-1, 4, 3])
+
+
+@pytest.mark.parametrize(
+    ("columns", "enable", "expected"),
+    [(32, [], "Gemm"), (33, [], "Add MatMul"), (33, ["weights_into_gemm"], "Gemm")],
+)
+def test_large_weights_stay_in_a_matmul_for_quantizers(columns, enable, expected):
+    body, weights = "t = MatMul(x, w) y = Add(t, b)", {"w": (32, columns), "b": (columns,)}
+    assert left("float[N,32] x", body, enable=enable, **weights) == expected

@@ -41,6 +41,17 @@ SOFTMAX = """m = ReduceMax<axes = [1]>(x) d = Sub(x, m) e = Exp(d) s = ReduceSum
     ],
 )
 def test_reductions(body, expected):
+    assert left(X, body, 17, **CONSTANTS, enable=["reductions"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("t = GlobalAveragePool(x) y = Flatten(t)", "Flatten GlobalAveragePool"),
+        ("t = Mul(x, x) y = ReduceSum(t, a1)", "Mul ReduceSum"),
+    ],
+)
+def test_slower_ops_are_not_made_by_default(body, expected):
     assert left(X, body, 17, **CONSTANTS) == expected
 
 

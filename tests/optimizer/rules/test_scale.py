@@ -102,7 +102,23 @@ def test_piece_of_a_product(arrange, axis, absorbed, scaled):
         q, k, r = Split<axis = {axis}, num_outputs = 3>(all) n = Div({scaled}, s)
         m = Max(n, {"k" if scaled == "q" else "q"}) c = Concat<axis = {axis}>(m, r, m)
         dims = Shape(x) y = Reshape(c, dims)"""
-    assert ("Div" not in left(steps)) == absorbed
+    assert "Div" in left(steps)
+    assert ("Div" not in left(steps, "--enable", "scale")) == absorbed
+
+
+def test_a_factor_moves_to_a_piece_on_request():
+    steps = f"""a = MatMul(x, w) q, k, r = Split<axis = -1, num_outputs = 3>(a)
+        t = {FLIP}(k) n = Mul(t, s) m = Max(q, r) y = MatMul(m, n)"""
+    assert "Mul" in left(steps)
+    assert "Mul" not in left(steps, "--enable", "scale")
+
+
+def test_the_factor_of_scores_stays_unless_asked():
+    steps = """axes = Constant<value_ints = [1]>() a = MatMul(x, w) q = Unsqueeze(a, axes)
+        k = Unsqueeze(u, axes) p = MatMul(q, k) d = Div(p, s) e = Softmax(d)
+        y = ReduceSum<keepdims = 0>(e, axes)"""
+    assert "Div" in left(steps)
+    assert "Div" not in left(steps, "--enable", "absorb_scale_of_scores")
 
 
 @pytest.mark.parametrize(("factor", "ops"), [(3, "MatMul Relu"), (-3, "MatMul Mul Relu")])

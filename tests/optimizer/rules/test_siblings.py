@@ -1,7 +1,11 @@
 """Several products of one operand."""
 
+import functools
+
+import layers
 import pytest
-from layers import left
+
+left = functools.partial(layers.left, enable=["siblings"])
 
 TOKENS = "float[N,3,4] x"
 WEIGHTS = {"wq": (4, 6), "wk": (4, 2), "wv": (4, 2), "bq": (6,), "bk": (2,), "bv": (2,)}
@@ -28,6 +32,11 @@ def projections(names, biased):
 )
 def test_products_merge_where_that_pays(names, biased, expected, opset):
     assert left(TOKENS, projections(names, biased), opset, ", ".join(names), **WEIGHTS) == expected
+
+
+def test_products_stay_apart_by_default():
+    body = projections("qkv", "")
+    assert layers.left(TOKENS, body, 18, "q, k, v", **WEIGHTS) == "MatMul MatMul MatMul"
 
 
 def test_weights_that_are_inputs_stay_apart():

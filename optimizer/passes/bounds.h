@@ -1,0 +1,14 @@
+/* Proofs that floats are finite. Unlike the estimates of precision/range.h, nothing is assumed: a
+ * float input may be anything, so only what comes from integers and constants has a bound. */
+#ifndef REGRAFT_PASSES_BOUNDS_H
+#define REGRAFT_PASSES_BOUNDS_H
+
+#include "optimizer/graph/graph.h"
+
+/* A block with, for each value of a graph without edits, a magnitude that none of its elements
+ * exceeds; or infinity, if one may be infinite or NaN. Of floats, only float32 gets a bound.
+ *
+ * Unless it `reads_weights`, all constants count as 1, which shows whether reading is worth it. */
+float *bounds_find(Worker *worker, const Graph *graph, bool reads_weights);
+
+#endif
