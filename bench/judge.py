@@ -12,9 +12,15 @@ from tests.harness import all_nodes, ops, session
 
 Array = NDArray[Any]
 
-# The sizes of a dynamic dim in the two runs, by a word in its name. The first cache is empty.
-SIZES = {"batch": (1, 3), "past": (0, 5), "height": (64, 96), "width": (64, 128)}
-SIZES |= {"samples": (2000, 3300), "target": (4, 9), "total": (7, 17), "": (7, 12)}
+# The sizes of a dynamic dim, by a word in its name: in the two runs that are checked, and in one
+# that is long enough to time. The first cache is empty.
+SIZES = {"batch": (1, 3, 1), "unk": (1, 3, 1), "past": (0, 5, 64), "total": (7, 17, 128)}
+SIZES |= {"height": (64, 96, 192), "width": (64, 128, 192), "samples": (2000, 3300, 16000)}
+SIZES |= {"target": (4, 9, 32), "": (7, 12, 64)}
+TIMED_RUN = 2
+
+# Silero VAD names no dim, and takes only a frame of the length that suits its sample rate.
+VOICE_FRAME = {"input": [1, 576], "state": [2, 1, 128]}
 
 
 def structure(path: Path) -> onnx.ModelProto:
@@ -36,6 +42,8 @@ def sample_input(value: onnx.ValueInfoProto, run: int) -> Array:
     """An input that makes sense to the model, going by its name."""
     rng = np.random.default_rng([run, *value.name.encode()])
     shape = [dim_size(dim, run) for dim in value.type.tensor_type.shape.dim]
+    if not any(dim.dim_param for dim in value.type.tensor_type.shape.dim):
+        shape = VOICE_FRAME.get(value.name, shape)
     dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
     if value.name.endswith("attention_mask"):
         mask = np.ones(shape, dtype)
@@ -45,9 +53,15 @@ def sample_input(value: onnx.ValueInfoProto, run: int) -> Array:
         return np.full(shape, SIZES[""][run], dtype)
     if value.name == "scales":  # A Piper voice's noise is scaled to nothing.
         return np.array([0, 1, 0], dtype)
+    if value.name == "sr":
+        return np.array(16000, dtype)
     if dtype.kind == "f":
         return rng.normal(size=shape).astype(dtype)
     return rng.integers(2 if value.name == "token_type_ids" else 100, size=shape).astype(dtype)
+
+
+def sample_feed(path: Path, run: int) -> dict[str, Array]:
+    return {value.name: sample_input(value, run) for value in structure(path).graph.input}
 
 
 def outputs(path: Path, inputs: list[onnx.ValueInfoProto]) -> list[Array]:

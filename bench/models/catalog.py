@@ -60,11 +60,14 @@ MAKERS = {
         "grouped_einsum.jax",
         "equinox_rotary.jax",
     ],
+    "packaged": ["magika", "silero_vad"],
+    "classical": [f"{n}.sklearn" for n in ("isolation_forest", "perceptron", "kmeans", "mixture")],
     "scaled": ["deep_10k", "deep_30k", "deep_100k", "deep_1m", "heavy_2.7gb"],
 }
 GROUPS = MAKERS | {
     "transformers": TRANSFORMERS,
     "attention": [*FAMILIES, *MAKERS["jax_blocks"]],
+    "other_exporters": [*MAKERS["packaged"], *MAKERS["classical"], "flax_encoder.jax"],
     "decoders": ["smollm2", *DECODERS],
 }
 COMPARED = ["corpus", "published", "varied"]

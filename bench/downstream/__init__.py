@@ -1,0 +1,1 @@
+"""What becomes of an optimized model in the tools that come next. See docs/benchmarks.md."""
