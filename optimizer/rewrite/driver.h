@@ -117,6 +117,9 @@ void settle_spared(Worker *worker, Driver *driver);
 
 /* guards.c and tying.c. Each takes a graph without edits and leaves one. */
 
+/* Whether there is one, and the pass is enabled. */
+bool has_nan_guards(const Driver *driver);
+
 /* Returns whether there was one to drop. */
 bool drop_nan_guards(Worker *worker, Driver *driver);
 

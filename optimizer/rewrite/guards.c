@@ -104,12 +104,12 @@ static Value build_unguarded(Builder *builder, const float *bounds, const Guard 
     return REFUSED;
 }
 
-/* The patches for the guards from `first` on, in order, in the `passing` arena. */
-static Patch *propose_patches(Worker *worker, const Graph *graph, Value first, bool reads_weights)
+/* The patches for all guards that can go, in order, in the `passing` arena. */
+static Patch *propose_patches(Worker *worker, const Graph *graph, bool reads_weights)
 {
     float *bounds = bounds_find(worker, graph, reads_weights);
     Patch *patches = NULL, **tail = &patches;
-    for (Value root = first; root < graph->count; root++) {
+    for (Value root = 0; root < graph->count; root++) {
         Guard guard;
         if (!find_guard(graph, &graph->nodes[root], &guard))
             continue;
@@ -127,14 +127,20 @@ static Patch *propose_patches(Worker *worker, const Graph *graph, Value first, b
     return patches;
 }
 
+bool has_nan_guards(const Driver *driver)
+{
+    const Graph *graph = driver->graph;
+    for (Value value = 0; driver->rules[PASS_NAN_GUARDS].enabled && value < graph->count; value++)
+        if (find_guard(graph, &graph->nodes[value], &(Guard){0}))
+            return true;
+    return false;
+}
+
 bool drop_nan_guards(Worker *worker, Driver *driver)
 {
     Graph *graph = driver->graph;
-    Value first = 0;
-    while (first < graph->count && !find_guard(graph, &graph->nodes[first], &(Guard){0}))
-        first++;
-    bool is_worth_reading = first < graph->count && propose_patches(worker, graph, first, false);
-    const Patch *patches = is_worth_reading ? propose_patches(worker, graph, first, true) : NULL;
+    bool is_worth_reading = propose_patches(worker, graph, false) != NULL;
+    const Patch *patches = is_worth_reading ? propose_patches(worker, graph, true) : NULL;
     for (const Patch *patch = patches; patch; patch = patch->next)
         carry_out(worker, driver, patch);
     passing_reset(worker);

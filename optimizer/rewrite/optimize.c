@@ -186,11 +186,6 @@ static void precision(Worker *worker, Driver *driver)
         change_precision(worker, driver, settle_converted);
 }
 
-static bool wants_no_guards(const Driver *driver)
-{
-    return driver->rules[PASS_NAN_GUARDS].enabled;
-}
-
 static void unguard(Worker *worker, Driver *driver)
 {
     if (!drop_nan_guards(worker, driver))
@@ -241,7 +236,7 @@ static const Stage stages[] = {
     {"simplify", simplify},                       /* every value has a type */
     {"relink", relink, may_learn_from_functions}, /* the functions are simplified */
     {"fuse", fuse, wants_fusions},                /* each computation has one spelling */
-    {"unguard", unguard, wants_no_guards},        /* attention that can be one op is one */
+    {"unguard", unguard, has_nan_guards},         /* attention that can be one op is one */
     {"spare", settle_spared, spares_any},         /* no new kind of op computes in float */
     {"precision", precision, wants_dtype},        /* all is marked that stays in float */
     {"lower", lower, wants_opset},                /* no later stage builds an op of another opset */

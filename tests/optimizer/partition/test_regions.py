@@ -271,6 +271,15 @@ def test_a_split_needs_the_types_that_cross(tmp_path):
     assert not (tmp_path / "parts").exists()
 
 
+def test_parts_hold_their_weights_as_initializers(tmp_path):
+    text = f"g (float[4] x) => (float[4] y) <{ROW}> {{ y = Add(x, w) }}"
+    run_on(tmp_path, text, "--split", tmp_path / "parts")
+    (part,) = map(onnx.load, (tmp_path / "parts").glob("*.onnx"))
+    onnx.checker.check_model(part, full_check=True)
+    assert [node.op_type for node in part.graph.node] == ["Add"]
+    assert [tensor.dims for tensor in part.graph.initializer] == [[4]]
+
+
 def test_file_names_stay_inside_the_folder(tmp_path):
     text = """<ir_version: 10, opset_import: ["" : 18, "regraft.target.a/b" : 1]>
         g (float[2] x) => (float[2] y) { y = "regraft.target.a/b"."../up"(x) }

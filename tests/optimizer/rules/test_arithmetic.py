@@ -131,7 +131,7 @@ def test_sign_goes_into_a_shared_factor(second_factor, negations):
         => (float[N, 5] y, float[N, 5] z) {{
         c = Neg(a) d = Concat<axis = -1>(c, b) y = Mul(d, s)
         e = Exp(a) f = Neg(e) g = Concat<axis = 1>(f, b) z = Mul({second_factor}, g) }}"""
-    ops = harness.optimized_ops(text, "--exact")
+    ops = harness.optimized_ops(text, "--exact", "--enable", "negated_part_into_factor")
     assert ops == Counter(Concat=2, Exp=1, Neg=negations, Mul=2 if negations else 3)
 
 
