@@ -54,7 +54,7 @@ def shapes_of(inputs: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
     return {name: getattr(value, "shape", ()) for name, value in firsts.items()}
 
 
-def _shapes_text(shapes: Mapping[str, Sequence[int]]) -> str:
+def shapes_text(shapes: Mapping[str, Sequence[int]]) -> str:
     texts = [f"{name}[{','.join(map(str, shape))}]" for name, shape in shapes.items()]
     more = f" and {len(texts) - 4} more" if len(texts) > 4 else ""
     return ", ".join(texts[:4]) + more if texts else "no inputs"
@@ -117,7 +117,7 @@ class Difference(NamedTuple):
             lines.append(f"first value that differs: {self.value} ({self.op}), {self.error}")
         if self.causes:
             lines += [f"made by: {' and '.join(self.causes)}", f"avoided by: {self.remedy}"]
-        return "\n".join([*lines, f"on the inputs: {_shapes_text(shapes_of(self.inputs))}"])
+        return "\n".join([*lines, f"on the inputs: {shapes_text(shapes_of(self.inputs))}"])
 
 
 class CheckResult(NamedTuple):
@@ -259,7 +259,7 @@ class BenchResult(NamedTuple):
     shapes: dict[str, tuple[int, ...]]
 
     def __str__(self) -> str:
-        lines = [f"inputs: {_shapes_text(self.shapes)}", f"{'Load':>11}{'Latency':>10}  Quartiles"]
+        lines = [f"inputs: {shapes_text(self.shapes)}", f"{'Load':>11}{'Latency':>10}  Quartiles"]
         for label, timing in ("A", self.first), ("B", self.second):
             load, low, latency, high = map(_time_text, timing)
             lines.append(f"{label}{load:>10}{latency:>10}  {low} to {high}")

@@ -45,7 +45,7 @@ def decoder(total="c", tokens="a"):
     )
 
 
-@pytest.mark.parametrize("total", ["c", "b + a", "a+b", ""])
+@pytest.mark.parametrize("total", ["c", "b + a", "a+b", "b + 1", ""])
 def test_a_mask_covers_the_cache_and_the_new_tokens(total):
     runs = shapes(decoder(total))
     assert all(run["j"][1] == run["i"][1] + run["k"][1] for run in runs)
@@ -138,3 +138,22 @@ def test_positive_inputs_are_tried_where_others_give_only_nans():
 def test_sequences_and_strings_are_made_up():
     shapes(parse("g (seq(float[n, 2]) s) => (y) { y = ConcatFromSequence<axis = 0>(s) }"))
     shapes(parse("g (string[n] s) => (y) { y = Cast<to = 1>(s) }"))
+
+
+def test_lengths_count_the_dynamic_axis_of_features():
+    model = parse("""g (float[n, 80, t] x, int64[n] length) => (y)
+                     { both = Concat<axis = 1>(x, x) y = Neg(both) }""")
+    assert inputs(model)["length"].tolist() == [5, 4]
+
+
+def test_a_cache_that_a_switch_turns_off_is_empty():
+    model = parse("""g (float[n, a, 4] x, float[n, b, 4] k, float[n, 4, c] mask, bool on) => (y) {
+        all = If(on) <then_branch = t () => (p) { p = Concat<axis = 1>(k, x) },
+                      else_branch = e () => (q) { q = Identity(x) }>
+        y = MatMul(mask, all) }""")
+    assert [(run["x"][1], run["k"][1]) for run in shapes(model)] == [
+        (5, 6),
+        (67, 0),
+        (9, 11),
+        (1, 0),
+    ]

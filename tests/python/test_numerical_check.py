@@ -6,7 +6,9 @@ import re
 import sys
 
 import numpy as np
+import onnx
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 import harness
 import regraft
@@ -243,3 +245,61 @@ def test_bench_times_both_models(small):
     lines = command("bench", small, small, "--seconds", 0, "--dim", "batch=3").stdout.splitlines()
     assert lines[0].startswith("inputs: image[3,") and lines[-1].startswith("A / B: ")
     assert "no input has" in command("bench", small, small, "--dim", "z=3", status=2).stderr
+
+
+def test_a_built_in_rule_is_named_too():
+    source = model("j = Constant<value_float = 0.3>() a = Mul(x, j) b = Mul(a, j) y = Neg(b)")
+    regraft.optimize(source, check=True)
+    with pytest.raises(regraft.NotEqualError, match="made by: the rule merge_factors\n"):
+        regraft.optimize(source, check=regraft.Check(rtol=0, atol=0))
+
+
+def layers(*factors):
+    """Products with weights of these sizes."""
+    nodes = [f"v{i + 1} = MatMul(v{i}, w{i})" for i in range(len(factors))]
+    source = parse(f"g (float[n, 64] v0) => (y) {{ {' '.join(nodes)} y = Relu(v{len(factors)}) }}")
+    random = np.random.default_rng(0)
+    for index, factor in enumerate(factors):
+        weight = (random.normal(size=(64, 64)) * factor / 8).astype("f")
+        source.graph.initializer.append(onnx.numpy_helper.from_array(weight, f"w{index}"))
+    return source
+
+
+def test_values_that_overflow_in_float16_stay_in_float32(tmp_path):
+    source, output = tmp_path / "in.onnx", tmp_path / "out.onnx"
+    regraft.convert(layers(1, 1, 500, 500, 0.002, 0.002, 1, 1), source)
+    feeds = {"v0": np.random.default_rng(1).normal(size=(3, 64)).astype("f")}
+
+    def is_finite():
+        with np.errstate(all="ignore"):
+            return np.isfinite(ReferenceEvaluator(str(output)).run(None, feeds)[0]).all()
+
+    regraft.optimize(source, output, dtype="float16")
+    assert not is_finite()
+    regraft.optimize(source, output, dtype="float16", check=True)
+    assert is_finite() and "float16" in {
+        t["dtype"] for t in regraft.info(output)["largest_tensors"]
+    }
+    from_python = output.read_bytes()
+    text = command(source, output, "--dtype", "fp16", "--check", "--keep-float", "v4").stdout
+    assert "stay float32: 1, up to " in text and "% in norm" in text
+    assert output.read_bytes() == from_python
+
+
+def test_a_coarse_tolerance_does_not_hide_a_wrong_rule():
+    rules = regraft.Rules("rule leak: Relu(x) => LeakyRelu<alpha = 0.005>(x);")
+    with pytest.raises(regraft.NotEqualError, match="(?s)for float32.*made by: the rule leak"):
+        regraft.optimize(layers(1, 1), rules=rules, dtype="float16", check=True)
+
+
+def test_lost_precision_is_blamed_on_the_option():
+    with pytest.raises(regraft.NotEqualError, match="(?s)in norm.*made by: dtype='float16'"):
+        regraft.optimize(layers(1, 1), dtype="float16", check=regraft.Check(rtol=1e-5))
+
+
+@pytest.mark.filterwarnings("ignore:bfloat16 ran as float32")
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_converted_inputs_and_outputs_are_compared(dtype):
+    result = regraft.optimize(layers(1, 1), dtype=dtype, convert_io=True, check=True)
+    assert regraft.check(layers(1, 1), result).errors["y"].precision == dtype
+    assert not regraft.check(layers(1, 1.5), result)

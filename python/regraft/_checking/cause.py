@@ -109,16 +109,26 @@ class Experiments:
             probe = (good + bad) // 2
         return suspects[good] if suspects else "fold"
 
+    def _many_rules(self) -> Cause | None:
+        for option, rules in (
+            ("exact", "rules that round differently"),
+            ("no_builtin", "built-in rules"),
+        ):
+            if self.passes({option: True}):
+                return Cause([f"several {rules}"], self.tool.spell(option, True))
+        return None
+
     def faulty_rules(self) -> Cause | None:
         if self.passes({}) is not False:  # which also tells the rules that fire
             return None
+        fired = self._suspects()
         culprits: list[str] = []
         while len(culprits) < _MOST_CULPRITS:
             culprits.append(self._last_needed(culprits))
             if self.passes(self._without(culprits)):
                 break
         else:
-            return None
+            return self._many_rules()
         for name in culprits[:-1]:
             rest = [other for other in culprits if other != name]
             if self.passes(self._without(rest)):
@@ -127,7 +137,9 @@ class Experiments:
         rules = change.pop("skip")
         stages = [spell(name, self.options[name]) for name in change]
         remedies = [spell("skip", rules)] * bool(rules) + [f"leaving out {s}" for s in stages]
-        return Cause([f"the rule {name}" for name in rules] + stages, " and ".join(remedies))
+        # The other rules would only take the place of these.
+        makers = [name for name in rules if name in fired] or rules
+        return Cause([f"the rule {name}" for name in makers] + stages, " and ".join(remedies))
 
     def _finer(self, start: Start | None) -> Iterator[Settings]:
         """Ways to give up less precision, the cheapest first."""

@@ -51,6 +51,8 @@ class Command:
         if option in ("check_dims", "check_inputs"):
             return f"--{self.prefix}{option.removeprefix('check_').removesuffix('s')}"
         flag = "--" + option.replace("_", "-")
+        if value is True:
+            return flag
         return " ".join(f"{flag} {shlex.quote(text)}" for text in as_list(value))
 
 

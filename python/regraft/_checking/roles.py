@@ -22,6 +22,7 @@ _KEEPS_AXES = {"Identity", "Cast", "QuantizeLinear", "DequantizeLinear", "Add", 
 # By op, the positions of operands that set the size of the result.
 _SIZE_OPERANDS = {"Range": (0, 1, 2), "ConstantOfShape": (0,), "Expand": (1,), "Tile": (1,)}
 _SIZE_OPERANDS |= {"Reshape": (1,), "Resize": (2, 3), "Upsample": (1,), "TopK": (1,), "Loop": (0,)}
+_CACHE_OPERANDS = {"Attention": (4, 5), "GroupQueryAttention": (3, 4), "MultiHeadAttention": (6, 7)}
 _OPERAND_KINDS: dict[tuple[str, int], Kind] = {
     ("LSTM", 4): "lengths",
     ("GRU", 4): "lengths",
@@ -145,7 +146,7 @@ def _read_axes(outline: Outline, name: str, role: Role) -> None:
                 ]
             elif op == "Concat" and position == 0 and rank >= 3 and not weight:
                 role.growing_axis = axes[attribute(node, "axis", 1) % rank]
-            elif op.endswith("Attention") and position >= 3 and rank >= 4 and role.kind == "data":
+            elif position in _CACHE_OPERANDS.get(op, ()) and rank >= 4:
                 role.growing_axis = axes[-2]
             elif node.output and node.output[0] not in seen:
                 order = attribute(node, "perm", range(rank)[::-1])
@@ -172,7 +173,10 @@ def role_of(outline: Outline, name: str) -> Role | None:
     dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(code))
     if code == onnx.TensorProto.BFLOAT16:  # see Runner
         dtype = np.dtype(np.float32)
-    role = Role(dtype, declared_dims(value), value.type.HasField("sequence_type"))
+    held = (
+        value.type.optional_type.elem_type if value.type.HasField("optional_type") else value.type
+    )
+    role = Role(dtype, declared_dims(value), held.HasField("sequence_type"))
     for pattern, kind in _NAMED_KINDS:
         if re.search(pattern, name.lower()) and (dtype.kind in "iu" or kind == "mask"):
             role.kind = kind if role.dims or kind != "mask" else "data"

@@ -36,13 +36,13 @@ def _failure(error: Exception, task: str) -> Exception:
     return Refusal(re.sub(r"^\[ONNXRuntimeError\] : \d+ : ", "", str(error).strip()))
 
 
+def _is_random(node: onnx.NodeProto) -> bool:
+    may_train = node.op_type == "Dropout" and len(node.input) == 3
+    return (may_train or node.op_type in _RANDOM_OPS) and node.domain in ("", "ai.onnx")
+
+
 def _unseeded(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
-    return [
-        node
-        for node in nodes
-        if node.op_type in _RANDOM_OPS or (node.op_type == "Dropout" and len(node.input) == 3)
-        if node.domain in ("", "ai.onnx") and all(a.name != "seed" for a in node.attribute)
-    ]
+    return [n for n in nodes if _is_random(n) and all(a.name != "seed" for a in n.attribute)]
 
 
 def _every_node(model: onnx.ModelProto) -> list[onnx.NodeProto]:
@@ -70,18 +70,18 @@ class Runner:
     ) -> None:
         self.outline, self.check, self.seeds, self.opened = outline, check, seeds, opened
         self.optimizing, self.threads = optimizing, threads
-        self.is_random = any(
-            node.op_type in _RANDOM_OPS or (node.op_type == "Dropout" and len(node.input) == 3)
-            for node in outline.nodes
-        )
+        self.is_random = any(map(_is_random, outline.nodes))
         self.is_widened = False
         self._session: Any = None
+        self._edited = b""
 
     def _source(self) -> str | bytes:
         outline = self.outline
         extra = [name for name in self.opened if name not in outline.outputs]
         if not extra and not self.is_random:
             return outline.path
+        if self._edited:
+            return self._edited
         model = onnx.ModelProto()
         model.CopyFrom(outline.proto)
         model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in extra)
@@ -89,8 +89,8 @@ class Runner:
             seed = self.seeds.get(node.output[0], 0)
             typed = seed if node.op_type == "Dropout" else float(seed)
             node.attribute.append(onnx.helper.make_attribute("seed", typed))
-        encoded: bytes = model.SerializeToString()
-        return encoded
+        self._edited = model.SerializeToString()
+        return self._edited
 
     def _load(self) -> Any:
         options = onnxruntime.SessionOptions()
@@ -119,7 +119,7 @@ class Runner:
         options = {"dtype": "float32", "convert_io": True, "no_builtin": True}
         outline.tool.optimize(outline.path, path, options)
         self.outline, self.is_widened = Outline(path, outline.tool, outline.scratch), True
-        remaining = set(self.outline.computed())
+        self._edited, remaining = b"", set(self.outline.computed())
         self.opened = [name for name in self.opened if name in remaining]
 
     def session(self) -> Any:

@@ -111,7 +111,9 @@ class Dims:
         self.names = list(dict.fromkeys(itertools.chain.from_iterable(terms)))
         self.batches = self._batches()
         self.caches = self._caches()
-        self.sequence = self._sequence()
+        if self._sequence() is None:  # then nothing is there to append
+            self.caches = []
+        self.sequence = self._sequence() or 1
 
     def pin(self, sizes: Mapping[str, int]) -> None:
         for name, size in sizes.items():
@@ -150,15 +152,19 @@ class Dims:
             if any(word in f"{name} {dim}".lower() for word in ("past", "cache"))
         ]
 
-    def _sequence(self) -> Dim:
-        """The length of the new tokens: of the first input that can be tokens or their vectors."""
-        found = [
-            (role.dtype.kind == "f", dims[0] if dims[1] in self.batches else dims[1])
-            for name, role in self.roles.items()
-            if len(dims := self.of[name]) >= 2 and role.kind in ("data", "positions")
-            if not any(dim in self.caches for dim in dims[1:])
-        ]
-        return min(found, key=lambda each: each[0], default=(False, 1))[1]
+    def _sequence(self) -> Dim | None:
+        """The length of the new tokens: that of their positions, their ids or their vectors."""
+        found = []
+        for name, role in self.roles.items():
+            dims = [dim for dim in self.of[name] if dim not in self.batches]
+            is_cache = any(dim in self.caches for dim in dims if isinstance(dim, str))
+            if len(self.of[name]) < 2 or not dims or role.kind not in ("data", "positions"):
+                continue
+            if not is_cache and (role.growing_axis is None or not self.caches):
+                fixed = dims[0] if len(dims) < len(self.of[name]) else dims[1]
+                length = next((dim for dim in dims if isinstance(dim, str)), fixed)
+                found.append(((role.kind == "data", role.dtype.kind == "f"), length))
+        return min(found, key=lambda each: each[0])[1] if found else None
 
     def free_lengths(self) -> list[str]:
         return [name for name in self.names if name not in self.batches and name not in self.known]
@@ -166,9 +172,10 @@ class Dims:
     def plans(self) -> list[Plan]:
         masks = [dims for name, dims in self.of.items() if self.roles[name].kind == "mask"]
         others = [dims for name, dims in self.of.items() if self.roles[name].kind != "mask"]
+        # Formulas too: some exporters write "past + 1" for a mask of any length.
         totals = [
             dim
-            for dim in self.names
+            for dim in [*self.names, *self.formulas]
             if any(dims[-1:] == [dim] for dims in masks) and not any(dim in each for each in others)
         ]
         sums = tuple((dim, cache, self.sequence) for cache in self.caches[:1] for dim in totals)

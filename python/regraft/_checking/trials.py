@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._check import Check, shapes_of
+from .._check import Check, shapes_of, shapes_text
 from ..errors import ArgumentError, CheckError, OutOfMemoryError
 from . import values
 from .outline import Outline
@@ -136,6 +136,7 @@ class Search:
     def _later_choices(self, wish: Wish, first: _Choice, lap: int) -> Iterator[_Choice]:
         liked, known = wish.rungs[0], first.rung
         rungs = [liked._replace(batch=liked.batch + lap, length=liked.length + lap), *wish.rungs]
+        rungs.append(liked._replace(cache=0))  # a switch may have turned the cache off
         if wish.is_large:
             rungs = [rung for rung in rungs if rung.length > known.length]
             rungs.append(known._replace(batch=2, length=2 * known.length))
@@ -146,7 +147,7 @@ class Search:
                 rungs.insert(0, known._replace(batch=liked.length))
         rungs += [known._replace(batch=liked.batch), known, *_LADDER]
         for rung in rungs:
-            for plan in first.plan, first.plan._replace(equal=True):
+            for plan in first.plan._replace(fixed=()), first.plan, first.plan._replace(equal=True):
                 for scale in (wish.scale if self.has_floats else 1.0), 1.0:
                     yield _Choice(rung, plan, first.style, scale)
 
@@ -185,7 +186,8 @@ class Search:
             try:
                 expected = runner.run(names, feeds)
             except Refusal as refusal:
-                self.first_refusal = self.first_refusal or str(refusal)
+                said = f"For {shapes_text(shapes_of(feeds))}, ONNX Runtime says: {refusal}"
+                self.first_refusal = self.first_refusal or said
                 continue
             except OutOfMemoryError as error:
                 self.shortage = error
@@ -210,7 +212,7 @@ class Search:
             raise self.shortage or CheckError(
                 f"the original model does not run on the inputs tried; set sizes with "
                 f"{spell('check_dims')} or data with {spell('check_inputs')}. "
-                f"ONNX Runtime says: {self.first_refusal}"
+                f"{self.first_refusal}"
             )
         first, trials = found[0], [found[1]]
         for run in range(1, self.check.runs if self.wanted else 1):
