@@ -303,3 +303,26 @@ def test_converted_inputs_and_outputs_are_compared(dtype):
     result = regraft.optimize(layers(1, 1), dtype=dtype, convert_io=True, check=True)
     assert regraft.check(layers(1, 1), result).errors["y"].precision == dtype
     assert not regraft.check(layers(1, 1.5), result)
+
+
+def test_the_first_value_is_found_inside_a_branch():
+    branches = """on = Cast<to = 9>(s)
+                  y = If(on) <then_branch = t () => (r) { a = Sin(x) b = Relu(a) r = Exp(b) },
+                              else_branch = e () => (q) { q = Neg(x) }>"""
+    source = parse(f"g (float[n, m] x, float s) => (float[n, m] y) {{ {branches} }}")
+    with pytest.raises(regraft.NotEqualError, match=r"first value that differs: b \(Relu\)"):
+        regraft.optimize(source, rules=regraft.Rules(WRONG), check=True)
+
+
+def test_the_first_value_is_found_behind_a_narrow_one():
+    body = "h = Cast<to = 10>(x) f = Cast<to = 1>(h) a = Erf(f) b = Neg(a) c = Exp(b) y = Pow(c, p)"
+    source = model("p = Constant<value_float = 40.0>() " + body)
+    rules = regraft.Rules("rule off once: Erf(x) => Erf(Mul(x, 1.005));")
+    with pytest.raises(regraft.NotEqualError, match=r"first value that differs: a \(Erf\)"):
+        regraft.optimize(source, rules=rules, check=True)
+
+
+def test_a_model_that_was_cut_is_compared_with_its_part_of_the_original():
+    regraft.optimize(model(CHAIN), inputs=["a"], outputs=["c"], dtype="float16", check=True)
+    with pytest.raises(regraft.NotEqualError, match="made by: the rule wrong"):
+        regraft.optimize(model(CHAIN), inputs=["a"], rules=regraft.Rules(WRONG), check=True)

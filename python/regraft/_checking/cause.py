@@ -10,17 +10,22 @@ import shutil
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._check import Error
 from ..errors import OutOfMemoryError, RegraftError
 from .comparison import Change, Comparison, Judgement
 from .outline import Outline
-from .runner import Refusal, Runner
+from .runner import Refusal, inner_values
 from .tolerance import measure
 from .tool import LOSSY, Settings, amended, as_list
+from .trials import Trial
 
 _MOST_CULPRITS = 4
 # Options that are stages of their own, and so may be at fault without any rule.
 _STAGES = ("runtime", "opset")
+# These also work as the graph is built, where the report does not count them.
+_CORE_PASSES = ("equal_weights", "equal_nodes", "fold_constants", "equal_values", "constant_if")
 
 
 class Start(NamedTuple):
@@ -29,33 +34,42 @@ class Start(NamedTuple):
     error: Error
 
 
-def first_difference(comparison: Comparison, judgement: Judgement) -> Start | None:
-    """Among the values that both main graphs have by one name, and that a wrong output needs."""
+def first_difference(
+    comparison: Comparison, judgement: Judgement, mended: Outline | None = None
+) -> Start | None:
+    """Among the values that both models have by one name, and that a wrong output needs.
+
+    `mended` is the result without the rules at fault. It rounds as the wrong one does up to their
+    first rewrite, so a narrow precision earlier on need not widen the tolerance.
+    """
     original, other, trial = comparison.original, judgement.outline, judgement.failed
     if trial is None or judgement.refusal:
         return None
     wrong = [name for name, error in judgement.errors.items() if not error.ok]
-    shared = other.upstream(wrong) & set(original.computed())
-    names = [name for name in other.computed() if name in shared]
-    values = []
+    shared = other.upstream(wrong) & original.producers.keys()
     try:
-        for outline in original, other:
-            runner = Runner(outline, comparison.check, comparison.seeds, names)
-            values.append(runner.run(runner.numeric_outputs(), trial.feeds))
+        expected, actual = (
+            inner_values(outline, comparison.check, comparison.seeds, trial.all_feeds, shared)
+            for outline in (mended or original, other)
+        )
     except (Refusal, OutOfMemoryError):
         return None
-    for name in names:
-        if name in values[0] and name in values[1]:
-            error = measure(judgement.tolerances.of(name), values[0][name], values[1][name])
-            if error and not error.ok:
-                return Start(name, original.producers[name].op_type, error)
-    return None
+    for name in filter(expected.__contains__, actual):
+        tolerance = judgement.tolerances.of(name)
+        if mended and actual[name].dtype != np.float16:
+            tolerance = tolerance._replace(precision="float32")
+        error = measure(tolerance, expected[name], actual[name])
+        if error and not error.ok:
+            return Start(name, original.producers[name].op_type, error)
+    return first_difference(comparison, judgement) if mended else None
 
 
 class Cause(NamedTuple):
     culprits: list[str]
     """Rules and passes by name, and options as the user spells them."""
     remedy: str
+    change: Settings
+    """The remedy as a change of the options."""
 
 
 class Experiments:
@@ -65,6 +79,7 @@ class Experiments:
         self.comparison, self.source, self.options = comparison, source, options
         self.tool = comparison.original.tool
         self.fired: dict[str, None] = {}
+        self.failed: Trial | None = None
 
     def optimized(self, change: Settings) -> Outline:
         original = self.comparison.original
@@ -73,14 +88,15 @@ class Experiments:
         self.fired |= dict.fromkeys(self.tool.optimize(self.source, path, options))
         return Outline(path, self.tool, original.scratch)
 
-    def passes(self, change: Settings) -> bool | None:
-        """None if Regraft refuses these options."""
+    def passes(self, change: Settings, only_failed: bool = False) -> bool | None:
+        """On all inputs, or on those that failed last. None if Regraft refuses these options."""
         try:
             outline = self.optimized(change)
         except RegraftError:
             return None
         is_lossy: Change = "yes" if any(self.options.get(name) for name in LOSSY) else "no"
-        judgement = self.comparison.judge(outline, is_lossy)
+        judgement = self.comparison.judge(outline, is_lossy, self.failed if only_failed else None)
+        self.failed = judgement.failed or self.failed
         shutil.rmtree(os.path.dirname(outline.path))
         return judgement.failed is None
 
@@ -94,7 +110,8 @@ class Experiments:
         builtin = self.tool.builtin_rules()
         stages = [f"--{name}" for name in _STAGES if self.options.get(name)]
         own = [name for name in self.fired if name not in builtin]
-        return [*stages, "fold", *(name for name in self.fired if name in builtin), *own[::-1]]
+        fired = [name for name in self.fired if name in builtin]
+        return list(dict.fromkeys([*stages, *_CORE_PASSES, *fired, *own[::-1]]))
 
     def _last_needed(self, culprits: list[str]) -> str:
         """Bisects for the shortest run of suspects, from the first on, that shows a difference."""
@@ -102,12 +119,12 @@ class Experiments:
         good, bad = 0, len(suspects)
         probe = bad - 1  # the likeliest answer first
         while bad - good > 1:
-            if self.passes(self._without(culprits + suspects[probe:])) is False:
+            if self.passes(self._without(culprits + suspects[probe:]), only_failed=True) is False:
                 bad = probe
             else:
                 good = probe
             probe = (good + bad) // 2
-        return suspects[good] if suspects else "fold"
+        return suspects[good]
 
     def _many_rules(self) -> Cause | None:
         for option, rules in (
@@ -115,7 +132,7 @@ class Experiments:
             ("no_builtin", "built-in rules"),
         ):
             if self.passes({option: True}):
-                return Cause([f"several {rules}"], self.tool.spell(option, True))
+                return Cause([f"several {rules}"], self.tool.spell(option, True), {option: True})
         return None
 
     def faulty_rules(self) -> Cause | None:
@@ -139,7 +156,8 @@ class Experiments:
         remedies = [spell("skip", rules)] * bool(rules) + [f"leaving out {s}" for s in stages]
         # The other rules would only take the place of these.
         makers = [name for name in rules if name in fired] or rules
-        return Cause([f"the rule {name}" for name in makers] + stages, " and ".join(remedies))
+        causes = [f"the rule {name}" for name in makers] + stages
+        return Cause(causes, " and ".join(remedies), self._without(culprits))
 
     def _finer(self, start: Start | None) -> Iterator[Settings]:
         """Ways to give up less precision, the cheapest first."""
@@ -157,9 +175,10 @@ class Experiments:
         stages = [spell(name, self.options[name]) for name in used]
         for change in self._finer(start):
             if self.passes(change):
-                return Cause(stages, " ".join(spell(*item) for item in change.items()))
+                return Cause(stages, " ".join(spell(*item) for item in change.items()), change)
         for name, stage in zip(used, stages, strict=True):
             companion = "convert_io" if name == "dtype" else "block_size"
-            if len(used) > 1 and self.passes({name: None, companion: None}):
-                return Cause([stage], f"leaving out {stage}")
-        return Cause(stages, "leaving out " + " and ".join(stages))
+            change = {name: None, companion: None}
+            if len(used) > 1 and self.passes(change):
+                return Cause([stage], f"leaving out {stage}", change)
+        return Cause(stages, "leaving out " + " and ".join(stages), dict.fromkeys(used))

@@ -15,6 +15,12 @@ from .tool import Settings, as_list
 
 # Python itself exits with 1.
 DONE, ERROR, DIFFERENT = 0, 2, 3
+_OTHER_PYTHON = (
+    "to leave that Python alone: python3 -m venv DIR && DIR/bin/pip install onnx onnxruntime && "
+    "export REGRAFT_PYTHON=DIR/bin/python"
+)
+# The options that the check reads, and that Python and the command spell differently.
+_FLAGS = {"inputs": "input", "outputs": "output"}
 
 
 class Command:
@@ -37,7 +43,7 @@ class Command:
     def optimize(self, model: Any, path: str, options: Settings) -> list[str]:
         words = [f"--report={path}.json"]
         for name, value in options.items():
-            flag = "--" + {"outputs": "output"}.get(name, name).replace("_", "-")
+            flag = "--" + _FLAGS.get(name, name).replace("_", "-")
             words += [flag] if value is True else [f"{flag}={text}" for text in as_list(value)]
         self._run("optimize", *words, "--", model, path)
         with open(f"{path}.json", "rb") as report:
@@ -98,7 +104,7 @@ def _settings(given: argparse.Namespace) -> Check:
 def _options(texts: list[str]) -> Settings:
     options: dict[str, Any] = {}
     for flag, has_value, value in (text.partition("=") for text in texts):
-        name = {"output": "outputs"}.get(flag, flag.replace("-", "_"))
+        name = f"{flag}s" if flag in _FLAGS.values() else flag.replace("-", "_")
         options[name] = [*options.get(name, ()), value] if has_value else True
     return {name: value for name, value in options.items() if name not in ("check", "trace")}
 
@@ -134,6 +140,8 @@ def main() -> int:
         return _run(_arguments())
     except (RegraftError, OSError, argparse.ArgumentError) as error:
         print(f"regraft: error: {printable(str(error))}", file=sys.stderr)
+        if isinstance(error.__cause__, ModuleNotFoundError):
+            print(f"regraft: hint: {_OTHER_PYTHON}", file=sys.stderr)
     except KeyboardInterrupt:
         pass
     return ERROR

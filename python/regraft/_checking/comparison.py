@@ -43,8 +43,8 @@ class Comparison:
         for name in [name for name in self.names if name not in known]:
             raise CheckError(f"the first model has no value {name!r}, which the second gives")
         self.seeds = shared_seeds(original, optimized)
-        self.runner = Runner(original, check, self.seeds, self.names)
         self.search = Search(check, original, optimized)
+        self.runner = Runner(original, check, self.seeds, [*self.names, *self.search.cuts])
         self.trials = self.search.trials(self.runner, self.names, CHECK_WISHES)
         self.runner.close()
         self.random: set[str] = set()
@@ -94,23 +94,24 @@ class Comparison:
             error = measure(tolerance, trial.expected[name], actual, noise)
         return None if name in self.random else error
 
-    def judge(self, other: Outline, change: Change) -> Judgement:
+    def judge(self, other: Outline, change: Change, only: Trial | None = None) -> Judgement:
+        trials = [only] if only else self.trials
         tolerances = Tolerances(self.check, self.original, other, change)
         runner = Runner(other, self.check, self.seeds)
         results, refusal, failed, stage = [], "", None, "loads"
         try:
             runner.session()
             stage = "runs"
-            for trial in self.trials:
-                results.append(runner.run(self.names, trial.feeds))
+            for trial in trials:
+                results.append(runner.run(self.names, trial.all_feeds))
         except Refusal as error:
             refusal = f"ONNX Runtime {stage} only the original model: {error}"
-            failed = self.trials[len(results)]
+            failed = trials[len(results)]
         runner.close()
 
         errors: dict[str, Error] = {}
         worst: dict[str, float] = {}
-        for trial, result in zip(self.trials, [] if refusal else results, strict=False):
+        for trial, result in zip(trials, [] if refusal else results, strict=False):
             for name, actual in result.items():
                 if found := self._error(trial, name, actual, tolerances):
                     errors[name] = max(errors.get(name, found), found, key=severity)

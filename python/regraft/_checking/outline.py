@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import math
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import onnx
@@ -65,7 +66,11 @@ class Outline:
             self.proto = onnx.load(source, load_external_data=False)
         self.path: str = os.fspath(model if is_onnx else source)
         self.weights_folder: str = os.path.dirname(os.path.abspath(source))
+        self.is_edited = False
+        """If so, `path` does not hold this graph."""
+        self._analyse()
 
+    def _analyse(self) -> None:
         flat = self.proto
         if flat.functions:
             with contextlib.suppress(RuntimeError, onnx.checker.ValidationError):
@@ -90,6 +95,25 @@ class Outline:
             self.constants.update((tensor.name, tensor) for tensor in body.initializer)
             for value in body.output:
                 self.readers[value.name].append((node, BODY_RESULT))
+
+    def with_branches(self, conditions: Mapping[str, Any]) -> Outline:
+        """With each If of the main graph replaced by the branch that its condition picks."""
+        result = copy.copy(self)
+        result.proto, result.is_edited = copy.deepcopy(self.proto), True
+        graph = result.proto.graph
+        del graph.node[:]
+        for node in self.proto.graph.node:
+            if node.op_type != "If":
+                graph.node.append(node)
+                continue
+            branch = attribute(node, "then_branch" if conditions[node.input[0]] else "else_branch")
+            graph.initializer.extend(branch.initializer)
+            graph.node.extend(branch.node)
+            for inner, outer in zip(branch.output, node.output, strict=True):
+                if inner.name != outer:
+                    graph.node.append(onnx.helper.make_node("Identity", [inner.name], [outer]))
+        result._analyse()
+        return result
 
     def spare_path(self) -> str:
         return os.path.join(tempfile.mkdtemp(dir=self.scratch), "model.onnx")

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._check import Check
 from .outline import Outline
-from .runner import Runner
+from .runner import Runner, inner_values
 from .tool import Settings, Tool, as_list
 from .trials import CHECK_WISHES, Search
 from .verdict import workspace
@@ -35,14 +35,15 @@ def overflows(check: Check, tool: Tool, model: Any, options: Settings) -> tuple[
         search = Search(check, outline, outline)
         trials = search.trials(Runner(outline, check, {}), outline.outputs, wishes)
         live = outline.upstream(as_list(options.get("outputs")) or outline.outputs)
-        computed = [name for name in outline.computed() if name in live]
-        runner = Runner(outline, check, {}, computed)
-        peaks = dict.fromkeys(computed, 0.0)
+        cuts = as_list(options.get("inputs"))
+        live &= outline.downstream(cuts) - set(cuts) if cuts else outline.producers.keys()
+        peaks: dict[str, float] = {}
         for trial in trials:
-            for name, array in runner.run(runner.numeric_outputs(), trial.feeds).items():
-                if name in peaks:
-                    peaks[name] = max(peaks[name], _peak(array))
-    large = [name for name in computed if peaks[name] >= _LIMIT]
+            for name, array in inner_values(outline, check, {}, trial.feeds, live).items():
+                peaks[name] = max(peaks.get(name, 0.0), _peak(array))
+    # To spare an If would spare all of its branches.
+    peaks = {name: peak for name, peak in peaks.items() if outline.producers[name].op_type != "If"}
+    large = [name for name, peak in peaks.items() if peak >= _LIMIT]
     if not large:
         return [], ""
     readers = [node for name in large for node, _ in outline.readers.get(name, ())]

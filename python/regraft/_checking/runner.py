@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -77,8 +78,8 @@ class Runner:
 
     def _source(self) -> str | bytes:
         outline = self.outline
-        extra = [name for name in self.opened if name not in outline.outputs]
-        if not extra and not self.is_random:
+        extra = [name for name in dict.fromkeys(self.opened) if name not in outline.outputs]
+        if not (extra or self.is_random or outline.is_edited):
             return outline.path
         if self._edited:
             return self._edited
@@ -89,7 +90,7 @@ class Runner:
             seed = self.seeds.get(node.output[0], 0)
             typed = seed if node.op_type == "Dropout" else float(seed)
             node.attribute.append(onnx.helper.make_attribute("seed", typed))
-        self._edited = model.SerializeToString()
+        self._edited = bytes(model.SerializeToString())
         return self._edited
 
     def _load(self) -> Any:
@@ -116,6 +117,8 @@ class Runner:
     def _widen(self) -> None:
         """numpy has no bfloat16, and ONNX Runtime has few kernels for it."""
         outline, path = self.outline, self.outline.spare_path()
+        if outline.is_edited:
+            raise Refusal("only a whole bfloat16 model can be widened")
         options = {"dtype": "float32", "convert_io": True, "no_builtin": True}
         outline.tool.optimize(outline.path, path, options)
         self.outline, self.is_widened = Outline(path, outline.tool, outline.scratch), True
@@ -164,3 +167,23 @@ class Runner:
             return dict(zip(names, session.run(list(names), fitted), strict=False))
         except Exception as error:
             raise _failure(error, "running a model") from error
+
+
+def inner_values(
+    outline: Outline, check: Check, seeds: Mapping[str, int], feeds: Feeds, names: Container[str]
+) -> dict[str, Any]:
+    """Those of `names` that the main graph computes, or the branches that it takes, in order."""
+
+    def run(graph: Outline) -> dict[str, Any]:
+        wanted = [name for name in graph.computed() if name in names]
+        runner = Runner(graph, check, seeds, wanted)
+        found = runner.run(runner.numeric_outputs(), feeds)
+        return {name: found[name] for name in wanted if name in found}
+
+    flat = outline
+    with contextlib.suppress(Refusal):  # as when two branches have a name in common
+        while tested := sorted({n.input[0] for n in flat.proto.graph.node if n.op_type == "If"}):
+            flat = flat.with_branches(Runner(flat, check, seeds, tested).run(tested, feeds))
+        if flat is not outline:
+            return run(flat)
+    return run(outline)

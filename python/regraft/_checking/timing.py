@@ -61,15 +61,16 @@ def bench(
             for outline in (first, second)
         ]
         search = Search(check._replace(runs=1), first, second)
-        (trial,) = search.trials(runners[0], first.outputs, BENCH_WISHES)
+        finder = Runner(first, check, seeds, search.cuts) if search.cuts else runners[0]
+        (trial,) = search.trials(finder, first.outputs, BENCH_WISHES)
         try:
-            runners[1].run(second.outputs, trial.feeds)
+            runners[1].run(second.outputs, trial.all_feeds)
         except Refusal as refusal:
             raise CheckError(f"ONNX Runtime runs only the first model: {refusal}") from None
         if any(runner.is_widened for runner in runners):
             raise CheckError("ONNX Runtime cannot run this bfloat16 model as it is")
         loads = _load_seconds(runners)
-        calls = [(runner.session().run, runner.fitted(trial.feeds)) for runner in runners]
+        calls = [(runner.session().run, runner.fitted(trial.all_feeds)) for runner in runners]
 
         def turn(index: int, repeats: int) -> float:
             run, feeds = calls[index]

@@ -130,16 +130,24 @@ def _of_integers(tolerance: Tolerance, expected: Any, actual: Any) -> Error:
     return Error(changed, allowed, tolerance.precision, "count", worst, f"of {expected.size}")
 
 
+def _dot(a: Any, b: Any) -> float:
+    return float(np.einsum("i,i", a, b, dtype=np.float64))
+
+
 def _in_norm(tolerance: Tolerance, expected: Any, actual: Any, agreement: str) -> Error:
     bounds = _PRECISIONS[tolerance.precision]
-    size, other_size = float(np.linalg.norm(expected)), float(np.linalg.norm(actual))
+    size, other_size = math.sqrt(_dot(expected, expected)), math.sqrt(_dot(actual, actual))
     allowed = bounds.in_norm if tolerance.rtol is None else tolerance.rtol
     root = math.sqrt(expected.size)
     unit = size or root  # against zeros, the error is absolute
     allowed += (tolerance.atol or 0.0) * root / unit
-    cosine = float(expected @ actual) / (size * other_size) if size * other_size else 1.0
+    cosine = (
+        _dot(expected, actual) / (size * other_size)
+        if size * other_size
+        else float(size == other_size)
+    )
     errors = abs(expected - actual)
-    error, detail = float(np.linalg.norm(errors)) / unit, f"cosine {cosine:.5f}{agreement}"
+    error, detail = math.sqrt(_dot(errors, errors)) / unit, f"cosine {cosine:.5f}{agreement}"
     return Error(error, allowed, tolerance.precision, "norm", float(errors.max()), detail)
 
 
@@ -154,10 +162,10 @@ def _by_element(tolerance: Tolerance, expected: Any, actual: Any, noise: float) 
     rtol = bounds.rtol if tolerance.rtol is None else tolerance.rtol
     atol = tolerance.atol
     if atol is None:  # which must not swallow an output whose elements are all tiny
-        atol = bounds.atol * min(1.0, 100 * sizes.max() or 1.0)
+        atol = bounds.atol * min(1.0, 100 * float(sizes.max()) or 1.0)
         atol += min(noise, max(bounds.atol, typical / 4))
     allowed = atol + rtol * np.maximum(sizes, typical)
-    at = int(np.argmax(errors / np.maximum(allowed, np.finfo(float).tiny)))
+    at = int(np.argmax(errors / np.maximum(allowed, np.finfo(allowed.dtype).tiny)))
     detail = f"{actual[at]:.7g} for {expected[at]:.7g}" if errors[at] > allowed[at] else ""
     error, bound, worst = float(errors[at]), float(allowed[at]), float(errors.max())
     return Error(error, bound, tolerance.precision, "element", worst, detail)
@@ -173,12 +181,16 @@ def _of_arrays(tolerance: Tolerance, expected: Any, actual: Any, noise: float) -
         return _of_integers(tolerance, expected, actual) if expected.size else None
 
     finite = np.isfinite(expected)
-    alike = (expected == actual) | (np.isnan(expected) & np.isnan(actual))
-    if (wrong := ~alike & ~(finite & np.isfinite(actual))).any():
-        return _mismatch(tolerance, f"{actual[wrong][0]:.7g} for {expected[wrong][0]:.7g}")
+    pair = expected.ravel(), actual.ravel()
+    if not (finite.all() and np.isfinite(actual).all()):
+        alike = (expected == actual) | (np.isnan(expected) & np.isnan(actual))
+        if (wrong := ~alike & ~(finite & np.isfinite(actual))).any():
+            return _mismatch(tolerance, f"{actual[wrong][0]:.7g} for {expected[wrong][0]:.7g}")
+        pair = expected[finite], actual[finite]
     if not finite.any():
         return None
-    pair = expected[finite].astype(float), actual[finite].astype(float)
+    wide = np.result_type(expected, actual, np.float32)
+    pair = pair[0].astype(wide, copy=False), pair[1].astype(wide, copy=False)
     if not tolerance.in_norm:
         return _by_element(tolerance, *pair, noise)
     agreement = ""

@@ -50,6 +50,8 @@ class Trial(NamedTuple):
     expected: dict[str, Any]
     scale: float
     """Of the generated floats."""
+    all_feeds: Feeds
+    """With the inner values at which the second model was cut, as the original computes them."""
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return shapes_of(self.feeds)
@@ -86,6 +88,11 @@ class Search:
         if check.fill not in values.FILLS:
             raise ArgumentError(f"fill must be random, ones, zeros or arange, not {check.fill!r}")
         self.check, self.outline = check, original
+        self.cuts = [
+            n for n in other.inputs if n not in original.inputs and n not in other.constants
+        ]
+        for name in [name for name in self.cuts if name not in original.producers]:
+            raise CheckError(f"the first model has no value {name!r}, which the second takes")
         self.given = _by_name(check.inputs, list(original.inputs))
         shapes = _by_name(check.shapes, list(original.inputs))
         shapes |= {name: a.shape for name, a in self.given.items() if hasattr(a, "shape")}
@@ -184,7 +191,7 @@ class Search:
         blanks = []
         for choice, feeds in self._candidates(run, choices):
             try:
-                expected = runner.run(names, feeds)
+                expected = runner.run(list(dict.fromkeys([*names, *self.cuts])), feeds)
             except Refusal as refusal:
                 said = f"For {shapes_text(shapes_of(feeds))}, ONNX Runtime says: {refusal}"
                 self.first_refusal = self.first_refusal or said
@@ -192,7 +199,10 @@ class Search:
             except OutOfMemoryError as error:
                 self.shortage = error
                 continue
-            found, finite = (choice, Trial(feeds, expected, choice.scale)), _finite_share(expected)
+            all_feeds = feeds | {name: expected[name] for name in self.cuts}
+            expected = {name: expected[name] for name in names}
+            found = choice, Trial(feeds, expected, choice.scale, all_feeds)
+            finite = _finite_share(expected)
             if finite == 1 or (finite > 0 and choice.scale == 1):
                 return found
             if choice.scale == 1:

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._check import Check, CheckResult, Difference, OutputCheck
 from ..errors import OutOfMemoryError, RegraftError
-from .cause import Cause, Experiments, first_difference
+from .cause import Experiments, first_difference
 from .comparison import Comparison, Judgement
 from .outline import Outline
 from .tool import LOSSY, Settings, Tool, without_loss
@@ -58,14 +58,15 @@ def _difference(
 ) -> Difference | None:
     if judgement.failed is None:
         return None
-    start = first_difference(comparison, judgement)
-    cause: Cause | None = None
-    if experiments and judgement.tolerances.change == "yes":
-        cause = experiments.lost_precision(start)
-    elif experiments:
+    if experiments and judgement.tolerances.change == "no":
         cause = experiments.faulty_rules()
+        mended = experiments.optimized(cause.change) if cause else None
+        start = first_difference(comparison, judgement, mended)
+    else:
+        start = first_difference(comparison, judgement)
+        cause = experiments.lost_precision(start) if experiments else None
     value, op, error = start or (None, None, None)
-    culprits, remedy = cause or ([], None)
+    culprits, remedy = (cause.culprits, cause.remedy) if cause else ([], None)
     return Difference(judgement.failed.feeds, value, op, error, culprits, remedy, judgement.refusal)
 
 
