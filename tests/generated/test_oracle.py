@@ -3,6 +3,8 @@
 Each test puts a result of its own in the place of Regraft's.
 """
 
+from collections import Counter
+
 import pytest
 
 from generated import causes, oracle
@@ -16,7 +18,9 @@ from harness import ops, parse
     [(b"Sub", b"Add", "not exact"), (b"Sub", b"And", "invalid"), (b"rows", b"cols", "interface")],
 )
 def test_a_planted_fault_is_found_and_shrunk(old, new, kind, monkeypatch):
-    monkeypatch.setattr(oracle, "optimize", lambda data, *options: (data.replace(old, new), {}))
+    monkeypatch.setattr(
+        oracle, "optimize", lambda data, *options: (data.replace(old, new), Counter())
+    )
     model = parse("""g (float[rows,3] x) => (float[?,?] y)
                      { a = Sin(x) b = Sub(a, x) c = Neg(b) d = Mul(c, a) y = Floor(d) }""")
     small, fault = shrink(model, fault_of(model))
@@ -29,7 +33,9 @@ def verdict(monkeypatch, head, before, after, exact=False):
     original, result = (parse(f"g {head} {{ {body} }}") for body in (before, after))
 
     def optimize(data, *options):
-        return (data if "--exact" in options and not exact else result.SerializeToString()), {}
+        return (
+            data if "--exact" in options and not exact else result.SerializeToString()
+        ), Counter()
 
     monkeypatch.setattr(oracle, "optimize", optimize)
     case = Case(original)
