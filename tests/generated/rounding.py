@@ -30,7 +30,8 @@ EXACT = words("""Identity Dropout Cast Neg Abs Relu Clip Min Max Where Reshape F
     DepthToSpace SpaceToDepth MaxPool GlobalMaxPool ReduceMax ReduceMin ArgMax ArgMin TopK Hardmax
     Shape Size IsNaN IsInf NonZero""")
 # Approximations, whose error is that of a result near 1.
-SATURATING = words("Sigmoid Tanh Erf Softplus Elu Selu Celu Sin Cos")
+WINDOWS = words("HannWindow HammingWindow BlackmanWindow")
+SATURATING = WINDOWS | words("Sigmoid Tanh Erf Softplus Elu Selu Celu Sin Cos")
 ELEMENTWISE = SATURATING | words(
     "Add Sub Mul Div Reciprocal Sqrt Exp Log LeakyRelu PRelu CastLike Mod"
 )
@@ -97,7 +98,7 @@ class Noisy:
         floats = [value for value in operands if is_float(value.data)]
         is_strict = all(value.is_strict for value in floats)
         is_step = call.op in STEPS or (call.op.startswith("Cast") and not is_float(own[0]))
-        if not floats or (is_step and is_strict):
+        if (not floats and call.op not in WINDOWS) or (is_step and is_strict):
             return [Value(self.with_any_zeros(a) if is_step and is_float(a) else a) for a in own]
         is_exact = is_step or call.op in EXACT
         is_simple = is_exact or call.op in ELEMENTWISE
