@@ -1,4 +1,5 @@
 sources += files(
+  'arrays/blocks.c',
   'arrays/box.c',
   'arrays/convert.c',
   'arrays/element_reader.c',
@@ -22,6 +23,7 @@ sources += files(
   'fold/deferred.c',
   'fold/elementwise.c',
   'fold/fold.c',
+  'fold/quantized.c',
   'form.c',
   'infer/broadcast.c',
   'infer/evaluate.c',

@@ -12,3 +12,4 @@ sources += files(
   'transposes.c',
 )
 subdir('precision')
+subdir('quantize')

@@ -7,6 +7,7 @@
 #include "optimizer/ops/fold/fold.h"
 #include "optimizer/ops/infer/infer.h"
 #include "optimizer/rewrite/folding.h"
+#include "optimizer/rewrite/quantizing.h"
 #include "parallel/regions.h"
 
 enum {
@@ -62,6 +63,8 @@ static size_t size_limit(const Growth *growth, const Node *node)
 static bool is_computable(const Growth *growth, const Node *node)
 {
     if (node->kind != NODE_OUTPUT && node->kind != NODE_CALL)
+        return false;
+    if (wants_quantizing(growth->driver) && copies_tied_weight(growth->graph, node))
         return false;
     for (uint32_t index = 0; index < node->operand_count; index++) {
         Value operand = node->operands[index];

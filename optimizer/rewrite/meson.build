@@ -12,6 +12,7 @@ sources += files(
   'lowering.c',
   'optimize.c',
   'precision.c',
+  'quantizing.c',
   'rounds.c',
   'selection.c',
   'sparing.c',

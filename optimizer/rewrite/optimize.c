@@ -11,6 +11,7 @@
 #include "optimizer/rewrite/interface.h"
 #include "optimizer/rewrite/lowering.h"
 #include "optimizer/rewrite/precision.h"
+#include "optimizer/rewrite/quantizing.h"
 
 /* Takes the model as it was read. Applies the options on its interface. */
 static void prepare(Worker *worker, Driver *driver)
@@ -86,6 +87,20 @@ static void link_model(Worker *worker, Driver *driver)
     mark_spared(worker, driver);
     if (pins_dims(driver->options))
         graph_require_fit(worker, driver->graph);
+}
+
+/* A weight can be quantized only where its readers see it as a constant. */
+static bool hides_weights(const Driver *driver)
+{
+    return wants_quantizing(driver) && functions_take_weights(driver->graph);
+}
+
+static void inline_functions(Worker *worker, Driver *driver)
+{
+    graph_free(driver->graph);
+    driver->model = model_inline_functions(worker, driver->model);
+    link_model(worker, driver);
+    LIST_PUSH(worker, driver->notes, "functions were inlined, since they are handed weights");
 }
 
 static void convert(Worker *worker, Driver *driver)
@@ -231,14 +246,17 @@ static const Stage stages[] = {
     {"prepare", prepare},                         /* the model as it was read */
     {"sign", sign, wants_signatures},             /* its inputs have their types */
     {"link", link_model},                         /* its inputs and outputs are final */
+    {"inline", inline_functions, hides_weights},  /* constants are known */
     {"convert", convert, wants_opset},            /* the graph is as the file has it */
     {"once", run_once_rules, wants_once_rules},   /* nothing is folded yet */
+    {"tie", tie_weights, wants_quantizing},       /* no weight is scaled yet */
     {"simplify", simplify},                       /* every value has a type */
     {"relink", relink, may_learn_from_functions}, /* the functions are simplified */
     {"fuse", fuse, wants_fusions},                /* each computation has one spelling */
     {"unguard", unguard, has_nan_guards},         /* attention that can be one op is one */
     {"spare", settle_spared, spares_any},         /* no new kind of op computes in float */
     {"precision", precision, wants_dtype},        /* all is marked that stays in float */
+    {"quantize", quantize, wants_quantizing},     /* weights have their final values */
     {"lower", lower, wants_opset},                /* no later stage builds an op of another opset */
     {"tie", tie_weights, wants_tied_weights},     /* nothing folds its Transposes any more */
     {"tidy", tidy, has_bodies},                   /* no rule runs afterwards */
@@ -287,6 +305,7 @@ static const Model *optimize(Worker *worker, const Model *model, void *context)
     Driver driver = {request->options, model};
     asked_dtype(worker, request->options);
     select_rules(worker, &driver);
+    quantize_settings(worker, &driver);
     Census *census = census_new(worker);
     driver.input_bytes = census_take(worker, census, model, false);
 

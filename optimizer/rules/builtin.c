@@ -26,6 +26,9 @@ const CorePass core_passes[PASS_COUNT] = {
                          "Attention on finite scores needs no test for NaN."},
     [PASS_DIM_NAMES] = {{NAMED("withhold_dim_names", "idioms"), .exact = true, .builtin = true},
                         "Dims stay nameless where names would lead ONNX Runtime to a slower op."},
+    [PASS_NBITS] = {{NAMED("quantize_to_nbits", "quantize"), .exact = true, .builtin = true,
+                     .optional = true},
+                    "With --quantize: ONNX Runtime's MatMulNBits and GatherBlockQuantized."},
 };
 
 typedef struct Parsed {

@@ -16,6 +16,7 @@ enum {
     PASS_TIE_WEIGHTS,
     PASS_NAN_GUARDS,
     PASS_DIM_NAMES,
+    PASS_NBITS,
     PASS_COUNT
 };
 

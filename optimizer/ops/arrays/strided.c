@@ -79,6 +79,13 @@ static void copy_row(size_t size, StridedAxis axis, char *to, const char *from)
         copy_each(size, axis, to, from);
 }
 
+static void axes_swap(StridedAxis *axes, uint32_t first, uint32_t second)
+{
+    StridedAxis axis = axes[first];
+    axes[first] = axes[second];
+    axes[second] = axis;
+}
+
 /* Whether the copy transposes matrices. If so, the axis along which `from` is contiguous becomes
  * the second. */
 static bool axes_transpose(size_t size, StridedAxis *axes, uint32_t count)
@@ -88,9 +95,7 @@ static bool axes_transpose(size_t size, StridedAxis *axes, uint32_t count)
         return false;
     for (uint32_t at = 1; at < count; at++) {
         if (axes[at].from == (int64_t)size) {
-            StridedAxis contiguous = axes[at];
-            axes[at] = axes[1];
-            axes[1] = contiguous;
+            axes_swap(axes, 1, at);
             return true;
         }
     }
@@ -104,6 +109,9 @@ void strided_copy(size_t size, Ints dims, void *to, const int64_t *to_strides, c
         return;
     StridedAxis axes[MAX_RANK];
     uint32_t count = strided_axes(size, dims, to_strides, from_strides, axes);
+    for (uint32_t at = 1; at < count && axes[0].to != (int64_t)size; at++)
+        if (axes[at].to == (int64_t)size) /* rows are written along the axis that is contiguous */
+            axes_swap(axes, 0, at);
     bool transposes = axes_transpose(size, axes, count);
     int64_t index[MAX_RANK];
     memset(index, 0, count * sizeof *index);

@@ -1,0 +1,5 @@
+sources += files(
+  'build.c',
+  'ties.c',
+  'weights.c',
+)
