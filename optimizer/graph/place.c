@@ -145,6 +145,7 @@ static Value place_with_operands(Placing *placing, const Node *old, Hash hash)
     }
     Node *node = next_node(placing);
     *node = (Node){.call = old->call, /* or its position */
+                   .spared = old->spared,
                    .type = old->type,
                    .operands = operands,
                    .operand_count = old->operand_count,
@@ -168,9 +169,10 @@ void place_constant_for(Placing *placing, Value value, const Constant *constant)
 {
     const Node *old = &placing->old[value];
     assert(old->kind == NODE_CONSTANT);
-    record_place(
-        placing, value,
-        place_constant(placing, constant, old->scope, old->origin, placing->old_hashes[value]));
+    Value placed =
+        place_constant(placing, constant, old->scope, old->origin, placing->old_hashes[value]);
+    placing->graph->nodes[placed].spared |= old->spared;
+    record_place(placing, value, placed);
 }
 
 void place_node(Placing *placing, Value value)

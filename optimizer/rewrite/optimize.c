@@ -233,6 +233,7 @@ static void tidy(Worker *worker, Driver *driver)
     if (pins_dims(driver->options)) /* nodes may have left their branches */
         graph_require_fit(worker, driver->graph);
     graph_hide_failures(worker, driver->graph);
+    weights_copy_into_bodies(worker, driver->graph);
 }
 
 typedef struct Stage {

@@ -140,10 +140,10 @@ def test_weights_on_the_left_and_batches_of_them(call, shape, width):
     assert stored(quantized(model_of(text, w=normal(*shape)), width, *NBITS)) == [width]
 
 
-def language_model(head, hidden=64, **tensors):
+def language_model(ending, hidden=64, **tensors):
     text = f"""g (int64[B,S] ids) => (float[B,S,500] y) {{
-        e = Gather(table, ids) u = MatMul(e, up) r = Relu(u) d = MatMul(r, down) h = Add(e, d)
-        {head} }}"""
+        e = Gather(table, ids) s = Sin(e) t = Tanh(s) u = MatMul(t, up) r = Relu(u)
+        d = MatMul(r, down) h = Add(e, d) {ending} }}"""
     table, up, down = normal(500, hidden), normal(hidden, 96, seed=1), normal(96, hidden, seed=2)
     return model_of(text, **{"table": table, "up": up, "down": down} | tensors)
 
@@ -204,6 +204,21 @@ def test_a_shared_weight_is_stored_once_in_bodies_and_either_way_round(form):
         assert stored(after) == ["int4"]
 
 
+@pytest.mark.parametrize("scales", [(), (48,)])
+def test_a_quantized_weight_of_a_body_still_loads(scales):
+    text = """g (float[M,64] x, bool c) => (float[M,?] y) { y = If(c) <
+        then_branch = t () => (float[M,48] a) { w = DequantizeLinear(q, s) a = MatMul(x, w) },
+        else_branch = e () => (float[M,64] b) { b = Neg(x) }> }"""
+    before = model_of(text)
+    stored = {"q": (normal(64, 48) * 99).astype(np.int8), "s": np.full(scales, 0.1, np.float32)}
+    body = before.graph.node[0].attribute[0].g
+    body.initializer.extend(numpy_helper.from_array(a, name) for name, a in stored.items())
+    after = harness.optimize(before)
+    feeds = {"x": normal(3, 64), "c": np.array(True)}
+    harness.assert_close(*(harness.session(m, True).run(None, feeds) for m in (after, before)))
+    assert harness.optimize(after) == after
+
+
 def test_weights_that_are_handed_to_a_function():
     text = """<ir_version: 10, opset_import: ["" : 21, "local" : 1]>
         g (float[M,64] x) => (float[M,48] y) { y = local.Linear(x, w) }
@@ -240,7 +255,7 @@ def test_what_stays_in_float(body):
     ]
 
 
-@pytest.mark.parametrize("w", [normal(31, 33), normal(4, 600), normal(64, 64).astype(np.float64)])
+@pytest.mark.parametrize("w", [normal(32, 32), normal(4, 600), normal(64, 64).astype(np.float64)])
 def test_small_weights_and_doubles_stay_at_any_opset(w, tmp_path):
     assert "no weight was quantized" in summary(product(w, 13), tmp_path, "--quantize", "int4")
 

@@ -101,12 +101,22 @@ static bool evaluate_transpose(Evaluation *evaluation)
     return data != NULL;
 }
 
+static int64_t transpose_run_start(const Inference *inference)
+{
+    int64_t permutation[MAX_RANK];
+    int32_t rank = inference->inputs[0]->rank;
+    bool keeps_order = transpose_permutation(inference->call, rank, permutation);
+    for (int32_t axis = 0; keeps_order && axis < rank; axis++)
+        keeps_order = permutation[axis] == axis;
+    return keeps_order ? 0 : -1;
+}
+
 static const AttributeSpec transpose_attributes[] = {{"perm", ATTRIBUTE_INTS}, {0}};
 
 static const Op ops[] = {
     {"Transpose", NULL, 1, 1, 1, 1, OP_MOVES | OP_NEVER_REFUSES, transpose_attributes,
-     infer_transpose, evaluate_transpose, .boxes = &transpose_boxes, .linear = {{FIRST_OPERAND}},
-     .fails = transpose_fails},
+     infer_transpose, evaluate_transpose, .boxes = &transpose_boxes,
+     .run_start = transpose_run_start, .linear = {{FIRST_OPERAND}}, .fails = transpose_fails},
 };
 
 const OpFamily transpose_ops = {ops, COUNT_OF(ops)};

@@ -1,4 +1,5 @@
 sources += files(
+  'bodies.c',
   'build.c',
   'ties.c',
   'weights.c',

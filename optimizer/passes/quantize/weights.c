@@ -5,7 +5,7 @@
 #include "optimizer/ops/arrays/strided.h"
 
 enum {
-    LEAST_WEIGHT = 1024, /* elements */
+    SMALL_WEIGHT = 1024, /* elements; only a larger one is quantized */
     LEAST_LENGTH = 8,    /* along the blocks; with fewer, the scales eat the gain */
     HEAD_DEPTH = 4,      /* products in a row, of which the last is then a head */
     LEAST_NBITS_BLOCK = 16,
@@ -15,7 +15,7 @@ enum {
 static bool is_large(const Node *node)
 {
     return node->kind == NODE_CONSTANT && node->constant->tensor.rank >= 2 &&
-           tensor_count(&node->constant->tensor) >= LEAST_WEIGHT;
+           tensor_count(&node->constant->tensor) > SMALL_WEIGHT;
 }
 
 bool is_weight(const Node *node)

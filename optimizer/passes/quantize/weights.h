@@ -66,6 +66,10 @@ bool functions_take_weights(const Graph *graph);
  * whether there was one; the graph then has edits. */
 bool weights_tie(Worker *worker, Graph *graph);
 
+/* bodies.c: lets ONNX Runtime load a body that multiplies by a quantized weight. The graph has no
+ * edits, and nothing is folded or rewritten afterwards. */
+void weights_copy_into_bodies(Worker *worker, Graph *graph);
+
 /* build.c */
 
 /* Sets the weight's codes and scales, as deferred constants. */
