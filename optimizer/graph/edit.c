@@ -172,9 +172,10 @@ void graph_apply(Worker *worker, Graph *graph, const Patch *patch)
         assert(node->type && node->uses == 0 && node->origin == 0);
         node->touched = true;
         /* A scalar is shared with nodes that have nothing to do with this one. */
-        node->spared |= node->kind == NODE_CONSTANT ? spared.constant && node->type->rank > 0 &&
-                                                          dtype_is_float(node->type->dtype)
-                                                    : spared.call;
+        node->spared |= node->kind == NODE_CONSTANT
+                            ? (spared.constant || spared.call) && node->type->rank > 0 &&
+                                  dtype_is_float(node->type->dtype)
+                            : spared.call;
         node->operands =
             arena_unzeroed(worker, state->added_operands, node->operand_count, sizeof(Value));
         for (uint32_t at = 0; at < node->operand_count; at++)
