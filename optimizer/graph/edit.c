@@ -147,7 +147,7 @@ static Spared spared_in(Graph *graph, const Rewrite *rewrite)
         Value value =
             at < rewrite->count ? rewrite->roots[at] : rewrite->matched[at - rewrite->count];
         const Node *node = &graph->nodes[value];
-        spared.call |= node->spared && node->kind != NODE_CONSTANT;
+        spared.call |= node->spared && (node->kind != NODE_CONSTANT || at < rewrite->count);
         for (uint32_t index = 0; index < node->operand_count; index++) {
             Value operand = graph_resolve(graph, node->operands[index]);
             spared.constant |= operand != NO_VALUE && graph->nodes[operand].spared &&

@@ -250,7 +250,7 @@ static const Stage stages[] = {
     {"inline", inline_functions, hides_weights},  /* constants are known */
     {"convert", convert, wants_opset},            /* the graph is as the file has it */
     {"once", run_once_rules, wants_once_rules},   /* nothing is folded yet */
-    {"tie", tie_weights, wants_quantizing},       /* no weight is scaled yet */
+    {"pair", tie_weights, wants_quantizing},      /* no weight is scaled yet */
     {"simplify", simplify},                       /* every value has a type */
     {"relink", relink, may_learn_from_functions}, /* the functions are simplified */
     {"fuse", fuse, wants_fusions},                /* each computation has one spelling */

@@ -28,12 +28,6 @@ QuantizeSettings quantize_settings(Worker *worker, const Driver *driver)
                               driver->rules[PASS_NBITS].enabled};
 }
 
-void tie_weights(Worker *worker, Driver *driver)
-{
-    if (weights_tie(worker, driver->graph))
-        graph_merge(worker, driver->graph);
-}
-
 /* The initializer that the weight was folded from, if there is one, or else its own name. */
 static const char *weight_name(Worker *worker, const Graph *graph, const Weight *weight)
 {
@@ -209,4 +203,5 @@ void quantize(Worker *worker, Driver *driver)
     }
     graph_merge(worker, graph);
     simplify(worker, driver);
+    weights_respell_relus(worker, graph);
 }

@@ -13,8 +13,6 @@ static inline bool wants_quantizing(const Driver *driver)
 /* Fails if the options `quantize` and `block_size` make no sense. */
 QuantizeSettings quantize_settings(Worker *worker, const Driver *driver);
 
-/* The stages. The first takes a graph whose weights no rule has changed. */
-void tie_weights(Worker *worker, Driver *driver);
 void quantize(Worker *worker, Driver *driver);
 
 #endif

@@ -124,6 +124,16 @@ def test_gemm_is_respelled_for_the_fast_kernel(attributes, addend, form, tmp_pat
     assert loaded_ops(after, tmp_path)["MatMulNBits"] == 1
 
 
+@pytest.mark.parametrize("layer", ["u = Gemm(x, w, b)", "p = MatMul(x, w) u = Add(b, p)"])
+def test_a_relu_costs_no_product_the_fast_kernel(layer, tmp_path):
+    text = f"""g (float[M,64] x) => (float[M,64] y)
+               {{ {layer} r = Relu(u) z = MatMul(r, v) s = Sin(z) y = Relu(s) }}"""
+    before = model_of(text, w=normal(64, 64), v=normal(64, 64, seed=1), b=normal(64))
+    after = quantized(before, "int8")
+    assert harness.ops(after)["Relu"] == 1
+    assert loaded_ops(after, tmp_path)["MatMulNBits"] == 2
+
+
 @WIDTHS
 @pytest.mark.parametrize(
     ("call", "shape"),
@@ -142,7 +152,7 @@ def test_weights_on_the_left_and_batches_of_them(call, shape, width):
 
 def language_model(ending, hidden=64, **tensors):
     text = f"""g (int64[B,S] ids) => (float[B,S,500] y) {{
-        e = Gather(table, ids) s = Sin(e) t = Tanh(s) u = MatMul(t, up) r = Relu(u)
+        e = Gather(table, ids) t = Tanh(e) u = MatMul(t, up) r = Relu(u)
         d = MatMul(r, down) h = Add(e, d) {ending} }}"""
     table, up, down = normal(500, hidden), normal(hidden, 96, seed=1), normal(96, hidden, seed=2)
     return model_of(text, **{"table": table, "up": up, "down": down} | tensors)

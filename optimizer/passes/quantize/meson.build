@@ -1,6 +1,5 @@
 sources += files(
-  'bodies.c',
   'build.c',
-  'ties.c',
+  'joining.c',
   'weights.c',
 )

@@ -62,12 +62,13 @@ bool copies_tied_weight(const Graph *graph, const Node *node);
 /* Whether a function is handed a weight. Its readers there do not see a constant. */
 bool functions_take_weights(const Graph *graph);
 
-/* ties.c: replaces each weight that is the transpose of a table by a Transpose of that. Returns
- * whether there was one; the graph then has edits. */
-bool weights_tie(Worker *worker, Graph *graph);
+/* joining.c. Each takes a graph without edits, and leaves one. */
 
-/* bodies.c: lets ONNX Runtime load a body that multiplies by a quantized weight. The graph has no
- * edits, and nothing is folded or rewritten afterwards. */
+/* Spells as Max each Relu that would cost a product of quantized weights its fast kernel. */
+void weights_respell_relus(Worker *worker, Graph *graph);
+
+/* Lets ONNX Runtime load a body that multiplies by a quantized weight. Nothing is folded or
+ * rewritten afterwards. */
 void weights_copy_into_bodies(Worker *worker, Graph *graph);
 
 /* build.c */

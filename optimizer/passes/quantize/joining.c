@@ -1,22 +1,62 @@
-/* ONNX Runtime 1.32 joins a DequantizeLinear of constants with the product that reads it, and then
- * refuses the model if the two lie in a body and the constants outside it. Linking puts all
- * constants there. A Transpose that changes nothing is the remedy: the runtime folds it into a
- * constant of the body first, and so keeps its fast kernel too. */
+/* ONNX Runtime 1.32 joins a DequantizeLinear of constants and the product that reads it into one
+ * fast kernel. Two things get in its way:
+ *
+ *   - It passes over a product that only a Relu reads, and then dequantizes the weight on every
+ * run. Max(x, 0) is the same function.
+ *   - It refuses the model if the two lie in a body and the constants outside it, where linking
+ * puts all constants. It folds a Transpose that changes nothing into a constant of the body first.
+ */
 #include "optimizer/graph/edit.h"
 #include "optimizer/graph/merge.h"
 #include "optimizer/passes/quantize/weights.h"
 
-/* The DequantizeLinear that a product in a body would be joined with, or NO_VALUE. */
+/* The DequantizeLinear that a product would be joined with, or NO_VALUE. */
 static Value joined_weight(const Graph *graph, const Node *node)
 {
-    if (node->uses == 0 || graph->scopes[node->scope].depth == 0 ||
-        !(node_is(node, "MatMul") || node_is(node, "Gemm")) || node_input(node, 1) == NO_VALUE)
+    if (node->uses == 0 || !(node_is(node, "MatMul") || node_is(node, "Gemm")) ||
+        node_input(node, 1) == NO_VALUE)
         return NO_VALUE;
     const Node *weight = &graph->nodes[node->operands[1]];
     bool is_joined = node_is(weight, "DequantizeLinear") && weight->scope == node->scope &&
                      weight->type->rank == 2 && weight->operand_count <= 3 &&
                      graph->nodes[weight->operands[0]].kind == NODE_CONSTANT;
     return is_joined ? node->operands[1] : NO_VALUE;
+}
+
+/* The runtime may first take a sum into the product. */
+static bool follows_product(const Graph *graph, const Node *relu)
+{
+    const Node *node = &graph->nodes[relu->operands[0]];
+    bool is_sum = node_is(node, "Add") && node->uses == 1;
+    for (uint32_t side = 0; side <= is_sum; side++) {
+        const Node *product = is_sum ? &graph->nodes[node->operands[side]] : node;
+        Value weight = joined_weight(graph, product);
+        if (weight != NO_VALUE && product->uses == 1 &&
+            call_int(graph->nodes[weight].call, "block_size") > 0)
+            return true;
+    }
+    return false;
+}
+
+void weights_respell_relus(Worker *worker, Graph *graph)
+{
+    uint32_t count = graph->count;
+    for (Value value = 0; value < count; value++) {
+        const Node *node = &graph->nodes[value];
+        if (node->uses == 0 || !node_is(node, "Relu") || !dtype_is_float(node->type->dtype) ||
+            !follows_product(graph, node))
+            continue;
+        ScratchMark mark = scratch_mark(worker);
+        Builder builder = {worker, graph, node->scope};
+        Value zero = build_constant(&builder, constant_of_double(worker, node->type->dtype, 0));
+        Value max = build_op(&builder, "Max", (Value[]){node->operands[0], zero}, 2, NULL, 0);
+        Rewrite rewrite = {.count = 1, .roots = &value, .replacements = &max};
+        if (max != REFUSED)
+            graph_apply(worker, graph, patch_new(&builder, &rewrite, &worker->scratch));
+        scratch_reset(worker, mark);
+    }
+    if (graph->count > count)
+        graph_merge(worker, graph);
 }
 
 /* If the file has such a Transpose for this operand of the node, its origin; else 0. So a second
@@ -73,7 +113,7 @@ void weights_copy_into_bodies(Worker *worker, Graph *graph)
     graph->options.fold = graph->options.merge_values = false;
     for (Value value = 0; value < count; value++) {
         Value weight = joined_weight(graph, &graph->nodes[value]);
-        if (weight != NO_VALUE)
+        if (weight != NO_VALUE && graph->scopes[graph->nodes[value].scope].depth > 0)
             copy_operands(worker, graph, weight);
     }
     if (graph->count > count)
