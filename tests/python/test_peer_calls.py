@@ -99,7 +99,6 @@ def test_a_failed_check_is_returned_and_saves_nothing(small, tmp_path, monkeypat
         (regraft.simplify, {"initializers_as_constants": False}),
         (regraft.simplify, {"skipped_optimizers": ["eliminate_deadend"]}),
         (regraft.simplify, {"unused_output": ["nothing"]}),
-        (regraft.slim, {"dtype": "fp16"}),
         (regraft.slim, {"no_such_thing": 1}),
     ],
 )

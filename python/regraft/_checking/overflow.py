@@ -9,7 +9,7 @@ import numpy as np
 from .._check import Check
 from .outline import Outline
 from .runner import Runner, inner_values
-from .tool import Settings, Tool, as_list
+from .tool import Settings, Tool, as_cut, as_list
 from .trials import CHECK_WISHES, Search
 from .verdict import workspace
 
@@ -30,6 +30,7 @@ def overflows(check: Check, tool: Tool, model: Any, options: Settings) -> tuple[
     if not {"float16", "fp16"} & set(as_list(options.get("dtype"))):
         return [], ""
     with workspace(tool) as scratch:
+        model, options = as_cut(tool, model, options, scratch)
         outline = Outline(model, tool, scratch)
         wishes = [wish._replace(scale=1.0) for wish in CHECK_WISHES]
         search = Search(check, outline, outline)

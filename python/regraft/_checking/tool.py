@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias
 
@@ -39,6 +40,18 @@ def amended(options: Settings, change: Settings) -> dict[str, Any]:
         else:
             result[name] = as_list(result.get(name)) + value if isinstance(value, list) else value
     return result
+
+
+def as_cut(tool: Tool, model: Any, options: Settings, scratch: str) -> tuple[Any, Settings]:
+    """The original to compare with, and the options that are left. It runs as it is with other
+    outputs, but not with other inputs."""
+    if not options.get("inputs"):
+        return model, options
+    cut = {name: options[name] for name in ("inputs", "outputs") if options.get(name)}
+    path = os.path.join(scratch, "cut.onnx")
+    untouched = {"no_builtin": True, "skip": ["duplicates"], "external_data": True}
+    tool.optimize(model, path, cut | untouched)
+    return path, amended(options, dict.fromkeys(cut))
 
 
 def without_loss(options: Settings) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from ..errors import OutOfMemoryError, RegraftError
 from .cause import Experiments, first_difference
 from .comparison import Comparison, Judgement
 from .outline import Outline
-from .tool import LOSSY, Settings, Tool, without_loss
+from .tool import LOSSY, Settings, Tool, as_cut, without_loss
 
 
 @contextlib.contextmanager
@@ -75,6 +75,8 @@ def compare(
 ) -> CheckResult:
     """`options` are those that made the one model of the other, if that is known."""
     with workspace(tool) as scratch:
+        if options is not None:
+            original, options = as_cut(tool, original, options, scratch)
         first, second = Outline(original, tool, scratch), Outline(optimized, tool, scratch)
         comparison = Comparison(check, first, second)
         experiments, judgement, notes = None, None, []
