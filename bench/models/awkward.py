@@ -225,6 +225,16 @@ def summed_shapes(graph: Graph, size: int) -> None:
     graph.node("Add", ["v0", "total"], "y")
 
 
+def sequence_reads(graph: Graph, size: int) -> None:
+    """A sequence of as many pieces, of listed sizes, of which each is read."""
+    graph.tensors.add(integers("sizes", *(1 + i % 2 for i in range(size))))
+    graph.node("SplitToSequence", ["v0", "sizes"], "pieces")
+    for i in range(size):
+        graph.tensors.add(integers(f"i{i}", i) | {"shape": []})
+        graph.node("SequenceAt", ["pieces", f"i{i}"], f"piece{i}")
+    graph.node("Concat", [f"piece{i}" for i in reversed(range(size))], "y", axis=0)
+
+
 def out_of_order(graph: Graph, size: int) -> None:
     graph.node("Neg", [f"v{size}"], "y")
     for i in reversed(range(size)):
@@ -255,6 +265,7 @@ SHAPES: dict[str, Callable[[Graph, int], None]] = {
         similar_weights,
         growing_shapes,
         summed_shapes,
+        sequence_reads,
         out_of_order,
         shuffled,
     )

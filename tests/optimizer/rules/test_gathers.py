@@ -33,6 +33,15 @@ float[N, M] x: s = Shape(x); n = Gather(s, #0); m = Gather(s, #1); r = Range(#0,
     t = Shape(x); a1 = Expand(a, t); b1 = Expand(b, t); a2 = Unsqueeze(a1, {-1});
     b2 = Unsqueeze(b1, {-1}); i = Concat<axis = -1>(a2, b2); g = GatherND(x, i); y = Relu(g)
     -> Relu
+# The same with a side that is pinned, and so folded.
+float[2, M] x: s = Shape(x); m = Gather(s, #1); k = Range(#0, m, #1); a = Unsqueeze({0, 1}, {1});
+    b = Unsqueeze(k, {0}); a1 = Expand(a, s); b1 = Expand(b, s); a2 = Unsqueeze(a1, {-1});
+    b2 = Unsqueeze(b1, {-1}); i = Concat<axis = -1>(a2, b2); g = GatherND(x, i); y = Relu(g)
+    -> Relu
+float[1, M] x: s = Shape(x); m = Gather(s, #1); k = Range(#0, m, #1); a = Unsqueeze({0}, {1});
+    b = Unsqueeze(k, {0}); a1 = Expand(a, s); b1 = Expand(b, s); a2 = Unsqueeze(a1, {-1});
+    b2 = Unsqueeze(b1, {-1}); i = Concat<axis = -1>(a2, b2); g = GatherND(x, i); y = Relu(g)
+    -> Relu
 float[N, N] x: s = Shape(x); n = Gather(s, #0); m = Gather(s, #1); r = Range(#0, n, #1);
     k = Range(#0, m, #1); a = Unsqueeze(r, {0}); b = Unsqueeze(k, {1});
     t = Shape(x); a1 = Expand(a, t); b1 = Expand(b, t); a2 = Unsqueeze(a1, {-1});

@@ -29,6 +29,11 @@ float[N, 2, 3] x: a = Unsqueeze(x, {2}); b = Tile(a, {1, 1, 4, 1}); y = Reshape(
     -> Gather Reshape
 float[N, 2, 3] x: a = Unsqueeze(x, {1}); b = Expand(a, {1, 4, 1, 1}); y = Reshape(b, {0, 8, 3})
     -> Unsqueeze Expand Reshape
+float[N, 2, 3, 5] x: a = Unsqueeze(x, {2}); b = Expand(a, {1, 1, 4, 1, 1});
+    c = Transpose<perm = [0, 1, 2, 4, 3]>(b); y = Reshape(c, {0, 8, 5, 3}) -> Gather Transpose
+float[N, 2, 3, 5] x: a = Unsqueeze(x, {2}); b = Expand(a, {1, 1, 4, 1, 1});
+    c = Transpose<perm = [0, 2, 1, 4, 3]>(b); y = Reshape(c, {0, 8, 5, 3})
+    -> Unsqueeze Expand Transpose Reshape
 # Recurrent states. ONNX Runtime aborts on an empty batch, so there is always one more row.
 float[3, N, 2] z: x = Concat<axis = 1>(z, w{3, 1, 2}); n = Shape<start = 1, end = 2>(x);
     s = Concat<axis = 0>({1}, n, {2});
