@@ -38,9 +38,8 @@ def nodes(variants: Variants, _: Namespace) -> Iterator[Row]:
 
 
 def time(variants: Variants, options: Namespace) -> Iterator[Row]:
-    feed = sample_feed(variants[ORIGINAL], TIMED_RUN)
     for name in options.runtimes:
-        timings = time_variants(RUNTIMES[name], variants, feed, options.seconds).items()
+        timings = time_variants(RUNTIMES[name], variants, options.seconds).items()
         yield f"{name}, ms", {tool: 1000 * timing.inference for tool, timing in timings}
         yield f"{name}, ms to load", {tool: 1000 * timing.load for tool, timing in timings}
 

@@ -3,8 +3,9 @@
 import time
 from dataclasses import dataclass
 
-from bench.downstream.runtimes import Feed, Runtime
-from bench.downstream.variants import Variants
+from bench.downstream.runtimes import Runtime
+from bench.downstream.variants import ORIGINAL, Variants
+from bench.judge import TIMED_RUN, Array, Judge, is_close, sample_input
 
 LEAST_TURNS = 3
 
@@ -15,21 +16,25 @@ class Timing:
     inference: float = float("inf")
 
 
-def time_variants(
-    runtime: type[Runtime], variants: Variants, feed: Feed, seconds: float
-) -> dict[str, Timing]:
+def time_variants(runtime: type[Runtime], variants: Variants, seconds: float) -> dict[str, Timing]:
     """The variants take turns, so that a slow spell slows them all, until each has had about
-    `seconds`. Each keeps its least time. One that fails is left out."""
+    `seconds`. Each keeps its least time. One that fails, or gives other
+    outputs than the first, is left out."""
+    judge = Judge(variants[ORIGINAL])
+    feed = {value.name: sample_input(value, TIMED_RUN) for value in judge.inputs}
+    expected: list[Array] = []
     loaded, timings = {}, {}
     for tool, path in variants.items():
         start = time.process_time()
         try:
             model = runtime(path)
             taken = time.process_time() - start
-            model.run(feed)
+            outputs = model.run(feed)
         except Exception:  # The runtimes' exceptions share no narrower base.
             continue
-        loaded[tool], timings[tool] = model, Timing(taken)
+        expected = expected or outputs
+        if all(is_close(*pair, judge.tolerance) for pair in zip(outputs, expected, strict=True)):
+            loaded[tool], timings[tool] = model, Timing(taken)
     end, turns = time.process_time() + seconds * len(loaded), 0
     while turns < LEAST_TURNS or time.process_time() < end:
         for tool, model in loaded.items():
