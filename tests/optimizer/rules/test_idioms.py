@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from layers import model_of
+from layers import left, model_of
 
 from harness import assert_same_function, ops, optimize, parse
 
@@ -76,3 +76,11 @@ def test_shapes_pass_through_classical_ops(targets, reshapes):
     optimized = optimize(model)
     assert_same_function(model, optimized)
     assert ops(optimized)["Reshape"] == reshapes
+
+
+@pytest.mark.parametrize(("gate", "products"), [("Erf", 2), ("Sigmoid", 1)])
+def test_the_half_of_gelu_stays_out_of_the_next_layer(gate, products):
+    body = f"""d = Div(x, root) e = {gate}(d) a = Add(e, one) m = Mul(x, a) h = Mul(m, half)
+        y = Conv(h, w)"""
+    constants = {"root": 2**0.5, "one": 1.0, "half": 0.5, "w": (2, 3, 1)}
+    assert left("float[N,3,4] x", body, 17, special=False, **constants).count("Mul") == products
