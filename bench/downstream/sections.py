@@ -4,6 +4,7 @@ import statistics
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -45,17 +46,21 @@ def time(variants: Variants, options: Namespace) -> Iterator[Row]:
 
 
 def agreement(variants: Variants, options: Namespace) -> Iterator[Row]:
-    """Each runtime's outputs at two shapes, against the original's in plain ONNX Runtime."""
-    judge = Judge(variants[ORIGINAL])
-    feeds = [sample_feed(judge.original, run) for run in (0, 1)]
+    """Each runtime's outputs at two shapes, against the original's in the same runtime."""
+    tolerance = Judge(variants[ORIGINAL]).tolerance
+    feeds = [sample_feed(variants[ORIGINAL], run) for run in (0, 1)]
 
-    def verdict(runtime: Runtime) -> Cell:
-        actual = [output for feed in feeds for output in runtime.run(feed)]
-        pairs = zip(actual, judge.expected, strict=True)
-        return "right" if all(is_close(*pair, judge.tolerance) for pair in pairs) else "wrong"
+    def outputs(runtime: type[Runtime], path: Path) -> list[Array]:
+        loaded = runtime(path)
+        return [output for feed in feeds for output in loaded.run(feed)]
+
+    def verdict(actual: list[Array], expected: list[Array]) -> Cell:
+        pairs = zip(actual, expected, strict=True)
+        return "right" if all(is_close(*pair, tolerance) for pair in pairs) else "wrong"
 
     for name in options.runtimes:
-        yield name, attempts(variants, lambda path, kind=RUNTIMES[name]: verdict(kind(path)))
+        found = attempts(variants, partial(outputs, RUNTIMES[name]))
+        yield name, {tool: verdict(got, found.get(ORIGINAL, got)) for tool, got in found.items()}
 
 
 def fusions(variants: Variants, options: Namespace) -> Iterator[Row]:
@@ -78,7 +83,7 @@ def fusions(variants: Variants, options: Namespace) -> Iterator[Row]:
 def profile(variants: Variants, options: Namespace) -> Iterator[Row]:
     feed = sample_feed(variants[ORIGINAL], TIMED_RUN)
     for name in options.runtimes:
-        found = attempts(variants, lambda path, kind=RUNTIMES[name]: kind.profile(path, feed))
+        found = attempts(variants, partial(RUNTIMES[name].profile, feed=feed))
         for op in sorted({op for times in found.values() for op, _ in times}):
             taken = {
                 tool: [ms for each, ms in times if each == op] for tool, times in found.items()
