@@ -78,9 +78,12 @@ static bool has_float_bounds(const TypedCall *typed)
            (dtype == DTYPE_UNKNOWN || !operand_of(typed, 1) || !operand_of(typed, 2));
 }
 
-static bool has_open_half_bounds(const TypedCall *typed)
+/* Before opset 12, ONNX Runtime clips float16 as float, and double not at all. */
+static bool clips_otherwise(const TypedCall *typed)
 {
-    return has_float_bounds(typed) && data_of(typed)->dtype == DTYPE_FLOAT16;
+    Dtype dtype = data_of(typed)->dtype;
+    return dtype == DTYPE_FLOAT16 ? has_float_bounds(typed)
+                                  : dtype == DTYPE_DOUBLE && typed->call->opset >= 12;
 }
 
 static bool has_untyped_fill(const TypedCall *typed)
@@ -262,7 +265,7 @@ static const Change history[] = {
     {"Pad", 11, EITHER_WAY, has_untyped_fill, "its value was a float"},
     {"Resize", 11, EITHER_WAY, NULL, "its coordinates changed"},
     {"Scatter", 11, UP, NULL, "it is deprecated"},
-    {"Clip", 12, EITHER_WAY, has_open_half_bounds, "runtimes clipped float16 as float"},
+    {"Clip", 12, EITHER_WAY, clips_otherwise, "runtimes clipped only floats"},
     {"Dropout", 12, DOWN, has_several_outputs, "runtimes differed on its mask"},
     {"Dropout", 12, UP, has_untyped_ratio, "its ratio was a float"},
     {"DequantizeLinear", 13, DOWN, scales_per_axis, "its scale is no scalar"},
@@ -381,6 +384,7 @@ Passage call_passage(Worker *worker, const Call *call, const Dialect *dialect)
     /* An attribute that a function takes from its caller cannot become an operand. */
     if (call->op || op_first_implied(row, call->opset) == op_first_implied(row, opset))
         carry_attributes(worker, call, dialect, opset, &passage);
+    passage.row = from == to ? NULL : row;
     return passage;
 }
 

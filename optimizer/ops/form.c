@@ -192,11 +192,21 @@ const OpRecord *form_write(Worker *worker, const Call *call, const Constant *con
     return record;
 }
 
+int64_t form_first_copy(const Type *type)
+{
+    if (type->kind == TYPE_TENSOR && type->dtype < DTYPE_BFLOAT16)
+        return 0;
+    const Op *identity = op_find(STR(""), STR("Identity"));
+    Schema schema = op_schema(identity, 1);
+    while (schema.until && !formal_allows(&schema, schema.operands.at, type))
+        schema = op_schema(identity, schema.until);
+    return schema.since > 1 && formal_allows(&schema, schema.operands.at, type) ? schema.since : 0;
+}
+
 const OpRecord *form_of_copy(const Dialect *dialect, const Type *type)
 {
     static const OpRecord identity = {.type = {"Identity", sizeof "Identity" - 1}};
-    int64_t since = type->kind == TYPE_SEQUENCE ? 14 : type->kind == TYPE_OPTIONAL ? 16 : 0;
-    return opsets_version(dialect->opsets, STR("")) >= since ? &identity : NULL;
+    return opsets_version(dialect->opsets, STR("")) >= form_first_copy(type) ? &identity : NULL;
 }
 
 bool form_has_constant(const Dialect *dialect, Dtype dtype)

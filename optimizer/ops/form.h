@@ -42,6 +42,9 @@ double omitted_clip_bound(int64_t opset, Dtype dtype);
 const OpRecord *form_write(Worker *worker, const Call *call, const Constant *const *constants,
                            uint32_t count);
 
+/* The opset that Identity needs for this type; 0 if no opset is better than another. */
+int64_t form_first_copy(const Type *type);
+
 /* The record of a node that passes on a value of this type; NULL if the opset has none. */
 const OpRecord *form_of_copy(const Dialect *dialect, const Type *type);
 

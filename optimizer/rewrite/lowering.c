@@ -1,6 +1,7 @@
 #include "optimizer/rewrite/lowering.h"
 
 #include "optimizer/model/functions/inline.h"
+#include "optimizer/ops/form.h"
 #include "optimizer/ops/infer/function.h"
 
 static bool can_be_lowered(Worker *worker, const Driver *driver, Value value)
@@ -60,7 +61,7 @@ static void add_callers(const Graph *graph, bool *stuck)
 }
 
 /* For each function, whether it must be inlined; NULL if none must. A lowering takes a function's
- * inputs to be there, so one that is called without some of them needs none. */
+ * inputs to be there, and may need constants that are integers. */
 static const bool *stuck_functions(Worker *worker, const Driver *driver)
 {
     const Graph *graph = driver->graph;
@@ -70,20 +71,27 @@ static const bool *stuck_functions(Worker *worker, const Driver *driver)
         if (node->uses > 0 && node->kind == NODE_CALL && node->call->function)
             partial[node->call->function->index] |= omits_arguments(node);
     TypeSet types = graph_types(graph);
+    bool has_integer_constants = form_has_constant(graph->scopes[0].dialect, DTYPE_INT64);
     for (Value value = 0; value < graph->count; value++) {
         const Node *node = &graph->nodes[value];
         uint32_t root = graph->scopes[node->scope].root;
         if (root == 0 || node->uses == 0 || stuck[root - 1])
             continue;
-        stuck[root - 1] = is_unwritable(graph, node) ||
-                          node_is_doubtful(worker, graph, node, types) ||
-                          (partial[root - 1] && node_is_foreign(graph, node)
-                               ? node_obstacle(worker, graph, node)
-                               : lasting_obstacle(worker, driver, value));
+        bool may_lower = has_integer_constants && !partial[root - 1];
+        bool is_in_the_way =
+            may_lower ? lasting_obstacle(worker, driver, value) != NULL
+                      : node_is_foreign(graph, node) && node_obstacle(worker, graph, node);
+        stuck[root - 1] = is_in_the_way || is_unwritable(graph, node) ||
+                          node_is_doubtful(worker, graph, node, types);
         any |= stuck[root - 1];
     }
     add_callers(graph, stuck);
     return any ? stuck : NULL;
+}
+
+static const char *and_more(Worker *worker, uint32_t count)
+{
+    return count > 0 ? str_format(worker, " and %u more", count).at : "";
 }
 
 const Model *retarget(Worker *worker, Driver *driver)
@@ -100,14 +108,17 @@ const Model *retarget(Worker *worker, Driver *driver)
     graph_retarget(worker, driver->graph, opset);
     const bool *stuck = model->function_count > 0 ? stuck_functions(worker, driver) : NULL;
     const Model *inlined = stuck ? model_inline_chosen(worker, model, stuck) : model;
-    if (inlined->function_count == model->function_count)
+    if (!stuck || inlined->function_count == model->function_count)
         return NULL;
-    for (uint32_t index = 0; index < model->function_count; index++)
-        if (stuck[index])
-            LIST_PUSH(worker, driver->notes,
-                      str_format(worker, "function '%s' was inlined to convert it to opset %u",
-                                 str_shown(worker, model->functions[index].body.name), opset)
-                          .at);
+    uint32_t first = 0;
+    while (!stuck[first])
+        first++;
+    uint32_t others = model->function_count - inlined->function_count - 1;
+    LIST_PUSH(worker, driver->notes,
+              str_format(worker, "inlined function '%s'%s for the conversion to opset %u",
+                         str_shown(worker, model->functions[first].body.name),
+                         and_more(worker, others), opset)
+                  .at);
     return inlined;
 }
 
@@ -217,12 +228,11 @@ static _Noreturn void refuse(Worker *worker, Driver *driver)
     int64_t nearest = nearest_opset(worker, driver, obstacles, source);
     const char *lines = "";
     for (const Obstacle *at = obstacles.at; at < obstacles.at + obstacles.count; at++)
-        lines = str_format(
-                    worker, "%s\n  %s needs opset %lld or %s: %s (%s%s)", lines,
-                    str_shown(worker, at->op), (long long)at->nearest, is_down ? "higher" : "lower",
-                    at->reason, node_shown(worker, graph, &graph->nodes[at->nodes.at[0]]),
-                    at->nodes.count > 1 ? str_format(worker, " and %u more", at->nodes.count - 1).at
-                                        : "")
+        lines = str_format(worker, "%s\n  %s needs opset %lld or %s: %s (%s%s)", lines,
+                           str_shown(worker, at->op), (long long)at->nearest,
+                           is_down ? "higher" : "lower", at->reason,
+                           node_shown(worker, graph, &graph->nodes[at->nodes.at[0]]),
+                           and_more(worker, at->nodes.count - 1))
                     .at;
     fail(worker, REGRAFT_ERROR_LIMIT,
          "cannot convert to opset %u%s; the %s that would work is %lld, unless a rule marked "

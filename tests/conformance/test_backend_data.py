@@ -6,6 +6,7 @@ models goes through one `regraft batch --verify`.
 
 import contextlib
 import os
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from harness import assert_close, ops, regraft, session
+from harness import REGRAFT, assert_close, ops, regraft, session
 
 DATA = os.environ.get("ONNX_TEST_DATA")
 pytestmark = pytest.mark.skipif(not DATA, reason="set ONNX_TEST_DATA to ONNX's backend test data")
@@ -211,3 +212,44 @@ def test_no_inferred_shape_contradicts_a_published_output(cases, tmp_path, symbo
     assert not wrong
     print(f"{complete} of {total} output shapes are inferred in full")
     assert complete >= 0.8 * total
+
+
+@pytest.fixture(scope="module")
+def saved(cases, tmp_path_factory):
+    """The cases that ONNX Runtime passes, and a folder of their models."""
+    folder = tmp_path_factory.mktemp("cases")
+    passed = [case for case in cases if case.runs]
+    for case in passed:
+        onnx.save(case.model, folder / f"{case.name}.onnx")
+    return passed, folder
+
+
+def opset_of(model):
+    return max((opset.version for opset in model.opset_import if not opset.domain), default=None)
+
+
+@pytest.mark.parametrize(("opset", "least"), [(11, 0.75), (13, 0.85), (24, 0.97)])
+def test_converted_models_give_the_published_outputs(saved, opset, least, tmp_path):
+    """A refusal is allowed, and a mistake is not."""
+    passed, folder = saved
+    command = [
+        REGRAFT,
+        "batch",
+        "--verify",
+        "--quiet",
+        f"--opset={opset}",
+        "--out",
+        tmp_path,
+        folder,
+    ]
+    errors = subprocess.run(command, capture_output=True, text=True, check=False).stderr
+    others = [case for case in passed if opset_of(case.model) not in (opset, None)]
+    refused = [case for case in others if not (tmp_path / f"{case.name}.onnx").exists()]
+    assert errors.count("regraft: error") == len(refused) <= errors.count(" needs opset ")
+    assert len(refused) <= (1 - least) * len(others)
+    for case in others:
+        if (path := tmp_path / f"{case.name}.onnx").exists():
+            model = onnx.load(path)
+            assert opset_of(model) == opset
+            onnx.checker.check_model(model, full_check=True)
+            assert runs_right(case, model), case.name

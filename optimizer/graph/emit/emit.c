@@ -200,8 +200,9 @@ static NodeRecord emit_copy(Worker *worker, const Emission *emission, const Copy
     if (identity)
         return record_of(worker, emission, identity, &copy->source, 1, &copy->request, 1);
     if (node->kind != NODE_CALL || node_is_unique(node))
-        fail(worker, REGRAFT_ERROR_RULE, "this opset has no way to copy %s to an output",
-             graph_describe(worker, emission->graph, node));
+        fail(worker, REGRAFT_ERROR_RULE,
+             "this opset has no way to copy %s to an output: Identity needs opset %d or higher",
+             graph_describe(worker, emission->graph, node), (int)form_first_copy(node->type));
     uint32_t *outputs = SCRATCH(worker, uint32_t, node->call->output_count);
     for (uint32_t position = 0; position < node->call->output_count; position++)
         outputs[position] = copy->request + position;

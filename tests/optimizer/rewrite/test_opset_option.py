@@ -186,3 +186,8 @@ def test_a_lost_kernel_is_noted(tmp_path):
 def test_the_flag_of_onnxsim():
     after = optimize(parse("g (float[N] x) => (float[N] y) { y = Mish(x) }"), "--target-opset", 13)
     assert after.opset_import[0].version == 13
+
+
+def test_an_output_that_the_target_cannot_copy(tmp_path):
+    model = parse("g (bfloat16[N] x) => (bfloat16[N] y) { y = Identity(x) }")
+    assert "Identity needs opset 13" in refusal(model, tmp_path, "--opset", 11)
