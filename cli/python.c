@@ -132,7 +132,7 @@ regraft_status run_python(PythonTask *task, const char *first, const char *secon
     case CHILD_TOO_OLD:
         return failed(error, REGRAFT_ERROR_ARGUMENT, "'%s' is too old; %s", python, remedy);
     default:
-        return failed(error, REGRAFT_ERROR_ARGUMENT, "'%s' ended with status %d; %s", python,
-                      WEXITSTATUS(status), remedy);
+        return failed(error, REGRAFT_ERROR_ARGUMENT,
+                      "Python, started as '%s', ended with status %d", python, WEXITSTATUS(status));
     }
 }

@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from .errors import ArgumentError, CheckError, NotEqualError
+from .errors import ArgumentError, CheckError, NotEqualError, OutOfMemoryError
 
 if TYPE_CHECKING:
     from ._models import Path, Source
@@ -32,7 +32,11 @@ def _optional(module: str) -> Any:
             f"needs: {shlex.quote(sys.executable)} -m pip install onnx onnxruntime"
         ) from error
     except (ImportError, MemoryError) as error:
-        reason = str(error).strip().rpartition("\n")[2] or "there is too little memory"
+        reason = str(error).strip().rpartition("\n")[2]
+        if isinstance(error, MemoryError) or "failed to map segment" in str(error):
+            raise OutOfMemoryError(
+                "there is too little memory to load ONNX Runtime; see `ulimit -v`"
+            ) from error
         raise CheckError(
             f"onnx or onnxruntime is installed, but fails to load: {reason}"
         ) from error

@@ -95,6 +95,8 @@ class Search:
             raise CheckError(f"the first model has no value {name!r}, which the second takes")
         self.given = _by_name(check.inputs, list(original.inputs))
         shapes = _by_name(check.shapes, list(original.inputs))
+        for name in [name for name, shape in shapes.items() if min(shape, default=0) < 0]:
+            raise ArgumentError(f"the shape for {name!r} has a negative size")
         shapes |= {name: a.shape for name, a in self.given.items() if hasattr(a, "shape")}
         self.wanted = [
             name
