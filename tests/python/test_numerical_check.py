@@ -254,13 +254,14 @@ def test_a_built_in_rule_is_named_too():
         regraft.optimize(source, check=regraft.Check(rtol=0, atol=0))
 
 
-def layers(*factors):
+def layers(*factors, width=64):
     """Products with weights of these sizes."""
     nodes = [f"v{i + 1} = MatMul(v{i}, w{i})" for i in range(len(factors))]
-    source = parse(f"g (float[n, 64] v0) => (y) {{ {' '.join(nodes)} y = Relu(v{len(factors)}) }}")
+    nodes.append(f"y = Relu(v{len(factors)})")
+    source = parse(f"g (float[n, {width}] v0) => (y) {{ {' '.join(nodes)} }}")
     random = np.random.default_rng(0)
     for index, factor in enumerate(factors):
-        weight = (random.normal(size=(64, 64)) * factor / 8).astype("f")
+        weight = (random.normal(size=(width, width)) * factor / width**0.5).astype("f")
         source.graph.initializer.append(onnx.numpy_helper.from_array(weight, f"w{index}"))
     return source
 
@@ -326,3 +327,20 @@ def test_a_model_that_was_cut_is_compared_with_its_part_of_the_original():
     regraft.optimize(model(CHAIN), inputs=["a"], outputs=["c"], dtype="float16", check=True)
     with pytest.raises(regraft.NotEqualError, match="made by: the rule wrong"):
         regraft.optimize(model(CHAIN), inputs=["a"], rules=regraft.Rules(WRONG), check=True)
+
+
+@pytest.mark.parametrize("options", [{"opset": 21}, {"runtime": "onnxruntime"}])
+@pytest.mark.parametrize("bits", ["int8", "int4"])
+def test_quantized_weights_are_judged_in_norm(bits, options):
+    source = layers(1, 1, 1, width=256)
+    result = regraft.optimize(source, quantize=bits, check=True, **options)
+    error = regraft.check(source, result).errors["y"]
+    assert error.measure == "norm" and 0.001 < error.error < error.tolerance
+    assert regraft.check(result, result).errors["y"].measure == "element"
+    assert not regraft.check(layers(1, -1, 1, width=256), result)
+
+
+def test_a_finer_way_to_quantize_is_named():
+    source, strict = layers(1, 1, 1, width=256), regraft.Check(rtol=0.04)
+    with pytest.raises(regraft.NotEqualError, match="avoided by: quantize='int8'"):
+        regraft.optimize(source, quantize="int4", opset=21, check=strict)

@@ -102,6 +102,7 @@ class Runner:
         if not self.optimizing:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
             options.enable_cpu_mem_arena = False
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         if isinstance(source := self._source(), bytes):
             options.add_session_config_entry(
                 "session.model_external_initializers_file_folder_path", self.outline.weights_folder
