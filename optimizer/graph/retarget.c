@@ -2,7 +2,7 @@
 
 #include "optimizer/graph/imports.h"
 #include "optimizer/graph/state.h"
-#include "optimizer/ops/form.h"
+#include "optimizer/ops/infer/function.h"
 #include "parallel/regions.h"
 
 static int64_t greater(int64_t a, int64_t b)
@@ -260,14 +260,33 @@ static int64_t ir_version_for_types(TypeSet types)
     return version;
 }
 
-static int64_t ir_version_for_model(const Model *model, int64_t original)
+/* For the main graph and then each function, whether it will be emitted. */
+static const bool *reached_roots(Worker *worker, const Graph *graph)
+{
+    bool *reached = NEW(worker, bool, graph->model->function_count + 1);
+    reached[0] = true;
+    for (bool more = graph->model->function_count > 0; more;) {
+        more = false;
+        for (const Node *node = graph->nodes; node < graph->nodes + graph->count; node++)
+            if (node->uses > 0 && node->kind == NODE_CALL && node->call->function &&
+                reached[graph->scopes[node->scope].root] &&
+                !reached[node->call->function->index + 1])
+                more = reached[node->call->function->index + 1] = true;
+    }
+    return reached;
+}
+
+static int64_t ir_version_for_model(const Model *model, const bool *reached, int64_t original)
 {
     static const uint8_t of_ml[] = {[2] = 6, [3] = 8, [4] = 9, [5] = 10};
     /* From 4 on, an input with an initializer can be overridden. */
     int64_t version = original < 4 ? original : model->graph.sparse_count > 0 ? 6 : 4;
     for (uint32_t index = 0; index < model->function_count; index++) {
         const FunctionRecord *function = &model->functions[index];
-        version = greater(version, function->overload.size ? 10 : function->default_count ? 9 : 8);
+        if (reached[index + 1] || model->pinned_count > 0)
+            version = greater(version, function->overload.size   ? 10
+                                       : function->default_count ? 9
+                                                                 : 8);
     }
     uint64_t ml = (uint64_t)opsets_version(model->opsets, STR("ai.onnx.ml"));
     bool has_unread_parts = model->extras && model->extras->unknown.size > 0;
@@ -277,8 +296,9 @@ static int64_t ir_version_for_model(const Model *model, int64_t original)
 void graph_settle_ir_version(Worker *worker, Graph *graph, int64_t original)
 {
     Model *model = lasting_copy(worker, graph->model, 1, sizeof *model);
-    model->ir_version = greater(
-        ir_version_of(opsets_version(model->opsets, STR(""))),
-        greater(ir_version_for_model(model, original), ir_version_for_types(graph_types(graph))));
+    model->ir_version =
+        greater(ir_version_of(opsets_version(model->opsets, STR(""))),
+                greater(ir_version_for_model(model, reached_roots(worker, graph), original),
+                        ir_version_for_types(graph_types(graph))));
     graph->model = model;
 }

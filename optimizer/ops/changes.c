@@ -2,8 +2,10 @@
  *
  * Each test errs towards "changed": what it cannot see to be safe is left to a lowering. Where a
  * version only put into words what runtimes did all along, there is no row. That goes for the
- * padding of ConvTranspose at 11 and for a Clip with crossed bounds at 13. */
+ * padding of ConvTranspose at 11. A few rows are for what runtimes or the checker do otherwise. */
 #include "optimizer/ops/changes.h"
+
+#include <float.h>
 
 #include "optimizer/model/attribute.h"
 #include "optimizer/ops/form.h"
@@ -76,6 +78,19 @@ static bool has_float_bounds(const TypedCall *typed)
     Dtype dtype = data_of(typed)->dtype;
     return dtype != DTYPE_FLOAT &&
            (dtype == DTYPE_UNKNOWN || !operand_of(typed, 1) || !operand_of(typed, 2));
+}
+
+static double bound_or(const Type *bound, double otherwise)
+{
+    const Constant *constant = bound ? bound->constant : NULL;
+    return constant && dtype_is_float(bound->dtype) && tensor_count(&constant->tensor) == 1
+               ? tensor_double_at(&constant->tensor, 0)
+               : otherwise;
+}
+
+static bool has_crossed_bounds(const TypedCall *typed)
+{
+    return !(bound_or(operand_of(typed, 1), -FLT_MAX) <= bound_or(operand_of(typed, 2), FLT_MAX));
 }
 
 /* Before opset 12, ONNX Runtime clips float16 as float, and double not at all. */
@@ -259,6 +274,7 @@ static const Change history[] = {
     {"Upsample", 10, UP, NULL, "it is deprecated"},
     {NULL, 11, DOWN, has_negative_axis, "an axis may be negative"},
     {"Clip", 11, EITHER_WAY, has_float_bounds, "its bounds were floats"},
+    {"Clip", 11, DOWN, has_crossed_bounds, "its bounds are not in order"},
     {"Gather", 11, DOWN, second_may_be_negative, "an index may be negative"},
     {"If", 11, DOWN, branches_may_differ, "its branches may differ in shape"},
     {"OneHot", 11, DOWN, first_may_be_negative, "an index may be negative"},

@@ -14,7 +14,7 @@ from generated import causes
 from generated.feeds import all_feeds, probes, repeated_names
 from generated.rounding import Rounding, distance, is_close, same_bits
 from generated.running import copy, opset_of, produced, prune, ran, run
-from harness import REGRAFT, assert_same_outputs
+from harness import REGRAFT, assert_same_outputs, ops
 
 ROUNDING = "rounding, of a float"
 STEP = "rounding in a sum, before a whole number"
@@ -49,6 +49,15 @@ def optimize(data, *options):
 
 def without_opset(options):
     return [option for option in options if not option.startswith("--opset=")]
+
+
+def lacks_kernel(original, fault):
+    """At these versions ONNX Runtime has gaps. At the original's, it had expanded a function."""
+    if not (found := re.search(r"Could not find an implementation for (\w+)\((\d+)\)", str(fault))):
+        return False
+    op, opset = found[1], opset_of(original)
+    own = onnx.defs.get_schema(op, opset).since_version if onnx.defs.has(op, opset, "") else None
+    return int(found[2]) in (22, 28) or (int(found[2]) == own and op in ops(original))
 
 
 def offered_inputs(model):
@@ -286,7 +295,7 @@ class Case:
         try:
             self.check_result(converted, exact=False, converted=True)
         except Fault as fault:
-            if not re.search(r"Could not find an implementation for \w+\((22|28)\)", str(fault)):
+            if not lacks_kernel(self.model, fault):
                 raise
             self.excuses.add(NO_KERNEL)
         again, refired = optimize(converted, *self.converting)

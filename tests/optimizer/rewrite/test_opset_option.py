@@ -104,6 +104,11 @@ def test_functions_that_need_their_callers_are_inlined(source, target, attribute
     assert not converted(before, target).functions
 
 
+def test_a_function_that_nothing_calls_holds_no_ir_version():
+    graph = "g (float[N] x) => (float[N] y) { t = local.F(x) y = Relu(x) }"
+    assert converted(with_functions(18, graph, "F (x) => (y) { y = Neg(x) }"), 11).ir_version == 6
+
+
 def test_a_function_may_be_given_a_dtype_that_the_target_lacks():
     graph = "g (int64[N] a, int64[N] b) => (int64[N] y) { y = local.Outer(a, b) }"
     inner = "Inner (a, b) => (y) { y = Max(a, b) }"

@@ -80,6 +80,7 @@ MEANINGS = [
     case("adapt_clip", (11, 10, 12), "float[N] x, float low", "y = Clip(x, low)"),
     case("adapt_clip", (10, 11, 9), "float16[N] x", "y = Clip<min = 0.5>(x)"),
     case("adapt_clip", (13, 11, 12), "double[N] x", "y = Clip(x, a, b)", a=0.1, b=1.3),
+    case("adapt_clip", (13, 10, 11), X, "y = Clip(x, a, b)", a=2.0, b=1.0),
     case("adapt_upsample", (7, 13, 8), IMAGE, "y = Upsample<scales = [1.0, 1.0, 1.5, 2.0]>(x)"),
     case("adapt_upsample", (7, 9, 8), IMAGE, "y = Upsample<scales = [1.0, 1.0, 1.5, 2.0]>(x)"),
     case("adapt_upsample", (9, 11, 9), IMAGE, 'y = Upsample<mode = "linear">(x, s)', s=GROWS),
