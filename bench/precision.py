@@ -44,6 +44,11 @@ def worst_error(actual: list[Array], expected: list[Array]) -> float:
     return max(relative_error(*pair) for pair in zip(actual, expected, strict=True))
 
 
+def outputs(path: Path, feeds: list[dict[str, Array]], optimizing: bool) -> list[Array]:
+    runner = session(path, optimizing)
+    return [output for feed in feeds for output in runner.run(None, feed)]
+
+
 def reference_error(path: Path, feed: dict[str, Array], expected: list[Array]) -> float:
     evaluator = ReferenceEvaluator(inliner.inline_local_functions(onnx.load(path)))
     with np.errstate(all="ignore"):
@@ -68,16 +73,14 @@ def judge(model: Path, folder: Path, reference_up_to: int) -> tuple[list[str], b
     is_stable = filecmp.cmp(first, second, shallow=False)
 
     feeds = [{v.name: sample_input(v, n) for v in structure(model).graph.input} for n in (0, 1)]
-    original = session(model)
-    expected = [original.run(None, feed) for feed in feeds]
+    expected = outputs(model, feeds, optimizing=False)
     errors = [
-        max(worst_error(runner.run(None, f), e) for f, e in zip(feeds, expected, strict=True))
-        for runner in (session(first, optimizing) for optimizing in (False, True))
+        worst_error(outputs(first, feeds, optimizing=False), expected),
+        worst_error(outputs(first, feeds, optimizing=True), outputs(model, feeds, optimizing=True)),
     ]
-    if model.stat().st_size <= reference_up_to * MIB and runs_in_reference(
-        model, feeds[1], expected[1]
-    ):
-        errors.append(reference_error(first, feeds[1], expected[1]))
+    last = expected[len(expected) // 2 :]
+    if model.stat().st_size <= reference_up_to * MIB and runs_in_reference(model, feeds[1], last):
+        errors.append(reference_error(first, feeds[1], last))
 
     cells = [f"{path.stat().st_size / MIB:.1f}" for path in (model, first)]
     cells += [str(ops(structure(first))["Cast"]), "same" if is_stable else "differs"]

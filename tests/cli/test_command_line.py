@@ -59,7 +59,7 @@ def test_version():
         ("a.onnx b.onnx --region-size 5x", "not '5x'"),
         ("a.onnx b.onnx --max-growth lots", "not 'lots'"),
         ("a.onnx b.onnx --external-data --no-external-data", "contradict"),
-        ("a.onnx b.onnx --dtype fp16", "--dtype is not supported"),
+        ("a.onnx b.onnx --inspect", "--inspect is not supported"),
         ("a.onnx b.onnx --skip-optimizations eliminate_deadend", "eliminate_deadend"),
         ("a.onnx b.onnx --report a.onnx", "would replace a.onnx"),
         ("a.onnx b.onnx --report absent/r.json", "cannot write the report"),

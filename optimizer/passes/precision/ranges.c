@@ -10,6 +10,7 @@ enum {
     DELICATE = 1, /* it leads to an operand that is `Op.delicate` */
     LOGITS = 2,   /* it leads to a softmax, through sums and moves */
     ADDEND = 4,   /* on that way it is added to another value, so it may be a mask */
+    ROUNDED = 8,  /* it leads to a rounding or a quantizer, through floats of any op */
 };
 
 enum { MOST_SWEEPS = 4, MANY_ELEMENTS = 1 << 16 };
@@ -33,7 +34,8 @@ typedef struct Analysis {
     uint32_t *swept; /* the last sweep that followed a function */
     bool *is_spared; /* a call that runs it is */
     uint32_t sweep;
-    bool is_unsettled; /* a loop has fed back a wider range */
+    bool keeps_rounded; /* see `can_keep_rounded` */
+    bool is_unsettled;  /* a loop has fed back a wider range */
 } Analysis;
 
 static bool is_float(const Type *type)
@@ -84,11 +86,20 @@ static bool adds_values(const Graph *graph, const Node *node)
     return node->call->op->magnitude == MAGNITUDE_SUM && count > 1;
 }
 
+/* Whether a small change of its operand can move its result by a whole step. */
+static bool rounds(const Node *node)
+{
+    const Call *call = node->call;
+    if (call_has(call, OP_QUANTIZES) || call->op->magnitude == MAGNITUDE_CAST)
+        return dtype_is_integer(output_type_at(node->type, 0)->dtype);
+    return call_has(call, OP_JUMPS) && call_has(call, OP_UNARY);
+}
+
 static void mark_operands(Analysis *analysis, const Node *node, unsigned marks)
 {
     const Call *call = node->call;
     Magnitude magnitude = call->op->magnitude;
-    unsigned passed = 0;
+    unsigned passed = rounds(node) ? ROUNDED : marks & ROUNDED;
     if (call_moves(call) || call_is_elementwise(call) ||
         (call_has(call, OP_CONTRACTS) && !reads_weight(analysis->graph, node, 0)))
         passed |= marks & DELICATE;
@@ -138,6 +149,23 @@ static void sweep_backwards(Analysis *analysis)
         else if (node->call->op)
             mark_operands(analysis, node, marks);
     }
+}
+
+/* A duration that is rounded up, or a value that is quantized, takes a whole step for an error in
+ * its last digit. So all that leads to one stays, unless that is most of the weights. They are
+ * counted in elements, which a conversion does not change. */
+static bool can_keep_rounded(const Analysis *analysis)
+{
+    const Graph *graph = analysis->graph;
+    uint64_t rounded = 0, all = 0;
+    for (Value value = 0; value < graph->count; value++) {
+        const Node *node = &graph->nodes[value];
+        if (node->uses == 0 || node->kind != NODE_CONSTANT || !is_weight(&node->constant->tensor))
+            continue;
+        all += tensor_count(&node->constant->tensor);
+        rounded += analysis->marks[value] & ROUNDED ? tensor_count(&node->constant->tensor) : 0;
+    }
+    return rounded <= all / 2;
 }
 
 /* Forwards */
@@ -313,6 +341,8 @@ static Reason asked_reason(const Analysis *analysis, Value value)
     bool is_delicate = analysis->marks[value] & DELICATE;
     if (may_be_mask(analysis, value))
         return REASON_TOO_LARGE;
+    if (analysis->keeps_rounded && analysis->marks[value] & ROUNDED)
+        return REASON_DECISIVE;
     if (!is_delicate && !finding->is_decisive)
         return REASON_NONE;
     if (node->kind == NODE_CALL && !call_is_elementwise(node->call) &&
@@ -390,6 +420,7 @@ void find_ranges(Worker *worker, Conversion *conversion)
     spare_scopes(&analysis);
     for (int left = graph->model->function_count > 0 ? MOST_SWEEPS : 1; left > 0; left--)
         sweep_backwards(&analysis);
+    analysis.keeps_rounded = can_keep_rounded(&analysis);
     do {
         analysis.is_unsettled = false;
         analysis.sweep++;

@@ -176,6 +176,15 @@ def test_what_is_rounded_or_compared_keeps_its_digits():
     assert result.stored == {"w": HALF, "c": FLOAT, "bound": FLOAT}
 
 
+@pytest.mark.parametrize("step", ["n = Ceil(b)", "q = QuantizeLinear(b, s)  n = Cast<to = 1>(q)"])
+@pytest.mark.parametrize(("width", "stored"), [(4, FLOAT), (16, HALF)])
+def test_the_layers_before_a_rounding_stay_unless_they_are_most(step, width, stored):
+    text = f"""g (float[3,8] x) => (float[3,8] y, float[3,{width}] n)
+        {{ y = MatMul(x, w)  a = MatMul(x, v)  b = Softmax(a)  {step} }}"""
+    result = convert(model_of(text, w=(8, 8), v=(8, width), s=0.01))
+    assert (result.stored["w"], result.stored["v"]) == (HALF, stored)
+
+
 def test_a_logarithm_sees_small_probabilities():
     result = between_layers("s = Softmax(a)  b = Log(s)", feeds={"x": X * 10})
     assert result.ops_in(FLOAT) == {"Softmax": 1, "Log": 1}
