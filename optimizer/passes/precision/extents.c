@@ -12,7 +12,6 @@ enum {
     REGION = 2 << 20,    /* bytes, on average */
     MOST_THREADS = 8,    /* more would only hold more memory */
     STEP = 1024,         /* elements */
-    LANES = 8,           /* apart from each other, so that the loop vectorizes */
     FEW_BYTES = 1 << 17, /* of a tensor that is read whatever its dtype */
 };
 
@@ -33,30 +32,37 @@ static void take_in(Extent *extent, Extent more)
     extent->has_others |= more.has_others;
 }
 
-static Extent extent_of_number(float number)
+/* Magnitudes are in the order of their bits, and a loop over integers vectorizes. */
+static inline __attribute__((always_inline)) Extent extent_of(const UnalignedFloat *numbers,
+                                                              size_t count)
 {
-    float size = fabsf(number);
-    return (Extent){size > 0 ? size : INFINITY, size < INFINITY ? size : 0, !(size < INFINITY)};
+    const uint32_t infinity = (FloatBits){INFINITY}.bits;
+    uint32_t below_least = infinity - 1, peak = 0;
+    for (size_t index = 0; index < count; index++) {
+        uint32_t bits;
+        memcpy(&bits, numbers + index, sizeof bits);
+        uint32_t size = bits & INT32_MAX, finite = size & -(uint32_t)(size < infinity);
+        below_least = size - 1 < below_least ? size - 1 : below_least; /* zero wraps around */
+        peak = finite > peak ? finite : peak;
+    }
+    return (Extent){(FloatBits){.bits = below_least + 1}.number, (FloatBits){.bits = peak}.number};
 }
 
-static void take_in_floats(Extent *extent, const UnalignedFloat *numbers, size_t count)
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static Extent extent_in_wide_vectors(const UnalignedFloat *numbers,
+                                                                     size_t count)
 {
-    float least[LANES], peak[LANES] = {0};
-    int32_t others[LANES] = {0};
-    for (size_t lane = 0; lane < LANES; lane++)
-        least[lane] = INFINITY;
-    size_t index = 0;
-    for (; index + LANES <= count; index += LANES)
-        for (size_t lane = 0; lane < LANES; lane++) {
-            Extent one = extent_of_number(numbers[index + lane]);
-            least[lane] = one.least < least[lane] ? one.least : least[lane];
-            peak[lane] = one.peak > peak[lane] ? one.peak : peak[lane];
-            others[lane] |= !(fabsf(numbers[index + lane]) < INFINITY);
-        }
-    for (size_t lane = 0; lane < LANES; lane++)
-        take_in(extent, (Extent){least[lane], peak[lane], others[lane]});
-    for (; index < count; index++)
-        take_in(extent, extent_of_number(numbers[index]));
+    return extent_of(numbers, count);
+}
+#endif
+
+static Extent extent_of_floats(const UnalignedFloat *numbers, size_t count)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        return extent_in_wide_vectors(numbers, count);
+#endif
+    return extent_of(numbers, count);
 }
 
 static void take_in_tensor(Extent *extent, Tensor tensor)
@@ -66,7 +72,7 @@ static void take_in_tensor(Extent *extent, Tensor tensor)
         float buffer[STEP];
         size_t count = total - done < STEP ? total - done : STEP;
         const char *data = (const char *)tensor.data + done * size;
-        take_in_floats(extent, floats_load(tensor.dtype, data, count, buffer), count);
+        take_in(extent, extent_of_floats(floats_load(tensor.dtype, data, count, buffer), count));
     }
 }
 
