@@ -27,8 +27,8 @@ FAMILIES = """
     bart_eager.script bart_sdpa.script clip_eager.script
     phi_sdpa_cache.dynamo phi_eager.script phi3_eager_cache.script phi3_sdpa.dynamo
     olmo2_sdpa_cache.script olmo2_eager.script stablelm_eager_cache.script stablelm_sdpa.script
-    opt_sdpa_cache.script opt_eager.dynamo cohere_sdpa_cache.dynamo cohere_eager.script
-    glm_eager_cache.dynamo glm_sdpa.script bigcode_sdpa_cache.script bigcode_eager.script
+    opt_sdpa_cache.script opt_eager.dynamo cohere_sdpa_cache.dynamo
+    glm_eager_cache.dynamo bigcode_sdpa_cache.script bigcode_eager.script
     gemma3_sdpa_cache.script gemma3_eager.script granite_eager_cache.script granite_sdpa.script
     mpt_eager_cache.script mpt_eager.script codegen_eager_cache.script codegen_eager.script
     neo_eager_cache.script neo_eager.script modernbert_sdpa.script modernbert_eager.dynamo

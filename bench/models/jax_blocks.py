@@ -85,11 +85,11 @@ def grouped_einsum() -> Block:
 def equinox_rotary() -> Block:
     keys = jax.random.split(jax.random.key(0))
     layers = [eqx.nn.MultiheadAttention(HEADS, WIDTH, key=key) for key in keys]
-    rotate = jax.vmap(eqx.nn.RotaryPositionalEmbedding(HEAD), in_axes=1, out_axes=1)
+    rotate = eqx.nn.RotaryPositionalEmbedding(WIDTH)
 
     def call(x: Any) -> Any:
         for layer in layers:
-            x = x + layer(x, x, x, process_heads=lambda q, k, v: (rotate(q), rotate(k), v))
+            x = x + layer(rotate(x), rotate(x), x)
         return x
 
     return call, [(LENGTH, WIDTH)]

@@ -9,7 +9,8 @@ typedef struct regraft_strings {
     size_t count;
 } regraft_strings;
 
-/* Told of each rewrite, in order, on the calling thread. `value` names what was replaced. */
+/* Told of each rewrite, in order, on the calling thread. `value` names what was replaced.
+ * Where attention is not fused or a rule gives up, `rule` is a sentence that says so. */
 typedef void (*regraft_trace)(void *user, uint32_t round, const char *rule, const char *value);
 
 #define REGRAFT_OPTIONS_VERSION 2

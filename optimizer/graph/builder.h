@@ -22,6 +22,8 @@ typedef struct Builder {
     /* The root, while a built-in rule is tried; else NULL. Such a rule must not make a model that
      * ran on ONNX Runtime's CPU provider need a kernel which that lacks. */
     const Node *portable_root;
+
+    const Str *gave_up; /* the name of a built-in rule that ran into its step limit, or NULL */
 } Builder;
 
 static inline bool value_is_draft(Value value)

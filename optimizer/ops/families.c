@@ -9,7 +9,7 @@ extern const OpFamily along_axis_ops, attention_ops, microsoft_ops, channel_ops,
     conv_ops, einsum_ops, loss_ops, matmul_ops, norm_ops, pool_ops, quantize_ops, recurrent_ops,
     reduce_ops;
 extern const OpFamily image_ops, resize_ops, signal_ops, text_ops;
-extern const OpFamily control_ops, sequence_ops;
+extern const OpFamily branch_ops, control_ops, sequence_ops;
 
 const OpFamily *const op_families[] = {
     &activation_ops,
@@ -46,7 +46,7 @@ const OpFamily *const op_families[] = {
     &resize_ops,
     &signal_ops,
     &text_ops,
-    &control_ops,
+    &branch_ops, &control_ops,
     &sequence_ops,
     NULL,
 };

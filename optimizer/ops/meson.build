@@ -7,6 +7,7 @@ sources += files(
   'arrays/tiles.c',
   'call.c',
   'changes.c',
+  'control/branch.c',
   'control/control.c',
   'control/sequence.c',
   'elementwise/activation.c',

@@ -404,6 +404,7 @@ const History op_histories[] = {
 const History vendor_histories[] = {
     OP(Attention, {1, "T T T? int32? T? T? int32? -> T T?", NARROW_FLOATS, .cpu = SINGLES}),
     OP(BiasGelu, {1, "T T -> T", {FLOATS | BFLOAT16}, .cpu = SINGLES}),
+    OP(Branch, {1, "bool T+ -> T+", {PLAIN}}),
     OP(EmbedLayerNormalization,
        {1, "int32 int32? T T T? T T int32? int32? -> T int32? T?", {SINGLES}}),
     OP(FastGelu, {1, "T T? -> T", {FLOATS | BFLOAT16}, .cpu = SINGLES}),

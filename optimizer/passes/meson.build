@@ -1,6 +1,14 @@
 # Rewrites that are algorithms. TOPIC.c holds those that ../rules/TOPIC.rules names in a `pass`.
 sources += files(
+  'attention/block.c',
+  'attention/chain.c',
+  'attention/heads.c',
+  'attention/lanes.c',
+  'attention/mask.c',
+  'attention/rotation.c',
+  'attention/shaping.c',
   'bounds.c',
+  'branches.c',
   'building.c',
   'digits.c',
   'layout.c',

@@ -103,6 +103,16 @@ Patch *propose(Worker *worker, const Driver *driver, RuleStage stage, const Read
 /* Checks the patch's types, carries it out and counts it. False if it was dropped. */
 bool carry_out(Worker *worker, Driver *driver, const Patch *patch);
 
+/* Tells the user's trace, which is set, of what happened at a node. */
+void trace_at(Worker *worker, const Driver *driver, const char *what, const Node *node);
+
+/* Traces where a built-in rule of the stage stops at its step limit, in a graph without edits. */
+void trace_given_up(Worker *worker, const Driver *driver, RuleStage stage);
+
+/* fusing.c: the stage `fuse`. It notes how many attention blocks it fused, and traces why not. */
+bool wants_fusions(const Driver *driver);
+void fuse(Worker *worker, Driver *driver);
+
 /* cascade.c: follows up on the edits since the last merge, in order, on this thread. It tries the
  * rules at nodes fewer than `reach` operands above an edit. */
 void cascade(Worker *worker, Driver *driver, RuleStage stage, uint32_t reach);

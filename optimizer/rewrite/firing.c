@@ -100,14 +100,35 @@ static bool keeps_types(Worker *worker, const Driver *driver, const Patch *patch
     return true;
 }
 
-static void trace(Worker *worker, const Driver *driver, const Rewrite *rewrite)
+void trace_at(Worker *worker, const Driver *driver, const char *what, const Node *node)
 {
-    const Node *root = &driver->graph->nodes[rewrite->roots[0]];
-    Str name = graph_value_name(driver->graph, root);
-    driver->options->trace(driver->options->trace_user, driver->round,
-                           str_shown(worker, driver->rules[rewrite->rule].facts->name),
+    Str name = graph_value_name(driver->graph, node);
+    driver->options->trace(driver->options->trace_user, driver->round, what,
                            name.size ? str_shown(worker, name)
-                                     : graph_describe(worker, driver->graph, root));
+                                     : graph_describe(worker, driver->graph, node));
+}
+
+void trace_given_up(Worker *worker, const Driver *driver, RuleStage stage)
+{
+    const Graph *graph = driver->graph;
+    if (driver->stages[stage].builtin.count == 0)
+        return;
+    Readers readers = readers_new(worker, graph);
+    for (Value root = 0; root < graph->count; root++) {
+        const Node *node = &graph->nodes[root];
+        ScratchMark mark = scratch_mark(worker);
+        Builder builder = {.worker = worker, .graph = graph, .scope = node->scope};
+        if (node->uses > 0)
+            rule_fires(&driver->stages[stage].builtin, &builder, &readers, root, &(Rewrite){0});
+        if (builder.gave_up)
+            trace_at(worker, driver,
+                     str_format(worker, "%s gave up, since matching took too many steps,",
+                                str_shown(worker, *builder.gave_up))
+                         .at,
+                     node);
+        scratch_reset(worker, mark);
+    }
+    readers_free(readers);
 }
 
 bool carry_out(Worker *worker, Driver *driver, const Patch *patch)
@@ -115,7 +136,8 @@ bool carry_out(Worker *worker, Driver *driver, const Patch *patch)
     if (!keeps_types(worker, driver, patch))
         return false;
     if (driver->options->trace)
-        trace(worker, driver, &patch->rewrite);
+        trace_at(worker, driver, str_shown(worker, driver->rules[patch->rewrite.rule].facts->name),
+                 &driver->graph->nodes[patch->rewrite.roots[0]]);
     DriverRule *rule = &driver->rules[patch->rewrite.rule];
     for (uint32_t index = 0; rule->facts->stage == STAGE_ONCE && index < patch->rewrite.count;
          index++) {

@@ -6,6 +6,7 @@ sources += files(
   'exactness.c',
   'firing.c',
   'folding.c',
+  'fusing.c',
   'growth.c',
   'guards.c',
   'interface.c',

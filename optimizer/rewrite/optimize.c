@@ -5,6 +5,7 @@
 #include "optimizer/graph/imports.h"
 #include "optimizer/model/functions/inline.h"
 #include "optimizer/model/handle.h"
+#include "optimizer/passes/branches.h"
 #include "optimizer/passes/precision/signatures.h"
 #include "optimizer/rewrite/census.h"
 #include "optimizer/rewrite/driver.h"
@@ -164,14 +165,21 @@ static void relink(Worker *worker, Driver *driver)
     simplify(worker, driver);
 }
 
-static bool wants_fusions(const Driver *driver)
+static bool has_branches(const Driver *driver)
 {
-    return has_rules(driver, STAGE_FUSE);
+    return (driver->options->profile || driver->options->rules) &&
+           graph_has_branches(driver->graph);
 }
 
-static void fuse(Worker *worker, Driver *driver)
+/* What once rules have claimed is forgotten in the second graph, so no rule runs there. */
+static void make_ifs(Worker *worker, Driver *driver)
 {
-    run_stage_rules(worker, driver, STAGE_FUSE);
+    GraphOptions options = driver->graph->options;
+    emit_model(worker, driver);
+    driver->model = model_with_ifs(worker, driver->model, options.keep, options.keep_count);
+    link_model(worker, driver);
+    if (!driver->claimed)
+        simplify(worker, driver);
 }
 
 static bool spares_any(const Driver *driver)
@@ -259,6 +267,7 @@ static const Stage stages[] = {
     {"precision", precision, wants_dtype},        /* all is marked that stays in float */
     {"quantize", quantize, wants_quantizing},     /* weights have their final values */
     {"lower", lower, wants_opset},                /* no later stage builds an op of another opset */
+    {"branch", make_ifs, has_branches},           /* every node can be emitted */
     {"tie", tie_weights, wants_tied_weights},     /* nothing folds its Transposes any more */
     {"tidy", tidy, has_bodies},                   /* no rule runs afterwards */
     {"emit", emit},                               /* the graph has no edits */

@@ -1,8 +1,16 @@
 /* Listing and checking rules: a user's, or the built-in ones. */
 #include "optimizer/pattern/check/check.h"
+#include "optimizer/pattern/syntax/handle.h"
 #include "optimizer/pattern/syntax/lexer.h"
 #include "optimizer/rules/builtin.h"
 #include "optimizer/rules/topics.h"
+
+extern const Helper attention_helpers[];
+
+regraft_status regraft_rules_create(regraft_rules **rules, regraft_error *error)
+{
+    return rules_create(rules, attention_helpers, error);
+}
 
 typedef struct Catalog {
     const regraft_rules *rules;

@@ -26,6 +26,7 @@ topics = [
   'gemm',
   'siblings',
   'sequences',
+  'attention',
 ]
 
 # A topic of several files is a folder. Each file sees the definitions of those before it.

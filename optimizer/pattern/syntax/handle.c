@@ -3,19 +3,26 @@
 #include "optimizer/pattern/syntax/lexer.h"
 #include "optimizer/pattern/syntax/library.h"
 
+typedef struct Creation {
+    regraft_rules **rules;
+    const Helper *helpers;
+} Creation;
+
 static void create(Worker *worker, void *context)
 {
+    const Creation *creation = context;
     regraft_rules rules = {worker->job, library_new(worker)};
-    *(regraft_rules **)context = lasting_copy(worker, &rules, 1, sizeof rules);
+    library_add_helpers(worker, rules.library, creation->helpers);
+    *creation->rules = lasting_copy(worker, &rules, 1, sizeof rules);
 }
 
-regraft_status regraft_rules_create(regraft_rules **rules, regraft_error *error)
+regraft_status rules_create(regraft_rules **rules, const Helper *helpers, regraft_error *error)
 {
     *rules = NULL;
     Job *job = job_create(&(regraft_runtime){.threads = 1}, error);
     if (!job)
         return REGRAFT_ERROR_MEMORY;
-    regraft_status status = job_run(job, create, rules, error);
+    regraft_status status = job_run(job, create, &(Creation){rules, helpers}, error);
     if (status != REGRAFT_OK)
         job_destroy(job);
     return status;

@@ -1,0 +1,95 @@
+/* The stage `fuse`, and what it tells of attention. */
+#include "optimizer/passes/attention/block.h"
+#include "optimizer/passes/attention/chain.h"
+#include "optimizer/rewrite/driver.h"
+
+enum { ATTENTION_SINCE = 23 };
+
+static bool has_standard_attention(const Graph *graph, uint32_t scope)
+{
+    return opsets_version(graph->scopes[scope].dialect->opsets, STR("")) >= ATTENTION_SINCE;
+}
+
+/* A Softmax over another number of keys than it has queries, as with a cache. */
+static bool may_regroup(const Node *node)
+{
+    return node->uses > 0 && node->type->rank == 4 && node_is(node, "Softmax") &&
+           !dim_equal(node->type->dims[2], node->type->dims[3]);
+}
+
+/* Before the standard has Attention, the rules of that topic only regroup. Most models are spared
+ * a round for them. */
+bool wants_fusions(const Driver *driver)
+{
+    const Graph *graph = driver->graph;
+    const StageRules *rules = &driver->stages[STAGE_FUSE];
+    bool is_wanted = rules->own.count > 0 || driver->options->trace;
+    for (uint32_t at = 0; !is_wanted && at < rules->builtin.count; at++)
+        is_wanted = has_standard_attention(graph, 0) ||
+                    !str_is(driver->rules[rules->builtin.rules[at]].facts->topic, "attention");
+    for (Value value = 0; !is_wanted && rules->builtin.count > 0 && value < graph->count; value++)
+        is_wanted = may_regroup(&graph->nodes[value]);
+    return is_wanted;
+}
+
+static void explain(Worker *worker, const Driver *driver, Builder *builder, Value root,
+                    const Node *softmax)
+{
+    Block block;
+    const char *obstacle = block_read(builder, root, &block);
+    if (!obstacle && !has_standard_attention(driver->graph, builder->scope))
+        obstacle = "the standard has Attention from opset 23 on";
+    else if (!obstacle && driver->exactness && must_be_exact(driver->exactness, root))
+        obstacle = "its result is rounded or compared, and must keep every bit";
+    else if (!obstacle)
+        obstacle = "the rule is off, or runtimes lack Attention for its dtype";
+    trace_at(worker, driver, str_format(worker, "attention is not fused, since %s,", obstacle).at,
+             softmax);
+}
+
+typedef struct Tally {
+    uint32_t blocks, rotations; /* spelled out, and as one op */
+} Tally;
+
+static Tally take_tally(Worker *worker, const Driver *driver, bool explains)
+{
+    const Graph *graph = driver->graph;
+    Tally tally = {0};
+    for (Value value = 0; value < graph->count; value++) {
+        const Node *node = &graph->nodes[value], *softmax;
+        if (node->uses == 0 || node->kind != NODE_CALL || !node->call->op)
+            continue;
+        tally.rotations += str_is(node->call->record.type, "RotaryEmbedding");
+        Builder builder = {.worker = worker, .graph = graph, .scope = node->scope};
+        if (!call_has(node->call, OP_CONTRACTS) || !resembles_attention(&builder, value, &softmax))
+            continue;
+        tally.blocks++;
+        ScratchMark mark = scratch_mark(worker);
+        if (explains)
+            explain(worker, driver, &builder, value, softmax);
+        scratch_reset(worker, mark);
+    }
+    return tally;
+}
+
+void fuse(Worker *worker, Driver *driver)
+{
+    Tally before = take_tally(worker, driver, false);
+    run_stage_rules(worker, driver, STAGE_FUSE);
+    Tally after = take_tally(worker, driver, driver->options->trace);
+    uint32_t fused = before.blocks > after.blocks ? before.blocks - after.blocks : 0;
+    for (RuleStage stage = 0; driver->options->trace && stage < STAGE_COUNT; stage++)
+        if (stage == STAGE_SIMPLIFY || stage == STAGE_SIBLINGS || stage == STAGE_FUSE)
+            trace_given_up(worker, driver, stage);
+    bool was_asked = has_standard_attention(driver->graph, 0) || driver->options->profile;
+    if (fused > 0 || (was_asked && before.blocks > 0))
+        LIST_PUSH(worker, driver->notes,
+                  str_format(worker, "fused %u of %u attention blocks%s", fused, before.blocks,
+                             after.blocks > 0 ? "; --trace says why not the others" : "")
+                      .at);
+    if (after.rotations > before.rotations)
+        LIST_PUSH(
+            worker, driver->notes,
+            str_format(worker, "fused %u rotary embeddings", after.rotations - before.rotations)
+                .at);
+}
