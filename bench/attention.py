@@ -27,22 +27,29 @@ CASES = [
 ]
 
 
-def feeds(model: onnx.ModelProto) -> Iterator[dict[str, Array]]:
+def feed_for(model: onnx.ModelProto, batch: int, length: int, past: int) -> dict[str, Array]:
+    """Inputs without padding."""
     has_cache = any(value.name.startswith("past") for value in model.graph.input)
-    for run, (batch, length, past, masked) in enumerate(CASES):
-        sizes = {"batch": batch, "past": past, "total": length + past * has_cache}
-        sizes |= {"sequence": length, "target": length + 1}
-        feed = {}
-        for value in model.graph.input:
-            sized = onnx.ValueInfoProto.FromString(value.SerializeToString())
-            for dim in sized.type.tensor_type.shape.dim:
-                for word in (word for word in sizes if word in dim.dim_param):
-                    dim.dim_value = sizes[word]
-            feed[value.name] = sample_input(sized, run % 2)
-            if value.name.endswith("attention_mask"):
-                feed[value.name][:] = 1
-                for row, tokens in zip(feed[value.name], masked, strict=True):
-                    row[tokens] = 0
+    sizes = {"batch": batch, "past": past, "total": length + past * has_cache}
+    sizes |= {"sequence": length, "target": length + 1}
+    feed = {}
+    for value in model.graph.input:
+        sized = onnx.ValueInfoProto.FromString(value.SerializeToString())
+        for dim in sized.type.tensor_type.shape.dim:
+            for word in (word for word in sizes if word in dim.dim_param):
+                dim.dim_value = sizes[word]
+        feed[value.name] = sample_input(sized, batch % 2)
+        if value.name.endswith("attention_mask"):
+            feed[value.name][:] = 1
+    return feed
+
+
+def feeds(model: onnx.ModelProto) -> Iterator[dict[str, Array]]:
+    for batch, length, past, masked in CASES:
+        feed = feed_for(model, batch, length, past)
+        for name in (name for name in feed if name.endswith("attention_mask")):
+            for row, tokens in zip(feed[name], masked, strict=True):
+                row[tokens] = 0
         yield feed
 
 

@@ -61,6 +61,29 @@ def import_onnxruntime() -> Optimizer:
     return optimize
 
 
+def import_optimize_for_ort() -> Optimizer:
+    import onnx_ir
+    from onnxscript.rewriter.ort_fusions import optimize_for_ort
+
+    def optimize(source: Path, target: Path) -> None:
+        model = onnx_ir.load(source)
+        optimize_for_ort(model)
+        onnx_ir.save(model, target)
+
+    return optimize
+
+
+def import_ort_transformers() -> Optimizer:
+    """Its fusions for decoders are those of the type "gpt2"."""
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    def optimize(source: Path, target: Path) -> None:
+        kind = "gpt2" if b"past.0.key" in source.read_bytes() else "bert"
+        optimize_model(str(source), kind).save_model_to_file(str(target))
+
+    return optimize
+
+
 def import_onnx() -> Optimizer:
     """No optimizer: the cost of loading and saving alone."""
     import onnx
@@ -77,8 +100,11 @@ IMPORTS = {
 }
 PEERS = [name for name in IMPORTS if name != "onnx"]
 
+# These build ONNX Runtime's own ops, so only a profile is compared with them.
+FUSERS = {"optimize_for_ort": import_optimize_for_ort, "ort_transformers": import_ort_transformers}
+
 if __name__ == "__main__":
-    optimizer = IMPORTS[sys.argv[1]]()
+    optimizer = (IMPORTS | FUSERS)[sys.argv[1]]()
     start = time.perf_counter()
     optimizer(Path(sys.argv[2]), Path(sys.argv[3]))
     print(f"\n{time.perf_counter() - start}")

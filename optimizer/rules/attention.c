@@ -105,6 +105,13 @@ static Datum next_product(Builder *builder, const Argument *arguments)
     return UNDEFINED;
 }
 
+/* size_of_scores(shape) */
+static Datum size_of_scores(Builder *builder, const Argument *arguments)
+{
+    const Node *shape = local_op(builder, arguments[0].value, "Shape");
+    return shape ? datum_value(build_size_of_scores(builder, shape)) : UNDEFINED;
+}
+
 /* is_in_branch(x): whether it lies in a body, or is one side of a branch. */
 static Datum is_in_branch(Builder *builder, const Argument *arguments)
 {
@@ -155,6 +162,7 @@ const Helper attention_helpers[] = {
     {"unrepeated", unrepeated, {AS_VALUE, AS_INT}},
     {"in_shape", in_shape, {AS_VALUE, AS_DIMS}},
     {"next_product", next_product, {AS_VALUE}},
+    {"size_of_scores", size_of_scores, {AS_VALUE}},
     {"is_in_branch", is_in_branch, {AS_VALUE}},
     {"branch", branch, {AS_VALUE, AS_VALUES, AS_VALUES}},
     {0},

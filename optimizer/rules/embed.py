@@ -14,7 +14,8 @@ def main(output: Path, topics: list[Path]) -> None:
     for path in topics:
         name, text = path.stem, path.read_bytes()
         characters = ",".join(map(str, text))
-        declarations.append(f"static const char {name}_text[] = {{{characters},0}};")
+        array = f"{path.parent.name}_{name}_text"
+        declarations.append(f"static const char {array}[] = {{{characters},0}};")
         # A topic of several files is a folder, and the first of them brings the helpers.
         topic = name if path.parent.name in ("rules", "profiles") else path.parent.name
         helpers = "NULL"
@@ -23,7 +24,7 @@ def main(output: Path, topics: list[Path]) -> None:
             declarations.append(f"extern const Helper {helpers}[];")
         seen.add(topic)
         rows = profile_rows if path.parent.name == "profiles" else topic_rows
-        rows.append(f'{{"{topic}", {{"{path.name}", {{{name}_text, {len(text)}}}}}, {helpers}}},')
+        rows.append(f'{{"{topic}", {{"{path.name}", {{{array}, {len(text)}}}}}, {helpers}}},')
     include = '#include "optimizer/rules/topics.h"'
     lines = [include, *declarations, "const Topic builtin_topics[] = {", *topic_rows, "{0}};"]
     lines += ["const Topic shipped_profiles[] = {", *profile_rows, "{0}};\n"]

@@ -4,7 +4,7 @@
 
 #include "optimizer/ops/nn/einsum.h"
 
-enum { MOST_STEPS = 256 };
+enum { MOST_STEPS = 256, NEAR = 24 };
 
 static bool matmul_read(const Type *const *types, Product *product)
 {
@@ -326,10 +326,24 @@ static const Node *nearest(const Builder *builder, const Node *start, uint32_t m
 
 bool resembles_attention(const Builder *builder, Value root, const Node **softmax)
 {
-    enum { NEAR_SOFTMAX = 24 };
     const Node *node = builder_node(builder, root);
-    *softmax = multiplies_activations(builder, node)
-                   ? nearest(builder, node, NEAR_SOFTMAX, is_softmax)
-                   : NULL;
+    *softmax =
+        multiplies_activations(builder, node) ? nearest(builder, node, NEAR, is_softmax) : NULL;
     return *softmax && nearest(builder, *softmax, MOST_STEPS, multiplies_activations);
+}
+
+Value build_size_of_scores(Builder *builder, const Node *shape)
+{
+    const Node *scores = builder_node(builder, shape->operands[0]);
+    const Node *softmax = nearest(builder, shape, NEAR, is_softmax);
+    const Node *product = nearest(builder, softmax ? softmax : shape, NEAR, multiplies_activations);
+    Shape dims;
+    if (!product || scores->type->rank < 3 || !shape_of_elements(&dims, shape->type) ||
+        dims.rank == 0)
+        return REFUSED;
+    Value weights = product->operands[0]; /* then this is the second product */
+    if (is_softmax(builder, builder_node(builder, weights)) ||
+        nearest(builder, builder_node(builder, weights), NEAR, is_softmax))
+        return REFUSED;
+    return build_dims(&(Shaper){builder, {product->operands[0], product->operands[1]}}, &dims);
 }

@@ -56,6 +56,9 @@ const char *chain_find(Builder *builder, Value root, Chain *chain);
  * for a plain chain, and never copies a cache. */
 bool chain_widen(Builder *builder, Chain *chain);
 
+/* What a Shape of scores or weights gives, measured on the queries and keys. Else REFUSED. */
+Value build_size_of_scores(Builder *builder, const Node *shape);
+
 /* Whether a person would call `root` the end of an attention block, even if it has no chain. If so,
  * `softmax` is set. */
 bool resembles_attention(const Builder *builder, Value root, const Node **softmax);

@@ -96,6 +96,11 @@ static Value build_target(const Shaper *shaper, Value value, const Shape *shape,
     return build_with_int(shaper->builder, "Concat", dims, (uint32_t)shape->rank, "axis", 0);
 }
 
+Value build_dims(const Shaper *shaper, const Shape *shape)
+{
+    return build_target(shaper, NO_VALUE, shape, NULL);
+}
+
 static bool has_shape(const Type *type, const Shape *shape)
 {
     bool same = type->rank == shape->rank;

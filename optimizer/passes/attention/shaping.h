@@ -29,6 +29,9 @@ typedef struct Shaper {
     Value sources[2]; /* may be NO_VALUE */
 } Shaper;
 
+/* The dims as an int64 vector. */
+Value build_dims(const Shaper *shaper, const Shape *shape);
+
 /* The elements of `value` in this shape. If it is a reshape of a value that has it: that one. */
 Value build_shaped(const Shaper *shaper, Value value, const Shape *shape);
 
