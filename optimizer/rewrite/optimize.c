@@ -199,7 +199,7 @@ static void settle_converted(Worker *worker, Driver *driver)
     }
     simplify(worker, driver);
     if (wants_fusions(driver))
-        fuse(worker, driver);
+        run_stage_rules(worker, driver, STAGE_FUSE);
 }
 
 /* Lowering comes first, so that what it spells out is judged node by node. */
@@ -215,7 +215,7 @@ static void unguard(Worker *worker, Driver *driver)
         return;
     simplify(worker, driver);
     if (wants_fusions(driver))
-        fuse(worker, driver);
+        run_stage_rules(worker, driver, STAGE_FUSE);
 }
 
 static bool wants_tied_weights(const Driver *driver)
