@@ -26,8 +26,11 @@ static void tie(Worker *worker, Driver *driver, Mirror mirror)
 void tie_weights(Worker *worker, Driver *driver)
 {
     Mirrors mirrors = mirrors_find(worker, driver->graph);
+    if (mirrors.count == 0)
+        return;
+    termination_start(driver); /* no round may have run yet */
+    driver->exactness = exactness_find(worker, driver->graph, driver->exactness);
     for (uint32_t index = 0; index < mirrors.count; index++)
         tie(worker, driver, mirrors.at[index]);
-    if (mirrors.count > 0)
-        graph_merge(worker, driver->graph);
+    graph_merge(worker, driver->graph);
 }
