@@ -52,7 +52,7 @@ MAKERS = {
         "yolos.script",
         "llama_opset23.dynamo",
     ],
-    "families": ["smollm2", *DECODERS, *FAMILIES],
+    "families": ["smollm2", "distilgpt2", *DECODERS, *FAMILIES],
     "jax_blocks": [
         "flax_encoder.jax",
         "flax_causal.jax",
@@ -62,6 +62,7 @@ MAKERS = {
     ],
     "packaged": ["magika", "silero_vad"],
     "classical": [f"{n}.sklearn" for n in ("isolation_forest", "perceptron", "kmeans", "mixture")],
+    "wide": ["shaped_7b", "head_after_gain", "head_scaled", "head_sliced"],
     "scaled": ["deep_10k", "deep_30k", "deep_100k", "deep_1m", "heavy_2.7gb"],
 }
 GROUPS = MAKERS | {

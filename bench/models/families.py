@@ -78,9 +78,16 @@ def smollm2() -> Spec:
     return replace(cached(model), pretrained=True)
 
 
+def distilgpt2() -> Spec:
+    model = hf.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2", dtype=torch.float32)
+    return replace(cached(model), pretrained=True)
+
+
 def make(name: str, path: Path) -> None:
     if name == "smollm2":
         export(smollm2, "dynamo", path)
+    elif name == "distilgpt2":
+        export(distilgpt2, "script", path)
     else:
         architecture, exporter = name.split(".")
         export(lambda: build(*architecture.split("_")), exporter, path)
