@@ -1,9 +1,10 @@
-/* The stage reads each weight once, to see that it is finite, and rewrites its readers. The codes
+/* The stage sees that each weight is finite, and rewrites its readers. The codes
  * and scales are computed while the file is written. */
 #include "optimizer/rewrite/quantizing.h"
 
 #include "optimizer/graph/merge.h"
 #include "optimizer/ops/fold/deferred.h"
+#include "optimizer/passes/precision/extents.h"
 
 enum {
     DEFAULT_BLOCK = 32,
@@ -181,7 +182,7 @@ void quantize(Worker *worker, Driver *driver)
         job_progress(worker, index, weights.all.count);
         if (weight->verdict != WEIGHT_QUANTIZED)
             continue;
-        if (quantization_is_possible(worker, &weight->quantization))
+        if (!extent_of_constant(worker, graph->nodes[weight->value].constant).has_others)
             weight_quantize(worker, graph, weight);
         else
             weight->verdict = WEIGHT_NOT_FINITE;

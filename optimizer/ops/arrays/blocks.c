@@ -43,6 +43,15 @@ SPECIALIZED float clamped(float number, float least, float most)
     return number < most ? number : most;
 }
 
+/* By masks, since a loop with a branch in it is not vectorized. */
+SPECIALIZED float chosen(bool takes_first, float first, float second)
+{
+    uint32_t mask = -(uint32_t)takes_first;
+    return (FloatBits){.bits =
+                           ((FloatBits){first}.bits & mask) | ((FloatBits){second}.bits & ~mask)}
+        .number;
+}
+
 /* Adding a number whose last bit is worth 1 rounds to nearest, ties to even. */
 SPECIALIZED float nearest_code(Grid grid, float number)
 {
@@ -54,7 +63,7 @@ SPECIALIZED float nearest_scale(Grid grid, float scale)
     float size = clamped(fabsf(scale), grid.least, grid.most);
     uint32_t bits = ((FloatBits){size}.bits + (grid.lost_bits + 1) / 2) & ~grid.lost_bits;
     float subnormal = size + 0.5F - 0.5F; /* the last bit of 0.5 is float16's least number */
-    return copysignf(size < grid.least_normal ? subnormal : (FloatBits){.bits = bits}.number,
+    return copysignf(chosen(size < grid.least_normal, subnormal, (FloatBits){.bits = bits}.number),
                      scale);
 }
 
@@ -88,12 +97,12 @@ SPECIALIZED void try_scales(const Strip *strip, Grid grid, const float *trials, 
             squares[lane] += code * code;
         }
     for (size_t lane = 0; lane < LANES; lane++) {
-        float fit = products[lane] / (squares[lane] > 1 ? squares[lane] : 1);
+        float fit = products[lane] / chosen(squares[lane] > 1, squares[lane], 1);
         float scale = nearest_scale(grid, trials[lane] * fit);
         float ratio = scale * inverses[lane], size = trials[lane] / units[lane];
         float gain = size * size * ratio * (2 * products[lane] - ratio * squares[lane]);
-        scales[lane] = gain > gains[lane] ? scale : scales[lane];
-        gains[lane] = gain > gains[lane] ? gain : gains[lane];
+        scales[lane] = chosen(gain > gains[lane], scale, scales[lane]);
+        gains[lane] = chosen(gain > gains[lane], gain, gains[lane]);
     }
 }
 
@@ -161,23 +170,4 @@ void codes_pack(int8_t *codes, size_t count, uint32_t bits, bool is_signed)
             bytes[done + index] =
                 (uint8_t)((pairs[index] & 0xF) | (pairs[index] >> 4 & 0xF0)) ^ flip;
     }
-}
-
-/* Adding 1 to an exponent of all ones carries into the sign. A word holds one or two elements. */
-bool floats_are_finite(Dtype dtype, const void *data, size_t count)
-{
-    uint32_t exponents = dtype == DTYPE_FLOAT     ? 0x7F800000
-                         : dtype == DTYPE_FLOAT16 ? 0x7C007C00
-                                                  : 0x7F807F80;
-    uint32_t ones = exponents & ~(exponents << 1), signs = exponents + ones;
-    size_t size = count * dtype_size(dtype), words = size / sizeof(uint32_t);
-    uint32_t last = 0;
-    memcpy(&last, (const char *)data + words * sizeof last, size % sizeof last);
-    uint32_t carries = (last & exponents) + ones;
-    for (size_t index = 0; index < words; index++) {
-        uint32_t word;
-        memcpy(&word, (const char *)data + index * sizeof word, sizeof word);
-        carries |= (word & exponents) + ones;
-    }
-    return (carries & signs) == 0;
 }

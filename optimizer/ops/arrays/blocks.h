@@ -25,7 +25,4 @@ void strip_quantize(Strip *strip, uint32_t bits, Dtype dtype);
  * room for an even count. */
 void codes_pack(int8_t *codes, size_t count, uint32_t bits, bool is_signed);
 
-/* Whether no element is a NaN or an infinity. The dtype computes in float. */
-bool floats_are_finite(Dtype dtype, const void *data, size_t count);
-
 #endif

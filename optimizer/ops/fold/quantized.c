@@ -285,33 +285,6 @@ Quantized quantization_defer(Worker *worker, const Quantization *quantization)
     return (Quantized){&plan->outputs[CODES], &plan->outputs[SCALES]};
 }
 
-typedef struct Checking {
-    Scan scan;
-    atomic_bool is_finite;
-} Checking;
-
-static void check_boxes(Worker *worker, void *context, Region region)
-{
-    Checking *checking = context;
-    ScratchMark mark = scratch_mark(worker);
-    for (size_t index = region.begin; index < region.end && checking->is_finite; index++) {
-        Tensor part = scan_elements(worker, &checking->scan, index);
-        if (!floats_are_finite(part.dtype, part.data, part.size / dtype_size(part.dtype)))
-            checking->is_finite = false;
-        scratch_reset(worker, mark);
-    }
-}
-
-bool quantization_is_possible(Worker *worker, const Quantization *quantization)
-{
-    ScratchMark mark = scratch_mark(worker);
-    Checking checking = {scan_new(worker, &quantization->matrix), true};
-    for_each_region_on(worker, THREADS, checking.scan.count, PARTS_PER_REGION, check_boxes,
-                       &checking);
-    scratch_reset(worker, mark);
-    return checking.is_finite;
-}
-
 /* Sums of squares, for each lane. */
 typedef struct Squares {
     double errors[LANES], numbers[LANES];

@@ -6,7 +6,7 @@
 #include "optimizer/model/tensor.h"
 
 typedef struct Quantization {
-    Tensor matrix;   /* of rank 2 and not empty; its dtype computes in float, and is the scales' */
+    Tensor matrix;   /* of rank 2, finite and not empty; the scales have its dtype */
     uint32_t axis;   /* the one that its blocks lie along */
     uint32_t bits;   /* 4 or 8 */
     int64_t block;   /* elements that share a scale; the last block may be shorter */
@@ -17,9 +17,6 @@ typedef struct Quantization {
 typedef struct Quantized {
     const Deferred *codes, *scales;
 } Quantized;
-
-/* Whether all its elements are finite. Nothing else here may be called otherwise. */
-bool quantization_is_possible(Worker *worker, const Quantization *quantization);
 
 /* The matrix and its dims must last. */
 Quantized quantization_defer(Worker *worker, const Quantization *quantization);

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "optimizer/model/interned.h"
 #include "optimizer/ops/arrays/convert.h"
 #include "optimizer/ops/fold/boxes.h"
 #include "parallel/regions.h"
@@ -19,7 +20,7 @@ enum {
 typedef struct Piece {
     const Tensor *tensor;
     size_t first, end;
-    Value value;
+    Extent *whole; /* that it adds to */
     Extent extent; /* while there is no number, `least` is infinite */
 } Piece;
 
@@ -39,13 +40,19 @@ static inline __attribute__((always_inline)) Extent extent_of(const UnalignedFlo
     const uint32_t infinity = (FloatBits){INFINITY}.bits;
     uint32_t below_least = infinity - 1, peak = 0;
     for (size_t index = 0; index < count; index++) {
-        uint32_t bits;
-        memcpy(&bits, numbers + index, sizeof bits);
-        uint32_t size = bits & INT32_MAX, finite = size & -(uint32_t)(size < infinity);
+        uint32_t size;
+        memcpy(&size, numbers + index, sizeof size);
+        size &= INT32_MAX;
         below_least = size - 1 < below_least ? size - 1 : below_least; /* zero wraps around */
-        peak = finite > peak ? finite : peak;
+        peak = size > peak ? size : peak;
     }
-    return (Extent){(FloatBits){.bits = below_least + 1}.number, (FloatBits){.bits = peak}.number};
+    Extent extent = {(FloatBits){.bits = below_least + 1}.number, 0, peak >= infinity};
+    if (!extent.has_others)
+        extent.peak = (FloatBits){.bits = peak}.number;
+    for (size_t index = 0; extent.has_others && index < count; index++)
+        if (isfinite(numbers[index]) && fabsf(numbers[index]) > extent.peak)
+            extent.peak = fabsf(numbers[index]);
+    return extent;
 }
 
 #ifdef __x86_64__
@@ -102,15 +109,66 @@ static void read_pieces(Worker *worker, void *context, Region region)
     }
 }
 
-static void add_pieces(Worker *worker, Pieces *pieces, Value value, const Tensor *tensor)
+/* The extent of a large tensor that has been read. Several stages ask for it. */
+typedef struct Known {
+    const Tensor *tensor;
+    Extent extent;
+} Known;
+
+static bool is_known_of(const void *tensor, Entry entry)
 {
+    return ((const Known *)entry_pointer(entry))->tensor == tensor;
+}
+
+static uint64_t address_hash(const Tensor *tensor)
+{
+    return hash_stir(0, (uintptr_t)tensor);
+}
+
+static void add_pieces(Worker *worker, Pieces *pieces, Extent *whole, const Tensor *tensor)
+{
+    Entry known = tensor->size <= FEW_BYTES ? 0
+                                            : table_find(job_table(worker, INTERNED_EXTENTS),
+                                                         address_hash(tensor), is_known_of, tensor);
+    if (known) {
+        *whole = ((const Known *)entry_pointer(known))->extent;
+        return;
+    }
     bool is_scanned = tensor->size > FEW_BYTES && !is_computed_whole(tensor);
     size_t count = is_scanned ? scan_new(worker, tensor).count : 0, first = 0;
     do {
         size_t end = first + PIECE < count ? first + PIECE : count;
-        LIST_PUSH(worker, *pieces, (Piece){tensor, first, end, value, {INFINITY, 0}});
+        LIST_PUSH(worker, *pieces, (Piece){tensor, first, end, whole, {INFINITY, 0}});
         first = end;
     } while (first < count);
+}
+
+/* `bytes` is the size of their tensors. */
+static void read_all(Worker *worker, Pieces pieces, size_t bytes)
+{
+    for_each_region_on(worker, MOST_THREADS, pieces.count, pieces.count / (bytes / REGION + 1) + 1,
+                       read_pieces, pieces.at);
+    for (uint32_t index = 0; index < pieces.count; index++) {
+        const Piece *piece = &pieces.at[index];
+        if (piece->whole->peak == 0 && piece->extent.peak > 0)
+            piece->whole->least = INFINITY;
+        take_in(piece->whole, piece->extent);
+        bool is_last = index + 1 == pieces.count || piece[1].whole != piece->whole;
+        if (is_last && piece->tensor->size > FEW_BYTES)
+            table_add(worker, job_table(worker, INTERNED_EXTENTS), address_hash(piece->tensor),
+                      is_known_of, piece->tensor,
+                      (Entry)lasting_copy(worker, &(Known){piece->tensor, *piece->whole}, 1,
+                                          sizeof(Known)));
+    }
+}
+
+Extent extent_of_constant(Worker *worker, const Constant *constant)
+{
+    Extent extent = {0};
+    Pieces pieces = {0};
+    add_pieces(worker, &pieces, &extent, &constant->tensor);
+    read_all(worker, pieces, constant->tensor.size);
+    return extent;
 }
 
 const Tensor *stored_floats(const Graph *graph, const Node *node)
@@ -135,20 +193,12 @@ Extent *extents_find(Worker *worker, const Graph *graph, Dtype dtype)
         if (!tensor || tensor->size == 0)
             continue;
         if (tensor->dtype == dtype || tensor->size <= FEW_BYTES) {
-            add_pieces(worker, &pieces, value, tensor);
+            add_pieces(worker, &pieces, &extents[value], tensor);
             bytes += tensor->size;
         } else {
             extents[value] = (Extent){1, 1};
         }
     }
-    for_each_region_on(worker, MOST_THREADS, pieces.count, pieces.count / (bytes / REGION + 1) + 1,
-                       read_pieces, pieces.at);
-    for (uint32_t index = 0; index < pieces.count; index++) {
-        const Piece *piece = &pieces.at[index];
-        Extent *extent = &extents[piece->value];
-        if (extent->peak == 0 && piece->extent.peak > 0)
-            extent->least = INFINITY;
-        take_in(extent, piece->extent);
-    }
+    read_all(worker, pieces, bytes);
     return extents;
 }

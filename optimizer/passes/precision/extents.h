@@ -14,7 +14,10 @@ typedef struct Extent {
 const Tensor *stored_floats(const Graph *graph, const Node *node);
 
 /* A block with the extent of each value's `stored_floats`. Large tensors of another dtype than
- * `dtype` are not read, and get 1. Threads read the rest once, a band at a time. */
+ * `dtype` are not read, and get 1. Threads read the rest once in a job, a box at a time. */
 Extent *extents_find(Worker *worker, const Graph *graph, Dtype dtype);
+
+/* The same for one constant that is not empty and computes in float. */
+Extent extent_of_constant(Worker *worker, const Constant *constant);
 
 #endif
