@@ -69,12 +69,18 @@ static double first(const Site *site)
     return bound_at(site, 0);
 }
 
+static bool is_whole(Dtype dtype)
+{
+    return dtype == DTYPE_BOOL || dtype_is_integer(dtype);
+}
+
+/* Among the operands that are not indices or conditions. */
 static double largest(const Site *site)
 {
     double bound = 0;
     for (uint32_t position = 0; position < node_input_count(site->node); position++) {
         const Node *each = operand(site, site->node, position);
-        if (each && dtype_is_float(each->type->dtype))
+        if (each && !is_whole(each->type->dtype))
             bound = fmax(bound, bound_at(site, position));
     }
     return bound;
@@ -97,14 +103,19 @@ static double power(const Site *site)
     return exponent == 2 || exponent == 3 ? SLACK * pow(first(site), exponent) : INFINITY;
 }
 
+static bool is_mean_of_rows(const Site *site, const Node *mean)
+{
+    const Node *axes = operand(site, mean, 1);
+    const Constant *listed = axes ? axes->type->constant : NULL;
+    return is(mean, "ReduceMean") && listed && tensor_count(&listed->tensor) == 1 &&
+           is_last_axis(operand(site, mean, 0), (int64_t)tensor_double_at(&listed->tensor, 0));
+}
+
 /* Whether `mean` is the mean of the squares of `x` along the last axis, which it keeps. */
 static bool is_mean_square(const Site *site, const Node *mean, const Node *x)
 {
-    const Node *square = operand(site, mean, 0), *axes = operand(site, mean, 1);
-    const Constant *listed = axes ? axes->type->constant : NULL;
-    return is(mean, "ReduceMean") && call_int(mean->call, "keepdims") == 1 && listed &&
-           tensor_count(&listed->tensor) == 1 &&
-           is_last_axis(x, (int64_t)tensor_double_at(&listed->tensor, 0)) &&
+    const Node *square = operand(site, mean, 0);
+    return is_mean_of_rows(site, mean) && call_int(mean->call, "keepdims") == 1 &&
            operand(site, square, 0) == x &&
            (is(square, "Pow") ? number_of(operand(site, square, 1)) == 2
                               : is(square, "Mul") && operand(site, square, 1) == x);
@@ -138,12 +149,9 @@ static double normalized(const Site *site)
 /* The mean of no elements is NaN. */
 static double mean(const Site *site)
 {
-    const Node *x = operand(site, site->node, 0), *axes = operand(site, site->node, 1);
-    const Constant *listed = axes ? axes->type->constant : NULL;
-    bool has_terms = listed && tensor_count(&listed->tensor) == 1 && width_of(x) > 0 &&
-                     is_last_axis(x, (int64_t)tensor_double_at(&listed->tensor, 0));
-    return has_terms && SLACK * width_of(x) * first(site) < FLT_MAX ? SLACK * first(site)
-                                                                    : INFINITY;
+    double width = width_of(operand(site, site->node, 0)), bound = SLACK * first(site);
+    return is_mean_of_rows(site, site->node) && width > 0 && width * bound < FLT_MAX ? bound
+                                                                                     : INFINITY;
 }
 
 /* The rows of attention's weights add up to 1 at most, however long they are. */
@@ -213,8 +221,8 @@ static double bound_of(const Site *site, const Extent *extent)
 {
     const Node *node = site->node;
     Dtype dtype = node->type->dtype;
-    if (dtype == DTYPE_BOOL || dtype_is_integer(dtype))
-        return dtype == DTYPE_BOOL ? 1 : ldexp(1, 8 * (int)dtype_size(dtype));
+    if (is_whole(dtype))
+        return dtype == DTYPE_BOOL ? 1 : ldexp(1, dtype_facts(dtype)->bits);
     if (node->uses == 0 || (dtype != DTYPE_FLOAT && node->type->kind != TYPE_TUPLE))
         return INFINITY;
     if (node->kind == NODE_CONSTANT && !extent)

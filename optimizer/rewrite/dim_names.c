@@ -34,7 +34,7 @@ static bool is_normalized_sum(const Graph *graph, const Node *reader)
         return false;
     const Node *sum = &graph->nodes[reader->operands[0]];
     if (sum->type->rank != NORMALIZED_RANK || sum->operand_count != 2 || !node_is(sum, "Add") ||
-        !sum->call->op || !node_is(reader, sum->uses == 1 ? "LayerNormalization" : "ReduceMean"))
+        !node_is(reader, sum->uses == 1 ? "LayerNormalization" : "ReduceMean"))
         return false;
     const Node *a = &graph->nodes[sum->operands[0]], *b = &graph->nodes[sum->operands[1]];
     return sum->uses <= 2 && a->type == b->type && !were_declared_alike(graph, a, b);

@@ -30,7 +30,19 @@ static bool is_number(const Node *node, double number)
 
 static bool is_call(const Node *node, const char *op, uint32_t scope)
 {
-    return node_is(node, op) && node->call->op && !node->call->stranded && node->scope == scope;
+    return node_is(node, op) && !node->call->stranded && node->scope == scope;
+}
+
+/* In a wider model the weights take nearly all of the time, and the proof would read them all. */
+static bool is_narrow(const Type *heads)
+{
+    enum { WIDEST = 1024 };
+    if (heads->rank < 2 || !dim_is_number(heads->dims[heads->rank - 1]))
+        return false;
+    Dim count = heads->rank > 3 ? heads->dims[heads->rank - 3] : dim_of(1);
+    return (double)heads->dims[heads->rank - 1].number *
+               (dim_is_number(count) ? (double)count.number : 1) <=
+           WIDEST;
 }
 
 static bool find_guard(const Graph *graph, const Node *product, Guard *guard)
@@ -44,7 +56,7 @@ static bool find_guard(const Graph *graph, const Node *product, Guard *guard)
     const Node *test = operand(graph, guarded, 0), *softmax = operand(graph, guarded, 2);
     if (!is_call(test, "IsNaN", scope) || !is_call(softmax, "Softmax", scope) ||
         operand(graph, test, 0) != softmax || !is_number(operand(graph, guarded, 1), 0) ||
-        softmax->type->rank < 2 || guarded->type != softmax->type)
+        softmax->type->rank < 2 || guarded->type != softmax->type || !is_narrow(product->type))
         return false;
     *guard = (Guard){product, guarded, softmax, operand(graph, softmax, 0)};
     return true;

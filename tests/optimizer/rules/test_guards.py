@@ -75,3 +75,17 @@ def test_guards_stay_once_scores_may_overflow():
 
 def test_an_infinite_mask_of_one_layer_keeps_its_guard():
     assert guards_left(attention(-np.inf, layers=1)) == 1
+
+
+def test_guards_stay_in_a_wide_model():
+    wide = {"table": (5, 1025), "w": (1025, 1025), "gain": (1025,)}
+    assert ops(optimize(attention(LOWEST, layers=2, **wide)))["IsNaN"] == 2
+
+
+def test_guards_stay_beside_a_value_of_unknown_type():
+    start = """rows = Identity(table) all = Concat<axis = 0>(table, rows) picked = Gather(all, ids)
+        x0 = Reshape(picked, dims)"""
+    model = attention(LOWEST, layers=2, start=start, dims=[2, 4, 8])
+    assert ops(optimize(model))["IsNaN"] == 0
+    model.graph.node[0].domain = model.opset_import.add(domain="acme", version=1).domain
+    assert ops(optimize(model))["IsNaN"] == 2
