@@ -68,6 +68,12 @@ static regraft_status survey(void *user, const char *original, regraft_strings *
 static regraft_status check(void *user, const char *original, const char *optimized,
                             regraft_error *error)
 {
+    Call *call = ((Checking *)user)->call;
+    if (option_given(call, "out") && !call->quiet) { /* a batch: say whose results follow */
+        clear_progress(call);
+        printf("%s:\n", shown(call, original));
+        fflush(stdout);
+    }
     PythonTask task = optimizer_task(user, "check");
     add_word(&task, "--optimized");
     return run_python(&task, original, optimized, error);

@@ -122,7 +122,7 @@ def test_the_originals_own_rounding_is_no_difference():
     big = "b = Constant<value_float = 3000.0>() c = Constant<value_float = 3.0>() "
     first = model(big + "t = Mul(x, b) y = Sin(t)")
     second = model(big + "d = Div(b, c) u = Mul(x, c) t = Mul(u, d) y = Sin(t)")
-    assert regraft.check(first, second)
+    assert regraft.check(first, second, runs=2)
     assert not regraft.check(first, second, rtol=1e-4, atol=1e-5)
     assert not regraft.check(first, model(big + "t = Mul(x, b) y = Cos(t)"))
 
@@ -344,3 +344,18 @@ def test_a_finer_way_to_quantize_is_named():
     source, strict = layers(1, 1, 1, width=256), regraft.Check(rtol=0.04)
     with pytest.raises(regraft.NotEqualError, match="avoided by: quantize='int8'"):
         regraft.optimize(source, quantize="int4", opset=21, check=strict)
+
+
+def test_a_batch_surveys_and_checks_each_model(tmp_path):
+    regraft.convert(layers(1, 500, 500, 0.002, 0.002), tmp_path / "loud.onnx")
+    regraft.convert(layers(1), tmp_path / "quiet.onnx")
+    models = tmp_path / "loud.onnx", tmp_path / "quiet.onnx"
+    text = command("batch", "--out", tmp_path / "out", *models, "--dtype", "fp16", "--check").stdout
+    assert text.count("too large for float16") == 1 and "quiet.onnx:\ny: same" in text
+
+
+def test_a_scale_at_which_the_original_is_chaotic_is_left_out():
+    first = model("s = Mul(x, x) c = Mul(s, x) f = Mul(c, x) y = Sin(f)", "50")
+    second = model("s = Mul(x, x) f = Mul(s, s) y = Sin(f)", "50")
+    result = regraft.check(first, second)
+    assert result.ok and "another scale" in result.notes[0]

@@ -19,6 +19,9 @@ from .trials import CHECK_WISHES, Search, Trial
 _REPEATS = 8
 # A rewrite may move an output by this many times what one more rounding does.
 _NOISE_FACTOR = 8
+# Inputs of an unusual scale can make a model chaotic, and then a difference proves nothing. They do
+# if one more rounding moves an output by this many tolerances.
+_CHAOTIC = 2
 
 Change = Literal["yes", "no", "unknown"]
 
@@ -48,6 +51,8 @@ class Comparison:
         self.trials = self.search.trials(self.runner, self.names, CHECK_WISHES)
         self.runner.close()
         self.random: set[str] = set()
+        self.chaotic: set[int] = set()
+        """Trials, by their `id`."""
         self._noise: dict[int, dict[str, float]] = {}
 
     def _find_random(self, trial: Trial, tolerances: Tolerances) -> None:
@@ -76,6 +81,8 @@ class Comparison:
             with contextlib.suppress(Refusal):
                 for name, moved in runner.run(self.names, feeds).items():
                     error = measure(tolerances.of(name), trial.expected[name], moved)
+                    if error and trial.scale != 1 and severity(error) > _CHAOTIC:
+                        self.chaotic.add(id(trial))
                     if error and math.isfinite(error.worst):
                         noise[name] = max(noise[name], _NOISE_FACTOR * error.worst)
             runner.close()
@@ -92,6 +99,8 @@ class Comparison:
                 self._noise[id(trial)] = self._measure_noise(trial, tolerances)
             noise = self._noise[id(trial)][name] if tolerance.rtol is None else 0.0
             error = measure(tolerance, trial.expected[name], actual, noise)
+            if id(trial) in self.chaotic:
+                return None
         return None if name in self.random else error
 
     def judge(self, other: Outline, change: Change, only: Trial | None = None) -> Judgement:

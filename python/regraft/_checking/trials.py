@@ -118,9 +118,13 @@ class Search:
                 )
         self.dims = Dims(roles, shapes)
         self.dims.pin(check.dims or {})
-        self.has_floats = check.fill == "random" and any(
-            roles[name].dtype.kind == "f" and roles[name].kind == "data" for name in self.wanted
-        )
+        # A cache holds the model's own values, whose scale is no matter of choice.
+        self.scaled = [
+            name
+            for name in self.wanted
+            if roles[name].dtype.kind == "f" and roles[name].kind == "data"
+            if check.fill == "random" and not set(self.dims.of[name]) & set(self.dims.caches)
+        ]
         self.first_refusal = ""
         self.shortage: OutOfMemoryError | None = None
 
@@ -157,7 +161,7 @@ class Search:
         rungs += [known._replace(batch=liked.batch), known, *_LADDER]
         for rung in rungs:
             for plan in first.plan._replace(fixed=()), first.plan, first.plan._replace(equal=True):
-                for scale in (wish.scale if self.has_floats else 1.0), 1.0:
+                for scale in (wish.scale if self.scaled else 1.0), 1.0:
                     yield _Choice(rung, plan, first.style, scale)
 
     def _candidates(self, run: int, choices: Iterator[_Choice]) -> Iterator[tuple[_Choice, Feeds]]:
@@ -175,13 +179,11 @@ class Search:
                 dim if isinstance(dim, int) else sizes[dim]
                 for dim in (next(iter(dims.caches), 0), dims.sequence)
             )
-            setting = values.Setting(
-                run, self.check.fill, choice.style, choice.scale, past, sequence
-            )
-            made = {
-                name: values.make(dims.roles[name], shapes[name], setting, seed)
-                for seed, name in enumerate(self.wanted)
-            }
+            made = {}
+            for seed, name in enumerate(self.wanted):
+                scale = choice.scale if name in self.scaled else 1.0
+                setting = values.Setting(run, self.check.fill, choice.style, scale, past, sequence)
+                made[name] = values.make(dims.roles[name], shapes[name], setting, seed)
             yield choice, self.given | made
             if not self.wanted:
                 return

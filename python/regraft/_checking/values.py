@@ -20,7 +20,7 @@ _MOST_PADDING = 3
 
 
 class Setting(NamedTuple):
-    """What the inputs of one run share."""
+    """How to make an input in one run."""
 
     run: int
     fill: str

@@ -48,6 +48,10 @@ def _notes(comparison: Comparison, judgement: Judgement, result: CheckResult) ->
     for verdict, reason in ("random", "random ops"), ("empty", "empty or non-finite values"):
         if names := [name for name, each in result.outputs.items() if each.verdict == verdict]:
             notes.append(f"{reason} rule out a comparison of: {', '.join(names)}")
+    if comparison.chaotic:
+        notes.append(
+            "a run at another scale than 1 was left out: rounding alone changes its result"
+        )
     if judgement.is_widened or comparison.runner.is_widened:
         notes.append("bfloat16 ran as float32, so only the rounding of its weights counts")
     return notes
