@@ -226,13 +226,15 @@ def summed_shapes(graph: Graph, size: int) -> None:
 
 
 def sequence_reads(graph: Graph, size: int) -> None:
-    """A sequence of as many pieces, of listed sizes, of which each is read."""
-    graph.tensors.add(integers("sizes", *(1 + i % 2 for i in range(size))))
+    """Each piece has a size of its own, and their sum has the size that all broadcast to."""
+    count = size // 2
+    graph.tensors.add(integers("sizes", *[1] * count))
     graph.node("SplitToSequence", ["v0", "sizes"], "pieces")
-    for i in range(size):
+    for i in range(count):
         graph.tensors.add(integers(f"i{i}", i) | {"shape": []})
         graph.node("SequenceAt", ["pieces", f"i{i}"], f"piece{i}")
-    graph.node("Concat", [f"piece{i}" for i in reversed(range(size))], "y", axis=0)
+        graph.node("Add", [f"v{i}", f"piece{i}"], f"v{i + 1}")
+    graph.node("Neg", [f"v{count}"], "y")
 
 
 def out_of_order(graph: Graph, size: int) -> None:

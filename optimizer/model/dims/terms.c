@@ -146,9 +146,15 @@ static const void *atom_build(Worker *worker, const void *key)
     return atom;
 }
 
+static uint32_t weight_of(Dim dim)
+{
+    return dim.terms ? dim.terms->summary.weight : 0;
+}
+
 Dim dim_of_atom(Worker *worker, Atom atom)
 {
-    if (!dim_is_known(atom.left) || !dim_is_known(atom.right))
+    if (!dim_is_known(atom.left) || !dim_is_known(atom.right) ||
+        weight_of(atom.left) + weight_of(atom.right) >= MAX_DIM_WEIGHT)
         return DIM_UNKNOWN;
     Hash hash = atom.name.size ? hash_bytes(atom.name.at, atom.name.size)
                                : hash_join(dim_hash(atom.left), dim_hash(atom.right));
