@@ -165,6 +165,16 @@ static double matrix_product(const Site *site)
     return SLACK * (averages ? 1 : width_of(rows)) * first(site) * bound_at(site, 1);
 }
 
+/* A runtime may apply the factors last, so one below 1 lowers nothing. */
+static double gemm(const Site *site)
+{
+    const Call *call = site->node->call;
+    double alpha = call_float(call, "alpha"), beta = call_float(call, "beta");
+    if (call_int(call, "transA") || !(fabs(alpha) <= 1 && fabs(beta) <= 1))
+        return INFINITY;
+    return matrix_product(site) + SLACK * bound_at(site, 2);
+}
+
 /* Each takes for granted that all float operands have a bound. */
 static const struct {
     const char *op;
@@ -175,6 +185,7 @@ static const struct {
     {"Cos", one},
     {"Erf", one},
     {"Gelu", first},
+    {"Gemm", gemm},
     {"LayerNormalization", normalized},
     {"MatMul", matrix_product},
     {"Mul", product},

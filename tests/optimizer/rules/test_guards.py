@@ -89,3 +89,12 @@ def test_guards_stay_beside_a_value_of_unknown_type():
     assert ops(optimize(model))["IsNaN"] == 0
     model.graph.node[0].domain = model.opset_import.add(domain="acme", version=1).domain
     assert ops(optimize(model))["IsNaN"] == 2
+
+
+@pytest.mark.parametrize(("alpha", "left"), [(1.0, 0), (3e38, 1)])
+def test_bounds_pass_through_a_gemm(alpha, left):
+    start = f"""e = Gather(table, ids) f = Reshape(e, rows) h = Gemm<alpha = {alpha}>(f, w, gain)
+        u = Tanh(h) x0 = Reshape(u, back)"""
+    assert (
+        guards_left(attention(LOWEST, layers=1, start=start, rows=[8, 8], back=[2, 4, 8])) == left
+    )

@@ -22,6 +22,10 @@ float[1, 3] x, float[N, 3] z: s = Shape(z); a = Expand(x, s); b = Exp(a); c = Su
 float[1, 3] x: a = Expand(x, {2, 3}); b = Cast<to = 16>(a); y = Cast<to = 1>(b) -> Cast Cast Expand
 float[1, 2, 3] x, float[4, 3, 2] z: a = Expand(x, {4, 1, 1}); y = MatMul(a, z) -> MatMul
 float[4, 2, 1] x, float[4, 3, 2] z: a = Expand(x, {1, 1, 3}); y = MatMul(a, z) -> Expand MatMul
+float[1, 3] x, float[3] v, float[2, 3] z: a = Expand(x, {2, 3}); b = Add(v, a); y = Add(z, b)
+    -> Add Add
+float[1, 3] x, float[3] v, float[1, 3] z: a = Expand(x, {2, 3}); b = Add(v, a); y = Add(z, b)
+    -> Expand Add Add
 # Repeating each slice.
 float[N, 2, 3] x: a = Unsqueeze(x, {2}); b = Expand(a, {1, 1, 4, 1}); y = Reshape(b, {0, 8, 3})
     -> Gather
