@@ -56,6 +56,8 @@ def undefined_by(call, operands, results):
         return len(results) > 1 and "BatchNormalization in training"
     if op == "Dropout" and call.opset < 12:  # ONNX Runtime leaves it all false.
         return len(results) > 1 and "mask of a Dropout before opset 12"
+    if op == "Split" and len(operands) > 1 and operands[1] is not None:
+        return operands[1].size == 0 and "Split by an empty list"
     if op == "CenterCropPad":
         return operands[1].size != len(call.attributes.get("axes", x.shape)) and op
     return None

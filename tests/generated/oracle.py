@@ -52,12 +52,12 @@ def without_opset(options):
 
 
 def lacks_kernel(original, fault):
-    """At these versions ONNX Runtime has gaps. At the original's, it had expanded a function."""
+    """ONNX Runtime has gaps at two opsets, and runs some dtypes only where an op is a function."""
     if not (found := re.search(r"Could not find an implementation for (\w+)\((\d+)\)", str(fault))):
         return False
     op, opset = found[1], opset_of(original)
-    own = onnx.defs.get_schema(op, opset).since_version if onnx.defs.has(op, opset, "") else None
-    return int(found[2]) in (22, 28) or (int(found[2]) == own and op in ops(original))
+    was_expanded = op in ops(original) and onnx.defs.get_schema(op, opset).has_function
+    return int(found[2]) in (22, 28) or was_expanded
 
 
 def offered_inputs(model):
