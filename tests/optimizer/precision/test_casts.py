@@ -263,3 +263,14 @@ def test_bfloat16_needs_its_opset(tmp_path):
 )
 def test_bad_options(tmp_path, options, message):
     assert message in regraft(EXAMPLE, tmp_path / "out.onnx", *options, status=2).stderr
+
+
+def test_the_same_bytes_on_any_threads(tmp_path):
+    text = "g (float[2,700] x) => (float[2,900] y) { t = Transpose(w)  y = MatMul(x, t) }"
+    before = model_of(text, w=(900, 700))
+    onnx.save(before, tmp_path / "in.onnx")
+    expected = onnx.numpy_helper.to_array(before.graph.initializer[0]).T.astype(np.float16)
+    for threads in 1, 5:
+        regraft(tmp_path / "in.onnx", tmp_path / "out.onnx", "--dtype=fp16", "--threads", threads)
+        (weight,) = onnx.load(tmp_path / "out.onnx").graph.initializer
+        assert weight.raw_data == expected.tobytes()
