@@ -157,6 +157,16 @@ static Spared spared_in(Graph *graph, const Rewrite *rewrite)
     return spared;
 }
 
+/* A scalar or a bias of zeros is shared with nodes that have nothing to do with a spared one. */
+static bool is_distinctive(const Constant *constant)
+{
+    const Tensor *tensor = &constant->tensor;
+    uint32_t long_axes = 0;
+    for (uint32_t axis = 0; axis < tensor->rank; axis++)
+        long_axes += tensor->dims[axis] > 1;
+    return dtype_is_float(tensor->dtype) && (constant->varies || long_axes > 1);
+}
+
 void graph_apply(Worker *worker, Graph *graph, const Patch *patch)
 {
     GraphState *state = graph->state;
@@ -171,10 +181,8 @@ void graph_apply(Worker *worker, Graph *graph, const Patch *patch)
         *node = patch->drafts[index];
         assert(node->type && node->uses == 0 && node->origin == 0);
         node->touched = true;
-        /* A scalar is shared with nodes that have nothing to do with this one. */
         node->spared |= node->kind == NODE_CONSTANT
-                            ? (spared.constant || spared.call) && node->type->rank > 0 &&
-                                  dtype_is_float(node->type->dtype)
+                            ? (spared.constant || spared.call) && is_distinctive(node->constant)
                             : spared.call;
         node->operands =
             arena_unzeroed(worker, state->added_operands, node->operand_count, sizeof(Value));

@@ -218,6 +218,16 @@ def test_keep_float(name, floats):
     assert result.ops_in(FLOAT) == floats and "by name" in result.summary
 
 
+def test_a_spared_layer_does_not_spare_others_of_its_width():
+    text = """g (float[1,16,2,2] x) => (float[1,16,2,2] y) {
+        a = Conv(x, w)  b = BatchNormalization(a, s, t, m, d)  r = Relu(b)
+        c = Conv(r, v)  y = BatchNormalization(c, t, s, n, e) }"""
+    spread = np.linspace(1, 2, 16)
+    weights = {"w": (16, 16, 1, 1), "v": (16, 16, 1, 1), "d": spread, "e": spread + 1}
+    result = checked(text, "--keep-float", "a", **weights, **dict.fromkeys("stmn", (16,)))
+    assert result.ops_in(FLOAT) == {"Conv": 1}
+
+
 def test_a_kept_value_keeps_its_dtype():
     graph = checked(LAYERS, "--keep", "b", **WEIGHTS).model.graph
     (cast,) = [node for node in graph.node if node.output == ["b"]]
