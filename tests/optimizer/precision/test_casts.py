@@ -219,12 +219,12 @@ def test_keep_float(name, floats):
 
 
 def test_a_spared_layer_does_not_spare_others_of_its_width():
-    text = """g (float[1,16,2,2] x) => (float[1,16,2,2] y) {
+    text = """g (float[1,80,2,2] x) => (float[1,80,2,2] y) {
         a = Conv(x, w)  b = BatchNormalization(a, s, t, m, d)  r = Relu(b)
         c = Conv(r, v)  y = BatchNormalization(c, t, s, n, e) }"""
-    spread = np.linspace(1, 2, 16)
-    weights = {"w": (16, 16, 1, 1), "v": (16, 16, 1, 1), "d": spread, "e": spread + 1}
-    result = checked(text, "--keep-float", "a", **weights, **dict.fromkeys("stmn", (16,)))
+    spread = np.linspace(1, 2, 80)
+    weights = {"w": (80, 80, 1, 1), "v": (80, 80, 1, 1), "d": spread, "e": spread + 1}
+    result = checked(text, "--keep-float", "b", **weights, **dict.fromkeys("stmn", (80,)))
     assert result.ops_in(FLOAT) == {"Conv": 1}
 
 
