@@ -9,8 +9,10 @@ HELPER_FOLDERS = (".", "../passes")
 
 
 def main(output: Path, topics: list[Path]) -> None:
-    declarations, topic_rows, profile_rows = [], [], []
-    seen = set()
+    declarations = []
+    topic_rows: list[str] = []
+    profile_rows: list[str] = []
+    seen: set[str] = set()
     for path in topics:
         name, text = path.stem, path.read_bytes()
         characters = ",".join(map(str, text))
