@@ -92,7 +92,7 @@ static int run_child(PythonTask *task, int *status)
         failure = posix_spawnp(&child, task->words[0], NULL, NULL, (char **)task->words, environ);
     close(program);
     while (!failure && waitpid(child, status, 0) < 0 && errno == EINTR)
-        kill(child, SIGINT);
+        kill(child, SIGTERM); /* a background job ignores SIGINT */
     return failure;
 }
 

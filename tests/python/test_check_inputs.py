@@ -157,3 +157,8 @@ def test_a_cache_that_a_switch_turns_off_is_empty():
         (9, 11),
         (1, 0),
     ]
+
+
+def test_a_loss_of_precision_is_measured_on_an_empty_cache():
+    result = regraft.check(decoder(), regraft.optimize(decoder(), dtype="float16", convert_io=True))
+    assert result.errors["y"].measure == "norm" and result.shapes[-1]["k"] == (2, 0, 4)

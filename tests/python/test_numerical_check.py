@@ -3,7 +3,10 @@
 import math
 import os
 import re
+import signal
+import subprocess
 import sys
+import time
 
 import numpy as np
 import onnx
@@ -359,3 +362,19 @@ def test_a_scale_at_which_the_original_is_chaotic_is_left_out():
     second = model("s = Mul(x, x) f = Mul(s, s) y = Sin(f)", "50")
     result = regraft.check(first, second)
     assert result.ok and "another scale" in result.notes[0]
+
+
+def test_a_job_in_the_background_can_be_ended(small, tmp_path):
+    folder = tmp_path / "scratch"
+    folder.mkdir()
+    with subprocess.Popen(
+        [harness.REGRAFT, "bench", small, small, "--seconds", "100"],
+        env={**os.environ, "REGRAFT_PYTHON": sys.executable, "TMPDIR": str(folder)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),
+    ) as job:
+        while job.poll() is None and not any(folder.glob("regraft-*")):
+            time.sleep(0.01)
+        time.sleep(0.1)
+        job.terminate()
+        job.wait(60)
+    assert job.returncode == -signal.SIGTERM and not any(folder.glob("regraft-*"))

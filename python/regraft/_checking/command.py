@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import shlex
+import signal
 import subprocess
 import sys
 from typing import Any
@@ -136,6 +137,7 @@ def _run(given: argparse.Namespace) -> int:
 
 
 def main() -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go
     try:
         return _run(_arguments())
     except (RegraftError, OSError, argparse.ArgumentError) as error:

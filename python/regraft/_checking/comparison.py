@@ -50,6 +50,7 @@ class Comparison:
         self.runner = Runner(original, check, self.seeds, [*self.names, *self.search.cuts])
         self.trials = self.search.trials(self.runner, self.names, CHECK_WISHES)
         self.runner.close()
+        self.first_call: Trial | None = None
         self.random: set[str] = set()
         self.chaotic: set[int] = set()
         """Trials, by their `id`."""
@@ -93,6 +94,8 @@ class Comparison:
         if tolerance.in_norm and trial.scale != 1:  # a narrower type has a narrower range
             return None
         error = measure(tolerance, trial.expected[name], actual)
+        if error and error.measure == "norm" and trial.has_random_cache and self.first_call:
+            return None
         if error and not error.ok:
             if id(trial) not in self._noise:
                 self._find_random(trial, tolerances)
@@ -103,9 +106,19 @@ class Comparison:
                 return None
         return None if name in self.random else error
 
+    def _add_first_call(self, tolerances: Tolerances) -> None:
+        """A trained decoder never meets a random cache, and on one it magnifies any loss of
+        precision beyond use. So that loss is measured on an empty cache."""
+        is_lossy = any(tolerances.of(name).in_norm for name in self.names)
+        if is_lossy and not self.first_call and any(t.has_random_cache for t in self.trials):
+            self.first_call = self.search.first_call(self.runner, self.names)
+            self.trials += [self.first_call] if self.first_call else []
+            self.runner.close()
+
     def judge(self, other: Outline, change: Change, only: Trial | None = None) -> Judgement:
-        trials = [only] if only else self.trials
         tolerances = Tolerances(self.check, self.original, other, change)
+        self._add_first_call(tolerances)
+        trials = [only] if only else self.trials
         runner = Runner(other, self.check, self.seeds)
         results, refusal, failed, stage = [], "", None, "loads"
         try:

@@ -16,8 +16,9 @@ from .trials import BENCH_WISHES, Search
 from .verdict import workspace
 
 _LEAST_TURNS = 6
-# A turn repeats a quick model for about this long, in seconds, so that the clock's cost is small.
+# A turn repeats a quick model for about this long, in seconds, so that it meets warm caches.
 _TURN = 0.002
+_WARM_UPS = 3
 _LOADS = 3
 _SLOW_LOAD = 1.0
 
@@ -74,13 +75,15 @@ def bench(
 
         def turn(index: int, repeats: int) -> float:
             run, feeds = calls[index]
-            start = time.perf_counter()
+            times = []
             for _ in range(repeats):
+                start = time.perf_counter()
                 run(None, feeds)
-            return (time.perf_counter() - start) / repeats
+                times.append(time.perf_counter() - start)
+            return statistics.median(times)
 
-        warm_ups = [turn(index, 1) for index in (0, 1, 0, 1)]
-        repeats = math.ceil(_TURN / max(warm_ups[2:]))
+        slowest = max(min(turn(index, 1) for _ in range(_WARM_UPS)) for index in (0, 1))
+        repeats = math.ceil(_TURN / slowest)
         samples: tuple[list[float], list[float]] = [], []
         deadline = time.perf_counter() + seconds
         while len(samples[0]) < _LEAST_TURNS or time.perf_counter() < deadline:

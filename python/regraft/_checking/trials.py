@@ -34,6 +34,7 @@ CHECK_WISHES = [
     Wish([Rung(1, 9, 2), Rung(1, 16, 8)], 30.0),
     Wish([Rung(1, 1, 0, cache=0), Rung(1, 1), Rung(2, 2)], 0.001),
 ]
+_FIRST_CALL = Rung(2, 16, 1, cache=0)
 BENCH_WISHES = [Wish([Rung(1, 128), Rung(1, 64)])]
 
 # For a model that needs its sizes to be larger, or multiples of something.
@@ -52,6 +53,7 @@ class Trial(NamedTuple):
     """Of the generated floats."""
     all_feeds: Feeds
     """With the inner values at which the second model was cut, as the original computes them."""
+    has_random_cache: bool
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return shapes_of(self.feeds)
@@ -205,7 +207,9 @@ class Search:
                 continue
             all_feeds = feeds | {name: expected[name] for name in self.cuts}
             expected = {name: expected[name] for name in names}
-            found = choice, Trial(feeds, expected, choice.scale, all_feeds)
+            caches = [n for n in self.wanted if set(self.dims.of[n]) & set(self.dims.caches)]
+            has_random_cache = any(np.size(feeds[name]) for name in caches)
+            found = choice, Trial(feeds, expected, choice.scale, all_feeds, has_random_cache)
             finite = _finite_share(expected)
             if finite == 1 or (finite > 0 and choice.scale == 1):
                 return found
@@ -229,12 +233,19 @@ class Search:
                 f"{self.first_refusal}"
             )
         first, trials = found[0], [found[1]]
+        self.first = first
         for run in range(1, self.check.runs if self.wanted else 1):
             lap, index = divmod(run, len(wishes))
             choices = self._later_choices(wishes[index], first, lap)
             if found := self._accepted(runner, names, run, choices):
                 trials.append(found[1])
         return trials
+
+    def first_call(self, runner: Runner, names: Sequence[str]) -> Trial | None:
+        """Several tokens and an empty cache, if the model takes that."""
+        choice = self.first._replace(rung=_FIRST_CALL)
+        found = self._accepted(runner, names, 0, iter([choice]))
+        return found[1] if found and not found[1].has_random_cache else None
 
     def notes(self, trials: list[Trial]) -> list[str]:
         is_open = any(name not in self.dims.known for name in self.dims.names)
