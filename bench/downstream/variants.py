@@ -4,7 +4,7 @@ import functools
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,7 +24,7 @@ def peer_output(peer: str, source: Path, cache: Path) -> Path | None:
     failure = target.with_suffix(".failed")
     if not target.exists() and not failure.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=cache) as scratch:
+        with TemporaryDirectory(dir=cache) as scratch, redirect_stdout(sys.stderr):
             try:
                 IMPORTS[peer]()(source, Path(scratch) / source.name)
             except Exception as error:  # The peers' exceptions share no narrower base.
