@@ -59,22 +59,27 @@ SPELLINGS = [
     ("LeakyRelu", 11, "c = Greater(x, zero) t = Mul(x, sixth) y = Where(c, x, t)", ("zero", "one")),
     ("LeakyRelu", 11, "t = Mul(x, sixth) y = Max(t, x)", ("sixth", "two")),
 ]
+SWISH = ["fuse_swish", "fuse_scaled_swish"]
+
+
+def test_swish_is_made_only_on_request():
+    assert left("float[N,16] x", "g = Sigmoid(x) y = Mul(x, g)", 24) == "Mul Sigmoid"
 
 
 @pytest.mark.parametrize(("op", "opset", "body", "change"), SPELLINGS)
 def test_a_spelling_fuses_and_its_near_miss_does_not(op, opset, body, change):
-    assert left("float[N,16] x", body, opset, **NUMBERS) == op
-    assert left("float[N,16] x", body.replace(*change), opset, **NUMBERS) != op
+    assert left("float[N,16] x", body, opset, enable=SWISH, **NUMBERS) == op
+    assert left("float[N,16] x", body.replace(*change), opset, enable=SWISH, **NUMBERS) != op
 
 
 @pytest.mark.parametrize(("op", "opset", "body"), [row[:3] for row in SPELLINGS])
 def test_half_precision_fuses_too(op, opset, body):
-    assert left("float16[N,16] x", body, opset, **NUMBERS) == op
+    assert left("float16[N,16] x", body, opset, enable=SWISH, **NUMBERS) == op
 
 
 @pytest.mark.parametrize(("op", "opset", "body"), [row[:3] for row in SPELLINGS if row[1] > 11])
 def test_an_older_opset_lacks_the_op(op, opset, body):
-    assert op not in left("float[N,16] x", body, opset - 1, **NUMBERS).split()
+    assert op not in left("float[N,16] x", body, opset - 1, enable=SWISH, **NUMBERS).split()
 
 
 def test_a_constant_that_broadcasts_is_no_part_of_an_activation():

@@ -49,6 +49,8 @@ def test_reductions(body, expected):
     [
         ("t = GlobalAveragePool(x) y = Flatten(t)", "Flatten GlobalAveragePool"),
         ("t = Mul(x, x) y = ReduceSum(t, a1)", "Mul ReduceSum"),
+        ("t = Abs(x) y = ReduceSum(t, a1)", "Abs ReduceSum"),
+        ("t = ReduceSum(x, a1) y = Log(t)", "Log ReduceSum"),
     ],
 )
 def test_slower_ops_are_not_made_by_default(body, expected):
@@ -60,3 +62,9 @@ def test_slower_ops_are_not_made_by_default(body, expected):
 )
 def test_integer_reductions(op, expected):
     assert left("int32[N,3,4] x", f"t = {op}(x, a1) y = {op}(t, a2)", **CONSTANTS) == expected
+
+
+def test_softmax_along_an_inner_axis_is_made_only_on_request():
+    body = "m = ReduceMax(x, a1) d = Sub(x, m) e = Exp(d) s = ReduceSum(e, a1) y = Div(e, s)"
+    assert "Softmax" not in left(X, body, special=False, **CONSTANTS)
+    assert left(X, body, special=False, enable=["fuse_inner_softmax"], **CONSTANTS) == "Softmax"
