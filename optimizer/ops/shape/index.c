@@ -4,6 +4,7 @@
  * is out of range is an error at run time, and leaves the node in place. */
 #include <math.h>
 
+#include "optimizer/ops/fold/boxes.h"
 #include "optimizer/ops/infer/failure.h"
 #include "optimizer/ops/infer/shapes.h"
 
@@ -110,6 +111,59 @@ static bool evaluate_gather(Evaluation *evaluation)
             memcpy(to, from + size * (size_t)indices[at], size);
     return true;
 }
+
+/* A large Gather waits if it takes one slice, or a list of slices that each lie in long runs. */
+static bool gather_is_sure(const Call *call, const Tensor *const *inputs)
+{
+    const Tensor *data = inputs[0], *indices = inputs[1];
+    int64_t axis = call_int(call, "axis"), pitches[MAX_RANK];
+    if (!axis_normalize(&axis, data->rank) || data->dtype == DTYPE_STRING ||
+        element_size(data->dtype) == 0 || data->size == 0 || indices->rank > 1 ||
+        indices->deferred || (indices->dtype != DTYPE_INT64 && indices->dtype != DTYPE_INT32))
+        return false;
+    tensor_pitches(data, pitches);
+    size_t count = tensor_count(indices);
+    bool is_sure = count == 1 || pitches[axis] >= GOOD_RUN;
+    for (size_t at = 0; is_sure && at < count; at++)
+        is_sure = axis_normalize(&(int64_t){tensor_int_at(indices, at)}, data->dims[axis]);
+    return is_sure;
+}
+
+static void gathered_pitches(Worker *worker, const Fold *fold, const Tensor *result,
+                             int64_t *pitches)
+{
+    (void)worker;
+    int64_t axis = call_int(fold->call, "axis"), theirs[MAX_RANK];
+    axis_normalize(&axis, fold->inputs[0]->rank);
+    tensor_pitches(fold->inputs[0], theirs);
+    for (uint32_t at = 0; at < result->rank; at++)
+        pitches[at] = theirs[at + (at >= axis && fold->inputs[1]->rank == 0)];
+}
+
+static void compute_gathered(Worker *worker, const Fold *fold, const Tensor *result, const Box *box,
+                             Target target)
+{
+    const Tensor *data = fold->inputs[0], *indices = fold->inputs[1];
+    int64_t axis = call_int(fold->call, "axis"), strides[MAX_RANK];
+    axis_normalize(&axis, data->rank);
+    Box read = {data->rank};
+    for (uint32_t at = 0, from = 0; at < data->rank; at++) {
+        bool is_gone = at == axis && indices->rank == 0;
+        read.start[at] = is_gone ? 0 : box->start[from];
+        read.dims[at] = is_gone ? 1 : box->dims[from];
+        strides[at] = is_gone ? 1 : target.strides[from++];
+    }
+    target.strides = strides;
+    size_t first = (size_t)read.start[axis], end = first + (size_t)read.dims[axis];
+    for (read.dims[axis] = 1; first < end; first++) {
+        read.start[axis] = tensor_int_at(indices, first);
+        axis_normalize(&read.start[axis], data->dims[axis]);
+        box_read(worker, data, &read, target);
+        target.at += (size_t)strides[axis] * element_size(result->dtype);
+    }
+}
+
+static const BoxMethods gather_boxes = {gathered_pitches, compute_gathered};
 
 static void infer_gather_elements(const Inference *inference)
 {
@@ -264,7 +318,8 @@ static const AttributeSpec cache_attributes[] = {
 
 static const Op ops[] = {
     {"Gather", NULL, 1, 2, 2, 1, OP_MOVES, axis_attributes, infer_gather, evaluate_gather,
-     .linear = {{FIRST_OPERAND}}, .fails = gather_fails},
+     .linear = {{FIRST_OPERAND}}, .boxes = &gather_boxes, .is_sure = gather_is_sure,
+     .fails = gather_fails},
     {"GatherElements", NULL, 11, 2, 2, 1, OP_MOVES, axis_attributes, infer_gather_elements,
      evaluate_gather_places, .detail = &along_axis, .linear = {{FIRST_OPERAND}}},
     {"GatherND", NULL, 11, 2, 2, 1, OP_MOVES, batch_attributes, infer_gather_nd,

@@ -220,7 +220,7 @@ def random_step(rng, x, name, tensors):
         return key
 
     axis = rng.integers(x.ndim)
-    match rng.integers(7):
+    match rng.integers(8):
         case 0:
             perm = rng.permutation(x.ndim).tolist()
             return f"Transpose<perm = {perm}>({name})", x.transpose(perm)
@@ -244,6 +244,10 @@ def random_step(rng, x, name, tensors):
             return f"Cast<to = {helper.np_dtype_to_tensor_dtype(dtype)}>({name})", x.astype(dtype)
         case 5 if x.size < 2**21:
             return f"Concat<axis = {axis}>({name}, {name})", np.concatenate([x, x], axis)
+        case 6 if x.ndim > 1:
+            length = x.shape[axis]
+            indices = rng.integers(-length, length, [(), (length // 2 + 1,)][int(length > 12)])
+            return f"Gather<axis = {axis}>({name}, {stored(indices)})", x.take(indices, axis)
     return f"Neg({name})", -x
 
 
