@@ -1,7 +1,7 @@
 """Measures --quantize and the streaming of weights. Each part prints Markdown.
 
 quality  the size, and the KL divergence from float on English, beside ONNX Runtime's quantizer
-memory   the peak memory on models with huge weights, on 2 and on 64 threads
+memory   the peak memory on models with huge weights, on 64 threads
 time     heavy_2.7gb beside cp and ONNX Runtime's converters; tokens per second of SmolLM2
 
 Models that FOLDER lacks are built first.
@@ -125,18 +125,17 @@ def cost_of(command: Command, out: Path) -> Cost:
 
 
 def memory(folder: Path, scratch: Path, names: list[str]) -> None:
-    def peaks(source: Path, *options: str) -> str:
-        command = regraft(source, scratch / "out/m.onnx", *options)
-        costs = (cost_of([*command, "--threads", n], scratch / "out") for n in ("2", "64"))
-        return " / ".join(f"{cost.peak_mib:.0f}" for cost in costs)
+    def peak(source: Path, *options: str) -> str:
+        command = regraft(source, scratch / "out/m.onnx", "--threads", "64", *options)
+        return f"{cost_of(command, scratch / 'out').peak_mib:.0f}"
 
     def row(name: str) -> list[str]:
         source = catalog.provide(name, folder)
-        int4 = peaks(source, "--quantize", "int4", *STANDARD)
-        return [name, peaks(source, "--dtype", "float16"), int4]
+        int4 = peak(source, "--quantize", "int4", *STANDARD)
+        return [name, peak(source, "--dtype", "float16"), int4]
 
     rows = map(row, names or ["heavy_2.7gb", *catalog.GROUPS["wide"]])
-    print(markdown(["MiB on 2 / 64 threads", "float16", "int4"], rows))
+    print(markdown(["Peak MiB", "float16", "int4"], rows))
 
 
 def conversion_rows(source: Path, out: Path) -> Rows:

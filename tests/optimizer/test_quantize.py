@@ -215,6 +215,18 @@ def test_a_shared_weight_is_stored_once_in_bodies_and_either_way_round(form):
         assert stored(after) == ["int4"]
 
 
+@FORMS
+def test_a_tied_head_in_a_body(form):
+    ending = """y = If(c) <then_branch = t () => (float[B,S,500] a)
+            { head = Transpose(table) a = MatMul(h, head) },
+        else_branch = e () => (float[B,S,500] b) { b = MatMul(h, other) }>"""
+    before = language_model(ending, other=normal(64, 500, seed=5))
+    before.graph.input.append(onnx.helper.make_tensor_value_info("c", TensorProto.BOOL, []))
+    assert "float" not in stored(
+        quantized(before, "int8", *form, feeds=IDS | {"c": np.array(True)})
+    )
+
+
 @pytest.mark.parametrize("scales", [(), (48,)])
 def test_a_quantized_weight_of_a_body_still_loads(scales):
     text = """g (float[M,64] x, bool c) => (float[M,?] y) { y = If(c) <

@@ -17,10 +17,13 @@ static Value joined_weight(const Graph *graph, const Node *node)
         node_input(node, 1) == NO_VALUE)
         return NO_VALUE;
     const Node *weight = &graph->nodes[node->operands[1]];
-    bool is_joined = node_is(weight, "DequantizeLinear") && weight->scope == node->scope &&
-                     weight->type->rank == 2 && weight->operand_count <= 3 &&
-                     graph->nodes[weight->operands[0]].kind == NODE_CONSTANT;
-    return is_joined ? node->operands[1] : NO_VALUE;
+    if (!node_is(weight, "DequantizeLinear") || weight->scope != node->scope ||
+        weight->type->rank != 2 || weight->operand_count > 3 || node_input(weight, 0) == NO_VALUE)
+        return NO_VALUE;
+    const Node *codes = &graph->nodes[weight->operands[0]];
+    if (node_is(codes, "Transpose") && node_input(codes, 0) != NO_VALUE) /* those of a tied head */
+        codes = &graph->nodes[codes->operands[0]];
+    return codes->kind == NODE_CONSTANT ? node->operands[1] : NO_VALUE;
 }
 
 /* The runtime may first take a sum into the product. */
@@ -97,7 +100,7 @@ static void copy_operands(Worker *worker, Graph *graph, Value root)
     }
     Value copy = build_call(&builder, node->call, operands, node->operand_count);
     Rewrite rewrite = {.count = 1, .roots = &root, .replacements = &copy};
-    if (copy != REFUSED) {
+    if (copy != REFUSED && count > 0) {
         Value first = graph->count;
         graph_apply(worker, graph, patch_new(&builder, &rewrite, &worker->scratch));
         for (uint32_t index = 0; index < count; index++)

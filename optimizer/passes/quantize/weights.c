@@ -18,7 +18,7 @@ static bool is_large(const Node *node)
            tensor_count(&node->constant->tensor) > SMALL_WEIGHT;
 }
 
-bool is_weight(const Node *node)
+static bool is_weight(const Node *node)
 {
     return is_large(node) && dtype_computes_in_float(node->type->dtype);
 }
@@ -40,7 +40,8 @@ bool functions_take_weights(const Graph *graph)
             continue;
         for (uint32_t index = 0; index < node->operand_count; index++)
             if (node->operands[index] != NO_VALUE &&
-                is_weight(&graph->nodes[node->operands[index]]))
+                is_weight(&graph->nodes[node->operands[index]]) &&
+                graph->nodes[node->operands[index]].type->rank == 2)
                 return true;
     }
     return false;
@@ -83,15 +84,16 @@ static void mark_going_on(const Search *search)
                 node->operands[at] != NO_VALUE && holds_activations(&nodes[node->operands[at]]);
         bool goes_on = search->facts[value].goes_on || activations > 1 ||
                        (is_call && call_has(node->call, OP_CONTRACTS));
+        bool dequantizes = is_call && call_has(node->call, OP_QUANTIZES) &&
+                           node_input(node, 0) != NO_VALUE &&
+                           !dtype_is_float(nodes[node->operands[0]].type->dtype);
         goes_on &= node->type->dtype == DTYPE_UNKNOWN || dtype_is_float(node->type->dtype);
         for (uint32_t at = 0; node->uses > 0 && at < node->operand_count; at++) {
             if (node->operands[at] == NO_VALUE)
                 continue;
             Facts *operand = &search->facts[node->operands[at]];
             operand->goes_on |= goes_on;
-            operand->is_scale |=
-                is_call && at > 0 && call_has(node->call, OP_QUANTIZES) &&
-                nodes[node->operands[0]].type->dtype != nodes[node->operands[at]].type->dtype;
+            operand->is_scale |= at > 0 && dequantizes;
         }
     }
 }

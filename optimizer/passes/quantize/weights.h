@@ -52,14 +52,11 @@ typedef struct Weights {
 Weights weights_find(Worker *worker, const Graph *graph, QuantizeSettings settings,
                      const bool *stays);
 
-/* Whether a constant is large enough, and of a dtype, to be a weight. */
-bool is_weight(const Node *node);
-
 /* Whether the call only rearranges or casts a large constant that others read too. To fold it would
  * store a tied weight twice. */
 bool copies_tied_weight(const Graph *graph, const Node *node);
 
-/* Whether a function is handed a weight. Its readers there do not see a constant. */
+/* Whether a function is handed a large matrix. Its readers there do not see a constant. */
 bool functions_take_weights(const Graph *graph);
 
 /* joining.c. Each takes a graph without edits, and leaves one. */
