@@ -94,7 +94,7 @@ class Comparison:
         if tolerance.in_norm and trial.scale != 1:  # a narrower type has a narrower range
             return None
         error = measure(tolerance, trial.expected[name], actual)
-        if error and error.measure == "norm" and trial.has_random_cache and self.first_call:
+        if error and error.measure == "norm" and self.first_call and trial is not self.first_call:
             return None
         if error and not error.ok:
             if id(trial) not in self._noise:
