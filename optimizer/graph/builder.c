@@ -1,6 +1,7 @@
 #include "optimizer/graph/builder.h"
 
 #include "optimizer/graph/state.h"
+#include "optimizer/ops/changes.h"
 #include "optimizer/ops/infer/infer.h"
 
 static Value add_draft(Builder *builder, Node node, const Value *operands)
@@ -66,6 +67,11 @@ static bool is_allowed(Builder *builder, const Node *node, const Type *const *ty
     const Call *call = node->call;
     uint32_t count = node->operand_count;
     if (call_misfit(call, call->opset, types, count, node->type).kind != FITS)
+        return false;
+    /* A rule for an op that is still of a later opset does not expect this limit. */
+    const Node *root = builder->portable_root;
+    if (call->opset < 11 && !call->op->domain && root && root->kind == NODE_CALL &&
+        root->call->opset >= 11 && has_negative_axis(&(TypedCall){call, types, count, node->type}))
         return false;
     /* Runtimes read a function's nodes under the model's opset, should it import another. */
     int64_t outer = opsets_version(builder->graph->scopes[0].dialect->opsets, call->record.domain);

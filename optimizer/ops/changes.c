@@ -45,7 +45,7 @@ static bool broadcasts(const TypedCall *typed)
 }
 
 /* Any attribute that is named after an axis, and any operand that once was one. */
-static bool has_negative_axis(const TypedCall *typed)
+bool has_negative_axis(const TypedCall *typed)
 {
     for (const AttributeSpec *spec = typed->call->op->attributes; spec && spec->name; spec++) {
         if (!strstr(spec->name, "axis") && !strstr(spec->name, "axes"))

@@ -37,6 +37,9 @@ Passage call_passage(Worker *worker, const Call *call, const Dialect *dialect);
 /* What one of the changes means for this call, in a few words; NULL if none may alter it. */
 const char *changes_affecting(Changes changes, const TypedCall *typed);
 
+/* Whether an axis may count from the back, which the standard allows from opset 11. */
+bool has_negative_axis(const TypedCall *typed);
+
 /* Whether an operand of unknown dtype may be one of `types` that the arrival does not allow. */
 bool passage_is_doubtful(const Passage *passage, const TypedCall *typed, TypeSet types);
 
