@@ -30,15 +30,19 @@ LEAST_SPAN = 16 << 10  # bytes; a smaller tensor costs less inline
 _LEAST_WEIGHTS = 1 << 20
 _COST_OF_ITEM = 1024
 _LONGEST_ENCODING = 2**32 - 1  # that the library reads
-_HEAD_SIZE = 8
+_LONGEST_FIELD = 2**31 - 16  # that protobuf parses
+_HEAD_SIZE = 7
+_MARGIN = 64  # before the first weight of a block, for a head
+_HUGE_PAGE = 2 << 20
 
 
 @functools.lru_cache(maxsize=1024)
 def _head(field_number: int, size: int) -> bytes:
-    """A field's tag and length, padded so that it can be written after what it announces."""
+    """A field's tag and length, padded so that it can be written after what it announces.
+    Protobuf reads a length of at most five bytes."""
     tag = field_number << 3 | 2
-    length = (size >> shift & 127 | 128 for shift in range(0, 35, 7))
-    return bytes([tag & 127 | 128, tag >> 7, *length, size >> 35])
+    length = (size >> shift & 127 | 128 for shift in range(0, 28, 7))
+    return bytes([tag & 127 | 128, tag >> 7, *length, size >> 28])
 
 
 class _Encoder:
@@ -115,10 +119,10 @@ class Weights:
         self.block: mmap.mmap | None = None  # holds those that are none of the spans
 
     def allocate(self, size: int) -> memoryview:
-        self.block = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+        self.block = mmap.mmap(-1, _MARGIN + size, flags=mmap.MAP_PRIVATE)
         with contextlib.suppress(OSError):  # a kernel may lack huge pages
             self.block.madvise(mmap.MADV_HUGEPAGE)
-        return memoryview(self.block)
+        return memoryview(self.block)[_MARGIN:]
 
     def take_place(self, tensor: TensorProto) -> int | slice:
         """The index of its span, or its part of the block. The tensor no longer names it."""
@@ -127,7 +131,7 @@ class Weights:
         if not extent:
             return int(location.removeprefix(SPAN_PREFIX))
         offset, length = map(int, extent)
-        return slice(offset, offset + length)
+        return slice(_MARGIN + offset, _MARGIN + offset + length)
 
     def view(self, place: int | slice) -> memoryview:
         if isinstance(place, int):
@@ -164,6 +168,22 @@ def parsed(encoding: bytes) -> tuple[ModelProto, list[TensorProto], list[TensorP
     return model, initializers, lacking(t for holder in holders for t in _tensors_within(holder))
 
 
+def _empty_block(block: mmap.mmap, parts: list[tuple[slice, TensorProto]]) -> None:
+    """Assigning takes bytes, and so one more copy than parsing. The field's head overwrites the end
+    of the part before, which is done with."""
+    view, freed = memoryview(block), 0
+    for part, tensor in parts:
+        start, size = part.start - _HEAD_SIZE, part.stop - part.start
+        if size > _LONGEST_FIELD:
+            tensor.raw_data = block[part]
+        else:
+            view[start : part.start] = _head(TensorProto.RAW_DATA_FIELD_NUMBER, size)
+            tensor.MergeFromString(view[start : part.stop])
+        if done := (part.stop - freed) // _HUGE_PAGE * _HUGE_PAGE:
+            block.madvise(mmap.MADV_DONTNEED, freed, done)
+            freed += done
+
+
 def decoded(encoding: bytes, weights: Weights) -> ModelProto:
     """Uses up the weights."""
     model, initializers, others = parsed(encoding)
@@ -179,12 +199,6 @@ def decoded(encoding: bytes, weights: Weights) -> ModelProto:
         span = weights.spans.pop()
         for tensor in readers.get(len(weights.spans), ()):
             tensor.raw_data = span
-    for part, tensor in parts:
-        assert weights.block is not None
-        tensor.raw_data = weights.block[part]
-        first, end = -(-part.start // mmap.PAGESIZE), part.stop // mmap.PAGESIZE
-        if first < end:
-            weights.block.madvise(
-                mmap.MADV_DONTNEED, first * mmap.PAGESIZE, (end - first) * mmap.PAGESIZE
-            )
+    if weights.block:
+        _empty_block(weights.block, sorted(parts, key=lambda pair: pair[0].start))
     return model
