@@ -29,6 +29,7 @@ struct Body {
 typedef struct Need {
     Str name;
     Body *body;
+    Dtype dtype; /* as the graph declares it */
 } Need;
 
 typedef struct Placing {
@@ -74,6 +75,13 @@ static void note_reads(Placing *placing, const Str *names, uint32_t count)
     }
 }
 
+static void note_dtypes(Placing *placing, const ValueRecord *values, uint32_t count)
+{
+    for (const ValueRecord *value = values; value < values + count; value++)
+        if (value->type && value->type->kind == DECLARED_TENSOR)
+            need_of(placing, value->name)->dtype = value->type->dtype;
+}
+
 static void note_outputs(Placing *placing, const GraphRecord *graph)
 {
     for (uint32_t at = 0; at < graph->output_count; at++)
@@ -92,6 +100,8 @@ static Body **place_nodes(Placing *placing, const GraphRecord *graph, Body *top,
 {
     Worker *worker = placing->worker;
     Body **homes = NEW(worker, Body *, graph->node_count);
+    note_dtypes(placing, graph->value_infos, graph->value_info_count);
+    note_dtypes(placing, graph->outputs, graph->output_count);
     placing->reader = top;
     note_outputs(placing, graph);
     note_reads(placing, placing->kept, placing->kept_count);
@@ -126,6 +136,9 @@ static GraphRecord body_record(Placing *placing, const NodeRecord *branch, uint3
     ValueRecord *outputs = NEW(worker, ValueRecord, count);
     for (uint32_t at = 0; at < count; at++) {
         Str name = node_outputs(branch)[at];
+        TypeRecord type = {DECLARED_TENSOR, need_of(placing, name)->dtype};
+        if (type.dtype != DTYPE_UNKNOWN)
+            outputs[at].type = lasting_copy(worker, &type, 1, sizeof type);
         do
             name = str_format(worker, "%.*s_%s", (int)name.size, name.at, word);
         while (need_of(placing, name)->body);

@@ -110,8 +110,10 @@ void trace_at(Worker *worker, const Driver *driver, const char *what, const Node
 void trace_given_up(Worker *worker, const Driver *driver, RuleStage stage);
 
 /* fusing.c: the stage `fuse`. It notes how many attention blocks it fused, and traces why not. */
-bool wants_fusions(const Driver *driver);
 void fuse(Worker *worker, Driver *driver);
+
+/* The same without a word, for later stages. */
+void run_fusions(Worker *worker, Driver *driver);
 
 /* cascade.c: follows up on the edits since the last merge, in order, on this thread. It tries the
  * rules at nodes fewer than `reach` operands above an edit. */

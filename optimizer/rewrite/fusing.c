@@ -1,6 +1,7 @@
 /* The stage `fuse`, and what it tells of attention. */
 #include "optimizer/passes/attention/block.h"
 #include "optimizer/passes/attention/chain.h"
+#include "optimizer/passes/attention/heads.h"
 #include "optimizer/rewrite/driver.h"
 
 enum { ATTENTION_SINCE = 23 };
@@ -10,26 +11,42 @@ static bool has_standard_attention(const Graph *graph, uint32_t scope)
     return opsets_version(graph->scopes[scope].dialect->opsets, STR("")) >= ATTENTION_SINCE;
 }
 
-/* A Softmax over another number of keys than it has queries, as with a cache. */
-static bool may_regroup(const Node *node)
+/* Whether the rule `regroup_heads` may fire at the node. */
+static bool may_regroup(Worker *worker, const Graph *graph, const Node *node)
 {
-    return node->uses > 0 && node->type->rank == 4 && node_is(node, "Softmax") &&
-           !dim_equal(node->type->dims[2], node->type->dims[3]);
+    if (node->uses == 0 || node->type->rank != 4 || !node_is(node, "MatMul") ||
+        node_input(node, 0) == NO_VALUE || node_input(node, 1) == NO_VALUE)
+        return false;
+    Dim length = node->type->dims[2];
+    const Type *copies = graph->nodes[node->operands[1]].type;
+    if (dim_equal(length, dim_at(copies, 2)) || dim_equal(length, dim_at(copies, 3)))
+        return false;
+    ScratchMark mark = scratch_mark(worker);
+    Builder builder = {.worker = worker, .graph = graph, .scope = node->scope};
+    bool repeats = build_unrepeated(&builder, node->operands[1], 1) != REFUSED;
+    scratch_reset(worker, mark);
+    return repeats;
 }
 
 /* Before the standard has Attention, the rules of that topic only regroup. Most models are spared
  * a round for them. */
-bool wants_fusions(const Driver *driver)
+static bool may_fuse(Worker *worker, const Driver *driver)
 {
     const Graph *graph = driver->graph;
     const StageRules *rules = &driver->stages[STAGE_FUSE];
-    bool is_wanted = rules->own.count > 0 || driver->options->trace;
-    for (uint32_t at = 0; !is_wanted && at < rules->builtin.count; at++)
-        is_wanted = has_standard_attention(graph, 0) ||
-                    !str_is(driver->rules[rules->builtin.rules[at]].facts->topic, "attention");
-    for (Value value = 0; !is_wanted && rules->builtin.count > 0 && value < graph->count; value++)
-        is_wanted = may_regroup(&graph->nodes[value]);
-    return is_wanted;
+    bool may = rules->own.count > 0;
+    for (uint32_t at = 0; !may && at < rules->builtin.count; at++)
+        may = has_standard_attention(graph, 0) ||
+              !str_is(driver->rules[rules->builtin.rules[at]].facts->topic, "attention");
+    for (Value value = 0; !may && rules->builtin.count > 0 && value < graph->count; value++)
+        may = may_regroup(worker, graph, &graph->nodes[value]);
+    return may;
+}
+
+void run_fusions(Worker *worker, Driver *driver)
+{
+    if (may_fuse(worker, driver))
+        run_stage_rules(worker, driver, STAGE_FUSE);
 }
 
 static void explain(Worker *worker, const Driver *driver, Builder *builder, Value root,
@@ -74,14 +91,18 @@ static Tally take_tally(Worker *worker, const Driver *driver, bool explains)
 
 void fuse(Worker *worker, Driver *driver)
 {
+    bool was_asked = has_standard_attention(driver->graph, 0) || driver->options->profile;
+    if (!was_asked && !driver->options->rules && !driver->options->trace) {
+        run_fusions(worker, driver);
+        return;
+    }
     Tally before = take_tally(worker, driver, false);
-    run_stage_rules(worker, driver, STAGE_FUSE);
+    run_fusions(worker, driver);
     Tally after = take_tally(worker, driver, driver->options->trace);
     uint32_t fused = before.blocks > after.blocks ? before.blocks - after.blocks : 0;
     for (RuleStage stage = 0; driver->options->trace && stage < STAGE_COUNT; stage++)
         if (stage == STAGE_SIMPLIFY || stage == STAGE_SIBLINGS || stage == STAGE_FUSE)
             trace_given_up(worker, driver, stage);
-    bool was_asked = has_standard_attention(driver->graph, 0) || driver->options->profile;
     if (fused > 0 || (was_asked && before.blocks > 0))
         LIST_PUSH(worker, driver->notes,
                   str_format(worker, "fused %u of %u attention blocks%s", fused, before.blocks,

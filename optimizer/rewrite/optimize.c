@@ -198,8 +198,7 @@ static void settle_converted(Worker *worker, Driver *driver)
         mark_spared(worker, driver);
     }
     simplify(worker, driver);
-    if (wants_fusions(driver))
-        run_stage_rules(worker, driver, STAGE_FUSE);
+    run_fusions(worker, driver);
 }
 
 /* Lowering comes first, so that what it spells out is judged node by node. */
@@ -214,8 +213,7 @@ static void unguard(Worker *worker, Driver *driver)
     if (!drop_nan_guards(worker, driver))
         return;
     simplify(worker, driver);
-    if (wants_fusions(driver))
-        run_stage_rules(worker, driver, STAGE_FUSE);
+    run_fusions(worker, driver);
 }
 
 static bool wants_tied_weights(const Driver *driver)
@@ -261,7 +259,7 @@ static const Stage stages[] = {
     {"pair", tie_weights, wants_quantizing},      /* no weight is scaled yet */
     {"simplify", simplify},                       /* every value has a type */
     {"relink", relink, may_learn_from_functions}, /* the functions are simplified */
-    {"fuse", fuse, wants_fusions},                /* each computation has one spelling */
+    {"fuse", fuse},                               /* each computation has one spelling */
     {"unguard", unguard, has_nan_guards},         /* attention that can be one op is one */
     {"spare", settle_spared, spares_any},         /* no new kind of op computes in float */
     {"precision", precision, wants_dtype},        /* all is marked that stays in float */

@@ -65,8 +65,9 @@ def test_a_decoder_keeps_its_results_for_any_padding_and_cache(options, op, fill
     original, sessions = session(before), [session(after), session(after, optimizing=True)]
     tolerance = 1e-2 if fill == -1e4 else 1e-4  # beside it, scores keep few digits
     for feed in FEEDS:
+        expected = original.run(None, feed)
         for fused in sessions:
-            assert_close(fused.run(None, feed), original.run(None, feed), tolerance, tolerance)
+            assert_close(fused.run(None, feed), expected, tolerance, tolerance)
     assert optimize(after, *options) == after
 
 
