@@ -10,10 +10,11 @@ static bool is_branch(const OpRecord *op)
     return str_is(op->domain, BRANCH_DOMAIN) && str_is(op->type, BRANCH_OP);
 }
 
-bool graph_has_branches(const Graph *graph)
+bool graph_has_branches(const Graph *graph, bool decided)
 {
     for (const Node *node = graph->nodes; node < graph->nodes + graph->count; node++)
-        if (node->kind == NODE_CALL && node->uses > 0 && is_branch(&node->call->record))
+        if (node->kind == NODE_CALL && node->uses > 0 && is_branch(&node->call->record) &&
+            (!decided || graph->nodes[node->operands[0]].kind == NODE_CONSTANT))
             return true;
     return false;
 }
@@ -29,6 +30,7 @@ struct Body {
 typedef struct Need {
     Str name;
     Body *body;
+    Body *home;  /* of the node that gives it */
     Dtype dtype; /* as the graph declares it */
 } Need;
 
@@ -112,6 +114,8 @@ static Body **place_nodes(Placing *placing, const GraphRecord *graph, Body *top,
         for (uint32_t at = 0; at < node->output_count; at++)
             home = around_both(home, need_of(placing, node_outputs(node)[at])->body);
         placing->reader = homes[index] = home = home ? home : top;
+        for (uint32_t at = 0; at < node->output_count; at++)
+            need_of(placing, node_outputs(node)[at])->home = home;
         bool branches = is_branch(node->op) && node->input_count == 1 + 2 * node->output_count;
         note_reads(placing, node->values, branches ? 1 : node->input_count);
         walk_bodies(node->op, note_graph, placing);
@@ -125,7 +129,7 @@ static Body **place_nodes(Placing *placing, const GraphRecord *graph, Body *top,
     return homes;
 }
 
-/* Each result passes through an Identity, since it may be a value of the graph around. */
+/* A result that is not the body's own, or that it gives twice, passes through an Identity. */
 static GraphRecord body_record(Placing *placing, const NodeRecord *branch, uint32_t side,
                                Body *body)
 {
@@ -139,10 +143,16 @@ static GraphRecord body_record(Placing *placing, const NodeRecord *branch, uint3
         TypeRecord type = {DECLARED_TENSOR, need_of(placing, name)->dtype};
         if (type.dtype != DTYPE_UNKNOWN)
             outputs[at].type = lasting_copy(worker, &type, 1, sizeof type);
+        Need *result = need_of(placing, branch->values[1 + side * count + at]);
+        if (result->home == body) {
+            outputs[at].name = result->name;
+            result->home = NULL;
+            continue;
+        }
         do
             name = str_format(worker, "%.*s_%s", (int)name.size, name.at, word);
         while (need_of(placing, name)->body);
-        Str names[] = {branch->values[1 + side * count + at], outputs[at].name = name};
+        Str names[] = {result->name, outputs[at].name = name};
         LIST_PUSH(worker, body->nodes,
                   (NodeRecord){{0}, &identity, lasting_copy(worker, names, 2, sizeof name), 1, 1});
     }

@@ -4,7 +4,8 @@
 
 #include "optimizer/graph/graph.h"
 
-bool graph_has_branches(const Graph *graph);
+/* With `decided`, only those count whose condition has become a constant. */
+bool graph_has_branches(const Graph *graph, bool decided);
 
 /* Takes a model that was emitted. A node that serves only one side of a Branch moves into that
  * body, unless it gives one of the `kept` values. */

@@ -168,17 +168,19 @@ static void relink(Worker *worker, Driver *driver)
 static bool has_branches(const Driver *driver)
 {
     return (driver->options->profile || driver->options->rules) &&
-           graph_has_branches(driver->graph);
+           graph_has_branches(driver->graph, false);
 }
 
-/* What once rules have claimed is forgotten in the second graph, so no rule runs there. */
+/* In bodies, rules see no more than they did, so only a constant condition leaves work. What once
+ * rules have claimed is forgotten in the second graph, so then no rule runs there. */
 static void make_ifs(Worker *worker, Driver *driver)
 {
     GraphOptions options = driver->graph->options;
+    bool is_decided = graph_has_branches(driver->graph, true);
     emit_model(worker, driver);
     driver->model = model_with_ifs(worker, driver->model, options.keep, options.keep_count);
     link_model(worker, driver);
-    if (!driver->claimed)
+    if (is_decided && !driver->claimed)
         simplify(worker, driver);
 }
 

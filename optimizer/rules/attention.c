@@ -1,5 +1,5 @@
 /* The functions that take attention apart. Every rule file may call them, so that a profile can
- * build its runtime's ops; docs/attention.md describes them. */
+ * build its runtime's ops; docs/runtimes.md describes them. */
 #include "optimizer/ops/control/branch.h"
 #include "optimizer/passes/attention/block.h"
 #include "optimizer/passes/attention/chain.h"
@@ -87,6 +87,20 @@ static Datum in_shape(Builder *builder, const Argument *arguments)
                           : datum_value(build_shaped(&shaper, arguments[0].value, &shape));
 }
 
+/* permuted(x, order) */
+static Datum permuted(Builder *builder, const Argument *arguments)
+{
+    Ints order = arguments[1].ints;
+    Axes axes;
+    if (arguments[0].type->rank != (int32_t)order.count ||
+        !axes_from_ints(order, (int32_t)order.count, &axes))
+        return UNDEFINED;
+    for (uint32_t axis = 0; axis < order.count; axis++)
+        if (order.at[axis] < 0)
+            return UNDEFINED;
+    return datum_value(build_permuted(builder, arguments[0].value, order.at, (int32_t)order.count));
+}
+
 /* next_product(scores): the MatMul that they reach through a Softmax, by their last readers. */
 static Datum next_product(Builder *builder, const Argument *arguments)
 {
@@ -161,6 +175,7 @@ const Helper attention_helpers[] = {
     {"standard_mask", standard_mask, {AS_OPTIONAL, AS_INT}},
     {"unrepeated", unrepeated, {AS_VALUE, AS_INT}},
     {"in_shape", in_shape, {AS_VALUE, AS_DIMS}},
+    {"permuted", permuted, {AS_VALUE, AS_INTS}},
     {"next_product", next_product, {AS_VALUE}},
     {"size_of_scores", size_of_scores, {AS_VALUE}},
     {"is_in_branch", is_in_branch, {AS_VALUE}},

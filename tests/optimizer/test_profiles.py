@@ -12,6 +12,7 @@ from harness import (
     ops,
     optimize,
     parse,
+    random_feeds,
     regraft,
     session,
 )
@@ -179,3 +180,16 @@ def test_shapes_flow_through_onnx_runtimes_own_ops(call, shape):
     assert not ops(after)
     tensors = [*after.graph.initializer, *(node.attribute[0].t for node in after.graph.node)]
     assert onnx.numpy_helper.to_array(tensors[0]).tolist() == shape
+
+
+def test_the_guard_moves_behind_the_product_for_openvino_unless_a_cache_is_read():
+    text = """g (float[2, 3, 5, KEYS] s, float[2, 3, KEYS, 4] v) => (float[2, 3, 5, 4] y)
+        <float zero = {0}>
+        { p = Softmax(s)  n = IsNaN(p)  w = Where(n, zero, p)  y = MatMul(w, v) }"""
+    for keys, last in ("5", "Where"), ("T", "MatMul"):
+        before = parse(text.replace("KEYS", keys))
+        after = optimize(before, "--runtime", "openvino")
+        assert after.graph.node[-1].op_type == last
+        feeds = random_feeds(before)
+        feeds["s"][0, 0, 0] = -np.inf
+        assert_same_function(before, after, feeds)

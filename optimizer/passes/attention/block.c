@@ -606,6 +606,13 @@ const char *block_read(Builder *builder, Value root, Block *block)
 Value build_block_root(Builder *builder, const Block *block, Value result)
 {
     Shaper shaper = {builder, {block->queries, NO_VALUE}};
-    return build_permuted(builder, build_shaped(&shaper, result, &block->result),
+    /* An op that the table lacks has no shape, and is taken to give the four axes. */
+    const Type *queries = builder_type(builder, block->queries);
+    bool is_shaped =
+        result != REFUSED && builder_type(builder, result)->rank < 0 && block->result.rank == 4;
+    for (int32_t axis = 0; is_shaped && axis < 3; axis++)
+        is_shaped = dim_equal(block->result.dims[axis], dim_at(queries, axis));
+    return build_permuted(builder,
+                          is_shaped ? result : build_shaped(&shaper, result, &block->result),
                           block->result_order, block->result.rank);
 }

@@ -123,7 +123,8 @@ Value build_shaped(const Shaper *shaper, Value value, const Shape *shape)
             break;
         below = node->operands[0];
     }
-    Value built = build_with_dims(builder, value, shape);
+    Value built =
+        builder_type(builder, value)->rank < 0 ? REFUSED : build_with_dims(builder, value, shape);
     if (built != REFUSED)
         return built;
     bool is_open = false;

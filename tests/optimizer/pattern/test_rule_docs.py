@@ -27,7 +27,7 @@ def test_each_command_of_the_tutorial_prints_what_it_shows(tmp_path):
             expected = ".*".join(map(re.escape, shown.split("...")))
             assert re.fullmatch(expected, done.stdout + done.stderr, re.DOTALL), done
             commands += 1
-    assert commands == 10
+    assert commands == 12
 
 
 def test_each_rule_of_the_reference_holds(tmp_path):
