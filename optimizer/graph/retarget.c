@@ -193,6 +193,18 @@ static const Call *relabelled(Worker *worker, const Relabelling *relabelling, co
     return cached->stranded;
 }
 
+/* Whether a dim has no more than a symbol of its own, which a newer schema may settle. */
+static bool has_open_dim(const Type *type)
+{
+    for (int32_t index = 0; type->kind == TYPE_TUPLE && index < type->length; index++)
+        if (has_open_dim(type->items[index]))
+            return true;
+    for (int32_t axis = 0; axis < type->rank; axis++)
+        if (dim_minted_depth(type->dims[axis]) >= 0)
+            return true;
+    return false;
+}
+
 static void relabel_region(Worker *worker, void *context, Region region)
 {
     Relabelling *relabelling = context;
@@ -207,6 +219,7 @@ static void relabel_region(Worker *worker, void *context, Region region)
         scratch_reset(worker, mark);
         if (!hash_equal(call->hash, node->call->hash) && !node_is_unique(node))
             graph->state->hashes[value] = (Hash){0};
+        node->stale |= call->schema.since > node->call->schema.since && has_open_dim(node->type);
         node->call = call;
         if (call->opset != relabelling->opset) {
             relabelling->all++;

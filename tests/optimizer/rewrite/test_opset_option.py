@@ -37,6 +37,13 @@ def test_the_ir_version_follows(opset):
     assert after.ir_version == max(4, onnx.helper.find_min_ir_version_for(after.opset_import))
 
 
+def test_a_size_that_only_the_new_opset_settles_is_known_in_the_first_run():
+    text = """g (float[N,3,1,4] x) => (float[?,?,?,?] y) {
+        y = MaxPool<kernel_shape = [1, 1], ceil_mode = 1, strides = [3, 2]>(x) }"""
+    after = converted(parse(text, 21), 24)
+    assert after.graph.output[0].type.tensor_type.shape.dim[3].dim_value == 2
+
+
 def test_initializers_stay_constants_above_ir_3():
     text = "g (float[2] x, float[2] w) => (float[2] y) <float[2] w = {1, 2}> { y = Add(x, w) }"
     after = converted(parse(text, 7, ir_version=3), 13)
