@@ -126,7 +126,8 @@ def cost_of(command: Command, out: Path) -> Cost:
 
 def memory(folder: Path, scratch: Path, names: list[str]) -> None:
     def peak(source: Path, *options: str) -> str:
-        command = regraft(source, scratch / "out/m.onnx", "--threads", "64", *options)
+        options += ("--threads", "64", "--enable", "input_scale_into_matmul")
+        command = regraft(source, scratch / "out/m.onnx", *options)
         return f"{cost_of(command, scratch / 'out').peak_mib:.0f}"
 
     def row(name: str) -> list[str]:

@@ -38,7 +38,7 @@ def shaped_7b() -> tuple[str, Shapes]:
 
 def head(body: str, columns: int) -> tuple[str, Shapes]:
     """A float16 head for a vocabulary of 128,256, as in Llama 3."""
-    text = f"g (float16[S,{columns}] x) => (float16[S,128256] y) {{ {body} }}"
+    text = f"g (float16[B,S,{columns}] x) => (float16[B,S,128256] y) {{ {body} }}"
     return text, {"w": (128256, WIDTH), "gain": (WIDTH,)}
 
 

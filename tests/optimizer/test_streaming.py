@@ -43,7 +43,7 @@ def folder(tmp_path_factory):
     ],
 )
 def test_peak_memory(weight, options, folder):
-    text = f"""g (float16[M,K] x) => (float16[M,N] y)
+    text = f"""g (float16[B,M,K] x) => (float16[B,M,N] y)
         <int64[1] one = {{1}}, int64[1] end = {{2000}}, int64 zero = {{0}},
          int64[3] pairs = {{-1, 2, {COLUMNS}}}> {{ {weight} y = MatMul(x, t) }}"""
     model = harness.parse(text, 21)
