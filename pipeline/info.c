@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "optimizer/model/handle.h"
-#include "optimizer/rewrite/census.h"
+#include "optimizer/stages/census.h"
 #include "pipeline/json.h"
 
 enum { LARGEST_SHOWN = 10 };

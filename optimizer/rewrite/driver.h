@@ -1,4 +1,4 @@
-/* What the files of this folder share: the state of one optimization. */
+/* The state of one optimization, and the engine that its stages run on. */
 #ifndef REGRAFT_REWRITE_DRIVER_H
 #define REGRAFT_REWRITE_DRIVER_H
 
@@ -109,40 +109,9 @@ void trace_at(Worker *worker, const Driver *driver, const char *what, const Node
 /* Traces where a built-in rule of the stage stops at its step limit, in a graph without edits. */
 void trace_given_up(Worker *worker, const Driver *driver, RuleStage stage);
 
-/* fusing.c: the stage `fuse`. It notes how many attention blocks it fused, and traces why not. */
-void fuse(Worker *worker, Driver *driver);
-
-/* The same without a word, for later stages. */
-void run_fusions(Worker *worker, Driver *driver);
-
 /* cascade.c: follows up on the edits since the last merge, in order, on this thread. It tries the
  * rules at nodes fewer than `reach` operands above an edit. */
 void cascade(Worker *worker, Driver *driver, RuleStage stage, uint32_t reach);
-
-/* sparing.c */
-
-/* Sets `Node.spared` on what `keep_float` names in a graph that was just linked. */
-void mark_spared(Worker *worker, Driver *driver);
-
-/* Also marks the kinds of op that rewrites have built. Fails if a name has matched nothing. */
-void settle_spared(Worker *worker, Driver *driver);
-
-/* guards.c and tying.c. Each takes a graph without edits and leaves one. */
-
-/* Whether there is one, and the pass is enabled. */
-bool has_nan_guards(const Driver *driver);
-
-/* Returns whether there was one to drop. */
-bool drop_nan_guards(Worker *worker, Driver *driver);
-
-void tie_weights(Worker *worker, Driver *driver);
-
-/* dim_names.c */
-
-bool dim_names_would_cost(const Graph *graph);
-
-/* The emitted model, with no names of dims in its main graph's value_info. */
-const Model *model_without_dim_names(Worker *worker, const Model *model);
 
 /* termination.c */
 

@@ -6,8 +6,8 @@
  * made only before a class that no budget would cover, so optimizing again finds nothing to add. */
 #include "optimizer/ops/fold/fold.h"
 #include "optimizer/ops/infer/infer.h"
+#include "optimizer/passes/quantize/weights.h"
 #include "optimizer/rewrite/folding.h"
-#include "optimizer/rewrite/quantizing.h"
 #include "parallel/regions.h"
 
 enum {
@@ -64,7 +64,7 @@ static bool is_computable(const Growth *growth, const Node *node)
 {
     if (node->kind != NODE_OUTPUT && node->kind != NODE_CALL)
         return false;
-    if (wants_quantizing(growth->driver) && copies_tied_weight(growth->graph, node))
+    if (growth->driver->options->quantize && copies_tied_weight(growth->graph, node))
         return false;
     for (uint32_t index = 0; index < node->operand_count; index++) {
         Value operand = node->operands[index];

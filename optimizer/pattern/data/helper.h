@@ -19,7 +19,7 @@
 
 /* What an argument is converted to. If it cannot be, the helper is not called and the result is
  * undefined. A small constant converts to numbers, as it does everywhere. */
-typedef enum Conversion {
+typedef enum ParameterKind {
     AS_NOTHING,  /* ends the parameters */
     AS_VALUE,    /* `value`, `node` and `type` */
     AS_OPTIONAL, /* the same, or NO_VALUE and NULLs for none */
@@ -32,7 +32,7 @@ typedef enum Conversion {
     AS_REAL,     /* `real` */
     AS_TEXT,     /* `text` */
     AS_DATUM     /* `datum`, which may be anything, even undefined */
-} Conversion;
+} ParameterKind;
 
 typedef union Argument {
     struct {
@@ -58,7 +58,7 @@ enum { MAX_HELPER_PARAMETERS = 8 };
 typedef struct Helper {
     const char *name; /* NULL ends a table */
     Datum (*run)(Builder *builder, const Argument *arguments);
-    Conversion parameters[MAX_HELPER_PARAMETERS];
+    ParameterKind parameters[MAX_HELPER_PARAMETERS];
 } Helper;
 
 #endif

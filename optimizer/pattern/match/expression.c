@@ -183,7 +183,8 @@ static bool convert_dims(const Builder *builder, Datum list, Argument *argument)
     return true;
 }
 
-static bool convert(const Builder *builder, Datum datum, Conversion conversion, Argument *argument)
+static bool convert(const Builder *builder, Datum datum, ParameterKind conversion,
+                    Argument *argument)
 {
     switch (conversion) {
     case AS_VALUE:

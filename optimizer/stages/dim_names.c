@@ -4,7 +4,7 @@
  * it knows both terms to have one shape. On its CPU provider that takes three times as long as the
  * two nodes. So a model that did not tell it so does not tell it afterwards either. A runtime
  * infers one value's dims from another's, so all names go. Ranks and sizes stay. */
-#include "optimizer/rewrite/driver.h"
+#include "optimizer/stages/stages.h"
 
 enum { NORMALIZED_RANK = 3 };
 

@@ -1,10 +1,9 @@
 /* The stage sees that each weight is finite, and rewrites its readers. The codes
  * and scales are computed while the file is written. */
-#include "optimizer/rewrite/quantizing.h"
-
 #include "optimizer/graph/merge.h"
 #include "optimizer/ops/fold/deferred.h"
 #include "optimizer/passes/precision/extents.h"
+#include "optimizer/stages/stages.h"
 
 enum {
     DEFAULT_BLOCK = 32,

@@ -2,7 +2,8 @@
 #include "optimizer/passes/attention/block.h"
 #include "optimizer/passes/attention/chain.h"
 #include "optimizer/passes/attention/heads.h"
-#include "optimizer/rewrite/driver.h"
+#include "optimizer/passes/branches.h"
+#include "optimizer/stages/stages.h"
 
 enum { ATTENTION_SINCE = 23 };
 
@@ -113,4 +114,23 @@ void fuse(Worker *worker, Driver *driver)
             worker, driver->notes,
             str_format(worker, "fused %u rotary embeddings", after.rotations - before.rotations)
                 .at);
+}
+
+bool has_branches(const Driver *driver)
+{
+    return (driver->options->profile || driver->options->rules) &&
+           graph_has_branches(driver->graph, false);
+}
+
+/* In bodies, rules see no more than they did, so only a constant condition leaves work. What once
+ * rules have claimed is forgotten in the second graph, so then no rule runs there. */
+void make_ifs(Worker *worker, Driver *driver)
+{
+    GraphOptions options = driver->graph->options;
+    bool is_decided = graph_has_branches(driver->graph, true);
+    emit_model(worker, driver);
+    driver->model = model_with_ifs(worker, driver->model, options.keep, options.keep_count);
+    link_model(worker, driver);
+    if (is_decided && !driver->claimed)
+        simplify(worker, driver);
 }

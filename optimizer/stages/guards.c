@@ -9,7 +9,7 @@
 #include "optimizer/graph/merge.h"
 #include "optimizer/passes/bounds.h"
 #include "optimizer/passes/building.h"
-#include "optimizer/rewrite/driver.h"
+#include "optimizer/stages/stages.h"
 
 /* product = MatMul(guarded = Where(IsNaN(softmax), 0, softmax = Softmax(masked)), values) */
 typedef struct Guard {
@@ -148,7 +148,7 @@ bool has_nan_guards(const Driver *driver)
     return false;
 }
 
-bool drop_nan_guards(Worker *worker, Driver *driver)
+static bool drop_nan_guards(Worker *worker, Driver *driver)
 {
     Graph *graph = driver->graph;
     bool is_worth_reading = propose_patches(worker, graph, false) != NULL;
@@ -159,4 +159,12 @@ bool drop_nan_guards(Worker *worker, Driver *driver)
     if (patches)
         graph_merge(worker, graph);
     return patches != NULL;
+}
+
+void unguard(Worker *worker, Driver *driver)
+{
+    if (!drop_nan_guards(worker, driver))
+        return;
+    simplify(worker, driver);
+    run_fusions(worker, driver);
 }

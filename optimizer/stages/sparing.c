@@ -1,6 +1,6 @@
 /* What `--keep-float` spares. The user knows the input's names, and rewrites lose those, so nodes
  * are marked as soon as they are linked, and edits hand the mark on (`Node.spared`). */
-#include "optimizer/rewrite/driver.h"
+#include "optimizer/stages/stages.h"
 
 /* Whether the option has this name. Notes that the name has matched. */
 static bool is_named(Driver *driver, Str name)
@@ -79,4 +79,9 @@ void settle_spared(Worker *worker, Driver *driver)
     for (size_t index = 0; index < driver->options->keep_float.count; index++)
         if (!driver->spared_names[index])
             fail_unmatched(worker, graph, driver->options->keep_float.at[index]);
+}
+
+bool spares_any(const Driver *driver)
+{
+    return driver->options->keep_float.count > 0;
 }

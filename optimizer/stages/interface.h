@@ -1,6 +1,6 @@
 /* Options that change a model's inputs and outputs before it is optimized. */
-#ifndef REGRAFT_REWRITE_INTERFACE_H
-#define REGRAFT_REWRITE_INTERFACE_H
+#ifndef REGRAFT_STAGES_INTERFACE_H
+#define REGRAFT_STAGES_INTERFACE_H
 
 #include "optimizer/graph/graph.h"
 #include "regraft/optimize.h"

@@ -1,6 +1,6 @@
 /* Counting a model's nodes by op, before and after, and the bytes of its constants. */
-#ifndef REGRAFT_REWRITE_CENSUS_H
-#define REGRAFT_REWRITE_CENSUS_H
+#ifndef REGRAFT_STAGES_CENSUS_H
+#define REGRAFT_STAGES_CENSUS_H
 
 #include "optimizer/model/model.h"
 #include "regraft/optimize.h"

@@ -1,6 +1,6 @@
 /* Cutting a model: values that the user names become its inputs or outputs. */
-#ifndef REGRAFT_REWRITE_CUT_H
-#define REGRAFT_REWRITE_CUT_H
+#ifndef REGRAFT_STAGES_CUT_H
+#define REGRAFT_STAGES_CUT_H
 
 #include "optimizer/model/model.h"
 #include "regraft/optimize.h"

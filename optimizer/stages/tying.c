@@ -3,7 +3,7 @@
 #include "optimizer/graph/merge.h"
 #include "optimizer/passes/building.h"
 #include "optimizer/passes/mirrors.h"
-#include "optimizer/rewrite/driver.h"
+#include "optimizer/stages/stages.h"
 
 /* The one that is read first stays, since that is the embedding, which runtimes read in place. */
 static void tie(Worker *worker, Driver *driver, Mirror mirror)
@@ -33,4 +33,9 @@ void tie_weights(Worker *worker, Driver *driver)
     for (uint32_t index = 0; index < mirrors.count; index++)
         tie(worker, driver, mirrors.at[index]);
     graph_merge(worker, driver->graph);
+}
+
+bool wants_tied_weights(const Driver *driver)
+{
+    return driver->rules[PASS_TIE_WEIGHTS].enabled;
 }

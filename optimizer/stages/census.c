@@ -1,4 +1,4 @@
-#include "optimizer/rewrite/census.h"
+#include "optimizer/stages/census.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,14 @@
-#include "optimizer/rewrite/lowering.h"
-
+/* The option `opset`: converting the graph to another version of the standard opset.
+ *
+ * Most nodes are only relabelled, right after linking. The others are replaced by rules with the
+ * mark `lower`, at one of two times. One that is older than the target, or that the target would
+ * give another meaning, goes at once, since no other rule may look at it. One that the target only
+ * cannot spell waits for the stage `lower`, so that folding may remove it and other stages may
+ * take it whole. */
 #include "optimizer/model/functions/inline.h"
 #include "optimizer/ops/form.h"
 #include "optimizer/ops/infer/function.h"
+#include "optimizer/stages/stages.h"
 
 static bool can_be_lowered(Worker *worker, const Driver *driver, Value value)
 {
@@ -94,7 +100,9 @@ static const char *and_more(Worker *worker, uint32_t count)
     return count > 0 ? str_format(worker, " and %u more", count).at : "";
 }
 
-const Model *retarget(Worker *worker, Driver *driver)
+/* Takes the graph as it was linked. Returns NULL, or else the model to link instead: one in which
+ * functions are inlined that cannot be converted without knowing their callers. */
+static const Model *retarget(Worker *worker, Driver *driver)
 {
     const Model *model = driver->model;
     uint32_t opset = driver->options->opset;
@@ -133,11 +141,6 @@ static void run_lowerings(Worker *worker, Driver *driver, bool only_stranded)
     while ((only_stranded ? driver->foreign.stranded : driver->foreign.all) > 0 &&
            run_round(worker, driver, STAGE_LOWER));
     driver->lowers_only_stranded = false;
-}
-
-void adapt(Worker *worker, Driver *driver)
-{
-    run_lowerings(worker, driver, true);
 }
 
 /* Rules can rebuild a node once it is relabelled, so that too is followed by simplifying. */
@@ -262,4 +265,14 @@ void lower(Worker *worker, Driver *driver)
         refuse(worker, driver);
     note_lost_kernel(worker, driver);
     graph_settle_ir_version(worker, driver->graph, driver->model->ir_version);
+}
+
+void convert(Worker *worker, Driver *driver)
+{
+    for (const Model *inlined; (inlined = retarget(worker, driver));) {
+        graph_free(driver->graph);
+        driver->model = inlined;
+        link_model(worker, driver);
+    }
+    run_lowerings(worker, driver, true);
 }

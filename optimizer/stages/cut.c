@@ -1,6 +1,6 @@
 /* A cut edits the records of the main graph, before the model is linked for good. The types of new
  * inputs, and which old ones are still read, come from trial links. */
-#include "optimizer/rewrite/cut.h"
+#include "optimizer/stages/cut.h"
 
 #include "optimizer/graph/graph.h"
 #include "optimizer/model/declared.h"

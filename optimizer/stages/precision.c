@@ -1,10 +1,9 @@
 /* Halves of another kind than the one that is asked for are first widened to float. Floats are then
  * narrowed, unless float is what is asked for. */
-#include "optimizer/rewrite/precision.h"
-
 #include <inttypes.h>
 
 #include "optimizer/passes/precision/conversion.h"
+#include "optimizer/stages/stages.h"
 
 static const struct {
     const char *name, *short_name;
@@ -119,7 +118,22 @@ static bool convert_once(Worker *worker, Driver *driver, Dtype from, Dtype to,
     return has_changed;
 }
 
-void change_precision(Worker *worker, Driver *driver, void (*settle)(Worker *, Driver *))
+/* Does to a converted graph what a second run would. */
+static void settle_converted(Worker *worker, Driver *driver)
+{
+    if (driver->model->function_count > 0) {
+        GraphOptions settings = driver->graph->options; /* as they are after the once rules */
+        emit_model(worker, driver);
+        driver->graph = graph_link(worker, driver->model, &settings);
+        driver->claimed = NULL;
+        mark_spared(worker, driver);
+    }
+    simplify(worker, driver);
+    run_fusions(worker, driver);
+}
+
+/* Converts the graph's floats, and notes what stayed. */
+static void change_precision(Worker *worker, Driver *driver)
 {
     Dtype target = asked_dtype(worker, driver->options);
     int64_t opset = opsets_version(driver->graph->scopes->dialect->opsets, STR(""));
@@ -132,6 +146,13 @@ void change_precision(Worker *worker, Driver *driver, void (*settle)(Worker *, D
         Dtype from = targets[index].dtype, to = from == DTYPE_FLOAT ? target : DTYPE_FLOAT;
         if (from != target && has_dtype(driver->graph, from) &&
             convert_once(worker, driver, from, to, driver->options->convert_io))
-            settle(worker, driver);
+            settle_converted(worker, driver);
     }
+}
+
+/* Lowering comes first, so that what it spells out is judged node by node. */
+void precision(Worker *worker, Driver *driver)
+{
+    if (lower_what_can_be(worker, driver))
+        change_precision(worker, driver);
 }

@@ -1,11 +1,11 @@
-#include "optimizer/rewrite/interface.h"
+#include "optimizer/stages/interface.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 
 #include "optimizer/model/declared.h"
-#include "optimizer/rewrite/cut.h"
+#include "optimizer/stages/cut.h"
 
 typedef struct Pin {
     Str name;

@@ -1,0 +1,16 @@
+sources += files(
+  'census.c',
+  'cut.c',
+  'dim_names.c',
+  'functions.c',
+  'fusing.c',
+  'guards.c',
+  'interface.c',
+  'linking.c',
+  'lowering.c',
+  'optimize.c',
+  'precision.c',
+  'quantizing.c',
+  'sparing.c',
+  'tying.c',
+)
