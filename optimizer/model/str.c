@@ -134,7 +134,9 @@ void suggestion_offer(Suggestion *suggestion, Str candidate)
         return;
     size_t distance = edit_distance(typed, candidate);
     bool close = distance <= 1 + typed.size / 4 && distance < typed.size;
-    if (close && (!suggestion->nearest.at || distance < suggestion->distance)) {
+    bool is_likelier = distance == suggestion->distance && candidate.size == typed.size &&
+                       suggestion->nearest.size != typed.size; /* two letters changed places */
+    if (close && (!suggestion->nearest.at || distance < suggestion->distance || is_likelier)) {
         suggestion->nearest = candidate;
         suggestion->distance = distance;
     }

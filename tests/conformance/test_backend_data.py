@@ -156,9 +156,11 @@ def for_inference(case, symbolic):
     model = with_constants(case, lambda array: array.ndim <= 1 and array.size <= 8)
     graph = model.graph
     for value in graph.input if symbolic else []:
+        sizes = []  # a name that repeats within one shape would prove nothing
         for dim in value.type.tensor_type.shape.dim:
             if dim.HasField("dim_value"):
-                dim.dim_param = f"n{dim.dim_value}"
+                sizes.append(dim.dim_value)
+                dim.dim_param = f"n{dim.dim_value}" + "_" * sizes.count(dim.dim_value)
     del graph.value_info[:], graph.output[:]
     graph.node.append(helper.make_node("Sink", list(case.outputs), ["sunk"], domain="test"))
     graph.output.append(helper.make_tensor_value_info("sunk", onnx.TensorProto.FLOAT, []))
@@ -171,7 +173,7 @@ class Sizes(dict):
 
     def __missing__(self, name):
         functions = {"min": min, "max": max, "floor": np.floor, "broadcast": lambda *n: max(n)}
-        return functions.get(name) or int(name[1:])
+        return functions.get(name) or int(name.strip("n_"))
 
 
 def inferred_dim(dim):

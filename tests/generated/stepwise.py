@@ -34,6 +34,12 @@ def is_float(data):
     return isinstance(data, np.ndarray) and data.dtype.kind == "f"
 
 
+def unpacked(data):
+    """Integers of less than a byte cannot be fed, but bytes can hold them."""
+    is_packed = data is not None and data.dtype.name in ("int2", "uint2", "int4", "uint4")
+    return data.astype(np.int8) if is_packed else data
+
+
 def type_key(data):
     if isinstance(data, list):
         return (data[0].dtype if data else np.dtype(np.float32), True)
@@ -83,6 +89,8 @@ class Call:
         return {a.name: helper.get_attribute_value(a) for a in self.node.attribute}
 
     def __call__(self, operands):
+        if self.op == "DequantizeLinear":
+            operands = map(unpacked, operands)
         feed = {name: data for name, data in zip(self.names, operands, strict=True) if name}
         try:
             inputs = tuple((name, type_key(data)) for name, data in feed.items())

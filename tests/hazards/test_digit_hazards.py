@@ -269,3 +269,9 @@ def test_an_approximation_is_not_folded_before_a_jump(count, end, folds):
     body = f"l = Log(c) q = Div(l, two) f = {end}(q) y = Add(x, f)"
     left = kept(np.zeros((1, count)), body, c=2.0 ** (np.arange(count) % 30), two=np.log(2))
     assert (left == "Add") == folds
+
+
+def test_a_shift_that_the_input_cancels_stays_before_a_batch_norm():
+    body = "t = Sub(x, c) y = BatchNormalization(t, s, b, m, v)"
+    constants = {"c": [3.3084645], "s": [2.6], "b": [-2e-4], "m": [-5e-4], "v": [2.9]}
+    assert "Sub" in kept([[3.3084645]], body, **constants)

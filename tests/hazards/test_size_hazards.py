@@ -87,4 +87,7 @@ def test_awkward_shapes_keep_their_function(shape, tmp_path):
     native, converted = tmp_path / "in.msgpack", tmp_path / "in.onnx"
     awkward.write_shape(shape, 20 if shape == "growing_shapes" else 400, native)
     regraft("convert", native, converted)
-    checked(onnx.load(converted))
+    inputs = (
+        {"v0": np.arange(800).reshape(200, 4)} if shape == "sequence_reads" else {}
+    )  # a row for each piece
+    checked(onnx.load(converted), **inputs)

@@ -41,7 +41,10 @@ def listed(folder, content, status=0):
         ("rule r: Relu(x) -> x;", "expected '=>'"),
         ("rule r: Relu(x => x;", "expected ',' or ')'"),
         ("rule r: Relu(x) =>", "the text ends here"),
-        ("rule r twice: Relu(x) => x;", "expected 'exact', 'optional', 'once', 'fuse' or ':'"),
+        (
+            "rule r twice: Relu(x) => x;",
+            "expected 'exact', 'optional', 'once', 'fuse', 'lower' or ':'",
+        ),
         ("rule r: Relu(x) => x;\r\n\r\nrule r: Neg(x) => x;", "3:6: the name 'r' is taken"),
         ("rule r: Relu(x), Neg(y) => x, y;", "must share the name of a value"),
         ("rule r: Relu(x), Neg(x) => x;", "a replacement for the next root"),
