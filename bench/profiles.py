@@ -7,7 +7,6 @@ optimizations, on one thread. The peers' outputs are kept in FOLDER/peers, and -
 they are made. A model with a cache is timed on a step after 2,048 tokens, and on such a prompt.
 """
 
-import contextlib
 import sys
 import tempfile
 import time
@@ -77,10 +76,14 @@ def time_inference(source: Path, scratch: Path) -> None:
         run([REGRAFT, source, paths[name], "--quiet", *options], 600)
     runners = {}
     for name, path in paths.items():
-        with contextlib.suppress(() if name in OURS else Exception):  # a peer's may not run
+        try:
             runner = session(path, optimizing=True)
             least_seconds({name: runner}, feed_for(model, 1, 4, 2), 0)
             runners[name] = runner
+        except Exception:  # ONNX Runtime's exceptions share no narrower base.
+            if name in OURS:
+                raise
+            print(f"{source.stem}: the output of {name} does not run", file=sys.stderr)
     if not any(value.name.startswith("past") for value in model.graph.input):
         compare(source.stem, "128 tokens", least_seconds(runners, feed_for(model, 1, 128, 0), 0.5))
         return

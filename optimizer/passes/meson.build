@@ -7,6 +7,7 @@ sources += files(
   'attention/mask.c',
   'attention/rotation.c',
   'attention/shaping.c',
+  'attention/terms.c',
   'bounds.c',
   'branches.c',
   'building.c',

@@ -9,6 +9,7 @@ import pytest
 
 import harness
 import regraft
+from decoder import small_decoder
 from harness import assert_same_function, ops, parse
 
 LEFT = {"Conv": 1, "Relu": 1, "Reshape": 1}
@@ -21,6 +22,15 @@ def test_path_to_path_writes_and_reports_as_the_command_does(small, tmp_path):
     expected = json.loads((tmp_path / "b.json").read_text())
     assert report.keys() == expected.keys() == regraft.Report.__annotations__.keys() - {"error"}
     assert (report["ops"], report["rules"]) == (expected["ops"], expected["rules"])
+
+
+def test_a_runtime_is_a_name_a_file_or_text(small, tmp_path):
+    assert "MultiHeadAttention" in ops(regraft.optimize(small_decoder(), runtime="onnxruntime"))
+    (tmp_path / "own.rules").write_text("skip attention;")
+    for profile in tmp_path / "own.rules", regraft.Rules("skip attention;"):
+        assert "Attention" not in ops(regraft.optimize(small_decoder(23), runtime=profile))
+    with pytest.raises(regraft.ArgumentError, match="no profile 'ort'"):
+        regraft.optimize(small, runtime="ort")
 
 
 def test_a_proto_gives_a_proto_and_is_left_alone(small):

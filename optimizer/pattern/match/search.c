@@ -346,8 +346,8 @@ bool search_run(Search *search, Value root, const Goal *last)
         return true;
     if (frame->steps_left < 0 && !rule->facts.builtin)
         refuse_work(search, root);
+    frame_restore(frame, &checkpoint);
     if (frame->steps_left < 0)
         frame->builder->gave_up = &rule->facts.name;
-    frame_restore(frame, &checkpoint);
     return false;
 }

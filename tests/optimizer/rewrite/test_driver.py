@@ -274,3 +274,12 @@ def test_a_chain_of_constants_folds_as_far_as_it_can(tmp_path, odd, left):
     assert json.loads((tmp_path / "report.json").read_text())["rules"]["fold_constants"] < 10
     if "Div" not in left:
         assert_same_function(model, after)
+
+
+@pytest.mark.parametrize(("count", "gives_up"), [(3, False), (6000, True)])
+def test_the_trace_tells_of_a_built_in_rule_that_gives_up(count, gives_up, tmp_path):
+    (tmp_path / "in.onnxtxt").write_text(f"""<ir_version: 10, opset_import: ["" : 18]>
+        g (float[?] x) => (int64[2] y)
+        {{ n = NonZero(x)  c = Concat<axis = 1>({", ".join(["n"] * count)})  y = Shape(c) }}""")
+    trace = regraft(tmp_path / "in.onnxtxt", tmp_path / "out.onnx", "--trace").stderr
+    assert ("gave up, since matching took too many steps, at y" in trace) == gives_up
