@@ -212,6 +212,8 @@ typedef struct Form {
     const Sum *sums;
     int32_t count, pairs;
     Lane first;                    /* of the data */
+    int64_t *inputs;               /* the lane of the data that each lane of the input is */
+    bool is_shuffled;              /* those do not follow each other */
     const Term **cosines, **sines; /* one of each for a pair */
 } Form;
 
@@ -219,10 +221,12 @@ typedef struct Form {
 static bool split_sum(const Form *form, int32_t own, int32_t other, const Term **terms)
 {
     const Sum *sum = &form->sums[own];
-    int side = !is_lane(sum->terms[0].data, form->first, own);
+    Lane start = {form->first.tail};
+    int side = !is_lane(sum->terms[0].data, start, (int32_t)form->inputs[own]);
     terms[0] = &sum->terms[side];
     terms[1] = &sum->terms[!side];
-    return is_lane(terms[0]->data, form->first, own) && is_lane(terms[1]->data, form->first, other);
+    return is_lane(terms[0]->data, start, (int32_t)form->inputs[own]) &&
+           is_lane(terms[1]->data, start, (int32_t)form->inputs[other]);
 }
 
 static bool pairs_turn(Reading *reading, Form *form, bool interleaved)
@@ -241,6 +245,21 @@ static bool pairs_turn(Reading *reading, Form *form, bool interleaved)
             return false;
     }
     return true;
+}
+
+/* Whether the result is in halves, for pairs that lie elsewhere in the data. */
+static bool shuffled_pairs_turn(Reading *reading, Form *form)
+{
+    form->is_shuffled = true;
+    for (int side = 0; side < 2; side++) {
+        for (int32_t pair = 0; pair < form->pairs; pair++) {
+            form->inputs[pair] = form->sums[pair].terms[side].data.index;
+            form->inputs[pair + form->pairs] = form->sums[pair].terms[!side].data.index;
+        }
+        if (pairs_turn(reading, form, false))
+            return true;
+    }
+    return false;
 }
 
 static bool read_form(Reading *reading, Form *form, Rotation *rotation)
@@ -264,9 +283,15 @@ static bool read_form(Reading *reading, Form *form, Rotation *rotation)
     form->cosines = SCRATCH(builder->worker, const Term *, form->pairs);
     form->sines = SCRATCH(builder->worker, const Term *, form->pairs);
     *rotation = (Rotation){.turned = turned, .width = form->count};
-    rotation->interleaved = !pairs_turn(reading, form, false);
-    return same_front(builder, form->first.tail, reading->root) &&
-           (!rotation->interleaved || pairs_turn(reading, form, true));
+    form->inputs = SCRATCH(builder->worker, int64_t, form->count);
+    for (int32_t lane = 0; lane < form->count; lane++)
+        form->inputs[lane] = form->first.index + lane;
+    if (!same_front(builder, form->first.tail, reading->root))
+        return false;
+    if (pairs_turn(reading, form, false))
+        return true;
+    rotation->interleaved = pairs_turn(reading, form, true);
+    return rotation->interleaved || shuffled_pairs_turn(reading, form);
 }
 
 /* The front in three axes, and then all lanes. One of two axes has the 1 at `unit`. */
@@ -327,19 +352,17 @@ static Value build_table(const Shaper *shaper, const Term *const *terms, int32_t
 static Value build_input(Reading *reading, const Form *form, int32_t unit)
 {
     Builder *builder = reading->tracer.builder;
-    if (lane_count(builder, form->first.tail) == form->count)
+    if (!form->is_shuffled && lane_count(builder, form->first.tail) == form->count)
         return form->first.tail.value;
     for (const Run *run = reading->runs; run < reading->runs + reading->run_count; run++)
-        if (is_lane(run->first, form->first, 0) && lane_count(builder, run->tail) == form->count &&
+        if (!form->is_shuffled && is_lane(run->first, form->first, 0) &&
+            lane_count(builder, run->tail) == form->count &&
             same_front(builder, run->tail, reading->root))
             return run->tail.value;
-    int64_t *lanes = SCRATCH(builder->worker, int64_t, form->count);
-    for (int32_t lane = 0; lane < form->count; lane++)
-        lanes[lane] = form->first.index + lane;
     int32_t front_rank = builder_type(builder, reading->root.value)->rank - reading->root.rank;
     Shape shape = in_four_axes(builder, form->first.tail, front_rank, unit);
     Shaper shaper = {builder, {NO_VALUE, NO_VALUE}};
-    return build_lanes(builder, build_shaped(&shaper, form->first.tail.value, &shape), lanes,
+    return build_lanes(builder, build_shaped(&shaper, form->first.tail.value, &shape), form->inputs,
                        form->count);
 }
 

@@ -232,7 +232,7 @@ def test_they_are_not_regrouped_without_one():
 
 ROTATION = {"halves": [4, 4], "parts": [8, 4], "pairs": [0, 0, 0, 4, 2], "whole": [0, 0, 0, 8]}
 ROTATION |= {"twice": [0, 0, 1, 1, 2, 2, 3, 3], "swap": [1, 0, 3, 2, 5, 4, 7, 6]}
-ROTATION |= {"signs": [-1.0, 1.0] * 4, "ones": [1, 1]}
+ROTATION |= {"signs": [-1.0, 1.0] * 4, "ones": [1, 1], "even": [0, 2, 4, 6], "odd": [1, 3, 5, 7]}
 HALF = """a, b = Split<axis = -1>(x, halves) n = Neg(b) r = Concat<axis = -1>(n, a)
     u = Mul(x, c) w = Mul(r, s) y = Add(u, w)"""
 ANGLES = "e = Concat<axis = -1>(t, t) c = Cos(e) s = Sin(e) "
@@ -251,6 +251,12 @@ DOUBLED = np.tile(TABLE, 2)
         ("float[1,1,5,8] x, float[1,1,5,4] t", ANGLES + HALF, {}),
         ("float[B,2,5,8] x", "c = Identity(doubled) s = Neg(doubled) " + HALF, {}),
         ("float[B,2,S,8] x, float[S,4] c, float[S,4] s", APART, {}),
+        (
+            "float[B,2,S,8] x, float[B,2,S,3] start, float[S,4] c, float[S,4] s",
+            f"""a = Gather<axis = 3>(x, even) b = Gather<axis = 3>(x, odd) {TURN}
+                y = Concat<axis = -1>(start, u, w)""",
+            {},
+        ),
         (
             "float[B,2,S,12] z, float[S,4] t",
             "x, rest = Split<axis = -1>(z, parts) "
