@@ -63,9 +63,9 @@ def least_seconds(
 
 def compare(name: str, work: str, least: dict[str, float]) -> None:
     rival = min((each for each in least if each not in OURS), key=least.__getitem__)
-    ours = [f"{least[each] * 1e3:.4g} | {least[rival] / least[each]:.2f}" for each in OURS]
+    ours = [f"{least[each] * 1e3:.2f} | {least[rival] / least[each]:.2f}" for each in OURS]
     print(
-        f"| {name} | {work} | {rival} | {least[rival] * 1e3:.4g} | {' | '.join(ours)} |", flush=True
+        f"| {name} | {work} | {rival} | {least[rival] * 1e3:.2f} | {' | '.join(ours)} |", flush=True
     )
 
 
