@@ -91,6 +91,28 @@ static void optimize_and_write(regraft_model *model, regraft_options *options)
     require(status == REGRAFT_OK || options->rules, "an optimized model is well formed", &error);
 }
 
+/* The stages that only an option asks for. `choice` picks among them. */
+static void convert_and_write(regraft_model *model, size_t choice)
+{
+    static const uint32_t opsets[] = {0, 7, 11, 13, 21, 23, 28};
+    static const char *const dtypes[] = {NULL, "float16", NULL, "bfloat16", "float32"};
+    regraft_error error = {0};
+    regraft_options options = REGRAFT_OPTIONS_INIT;
+    options.opset = opsets[choice % 7];
+    options.dtype = dtypes[choice % 5];
+    options.convert_io = options.dtype && choice % 2;
+    options.quantize = choice % 4 ? NULL : choice % 8 ? "int4" : "int8";
+    regraft_rules *profile = NULL;
+    if (choice % 3 == 0) {
+        require(regraft_rules_create(&profile, &error) == REGRAFT_OK &&
+                    regraft_rules_load_profile(profile, "onnxruntime", &error) == REGRAFT_OK,
+                "the profile loads", &error);
+        options.profile = profile;
+    }
+    optimize_and_write(model, &options);
+    regraft_rules_free(profile);
+}
+
 static void fuzz_model(regraft_format format, const void *bytes, size_t size)
 {
     regraft_error error = {0};
@@ -109,6 +131,10 @@ static void fuzz_model(regraft_format format, const void *bytes, size_t size)
     options.freeze_inputs = size % 3 == 0;
     options.inline_functions = size % 5 == 0;
     optimize_and_write(model, &options);
+    regraft_model_free(model);
+
+    if (succeeded(regraft_model_parse(&model, bytes, size, format, NULL, &runtime, &error), &error))
+        convert_and_write(model, size / 2);
     regraft_model_free(model);
 }
 

@@ -104,7 +104,7 @@ static uint32_t *output_pins(const Choice *choice, Value value)
     return operand_pins(choice, value) + choice->graph->nodes[value].operand_count;
 }
 
-static uint32_t maker_of(const Choice *choice, Value value)
+static uint32_t producer_of(const Choice *choice, Value value)
 {
     const Node *node = &choice->graph->nodes[value];
     if (node->kind == NODE_OUTPUT)
@@ -238,9 +238,9 @@ static void follow_operand(const Choice *choice, Value value)
     if (count > 1 || has_pin(output_pins(choice, value), node->call->output_count, unit))
         return;
     choice->units[unit].counts = false;
-    uint32_t maker = count == 1 ? maker_of(choice, followed) : NO_UNIT;
+    uint32_t producer = count == 1 ? producer_of(choice, followed) : NO_UNIT;
     if (!choice->units[unit].reason && !choice->units[unit].is_wanted)
-        join(choice, unit, maker ? maker : FIXED);
+        join(choice, unit, producer ? producer : FIXED);
 }
 
 static void pin_op(const Choice *choice, Value value)
@@ -379,7 +379,7 @@ static void pin_results(const Choice *choice, Value value)
             unit = interface_pin(choice, unit, source->type, result);
         operand_pins(choice, value)[position] = unit;
         if (node->scope == 0 && source->kind == NODE_PARAMETER) /* they may share a name */
-            join(choice, unit, maker_of(choice, result));
+            join(choice, unit, producer_of(choice, result));
     }
 }
 
@@ -403,9 +403,12 @@ static void join_uncastable(const Choice *choice, Value value, bool can_cast)
 {
     const Node *node = &choice->graph->nodes[value];
     uint32_t *pins = operand_pins(choice, value);
-    for (uint32_t position = 0; position < node->operand_count; position++)
-        if (pins[position] && operand_type(choice, node, position)->kind != TYPE_TENSOR)
-            join(choice, pins[position], maker_of(choice, node->operands[position]));
+    for (uint32_t position = 0; position < node->operand_count; position++) {
+        if (!pins[position] || operand_type(choice, node, position)->kind == TYPE_TENSOR)
+            continue;
+        uint32_t producer = producer_of(choice, node->operands[position]);
+        join(choice, pins[position], producer ? producer : FIXED);
+    }
     for (; !can_cast && pins < operand_pins(choice, value + 1); pins++)
         hold(choice, *pins, REASON_OPSET);
 }
@@ -478,8 +481,8 @@ static void cut(const Choice *choice)
         const Node *node = &graph->nodes[value];
         if (!is_live(node))
             continue;
-        if (maker_of(choice, value))
-            touches[count++] = (Touch){value, root_of(choice, maker_of(choice, value))};
+        if (producer_of(choice, value))
+            touches[count++] = (Touch){value, root_of(choice, producer_of(choice, value))};
         for (uint32_t position = 0; position < node->operand_count; position++) {
             uint32_t unit = operand_pins(choice, value)[position];
             if (unit && graph->nodes[node->operands[position]].kind != NODE_CONSTANT)
@@ -559,7 +562,7 @@ bool converts_output(const Choice *choice, Value call, uint32_t position)
 
 bool converts_value(const Choice *choice, Value value)
 {
-    return choice->sides[maker_of(choice, value)] == SIDE_SINK;
+    return choice->sides[producer_of(choice, value)] == SIDE_SINK;
 }
 
 bool converts_input(const Choice *choice, uint32_t scope, uint32_t position)
