@@ -99,24 +99,28 @@ static bool run_rounds(Worker *worker, Driver *driver, RuleStage stage)
     return done > 0;
 }
 
-/* What would stand in the way of other rules, and so waits until none of them matches. Returns
- * whether there was any such thing to do. */
-static bool try_last_resorts(Worker *worker, Driver *driver)
+/* Returns whether any fired. */
+static bool run_sibling_rules(Worker *worker, Driver *driver)
 {
     uint64_t fired = driver->fired;
     while (!driver->termination.is_over && has_rules(driver, STAGE_SIBLINGS) &&
            sweep(worker, driver, STAGE_SIBLINGS))
         finish_round(worker, driver, STAGE_SIMPLIFY, REACH_PER_ROUND);
-    if (!driver->termination.is_over && driver->fired == fired && fold_growing(worker, driver))
-        finish_round(worker, driver, STAGE_SIMPLIFY, REACH_PER_ROUND);
     return driver->fired > fired;
 }
 
+/* Sibling rules and folds that grow would stand in the way of other rules, so they wait until none
+ * of those matches. */
 static void run_to_fixpoint(Worker *worker, Driver *driver)
 {
-    do
+    for (;;) {
         run_rounds(worker, driver, STAGE_SIMPLIFY);
-    while (try_last_resorts(worker, driver));
+        while (run_sibling_rules(worker, driver) && run_rounds(worker, driver, STAGE_SIMPLIFY))
+            continue;
+        if (driver->termination.is_over || !fold_growing(worker, driver))
+            return;
+        finish_round(worker, driver, STAGE_SIMPLIFY, REACH_PER_ROUND);
+    }
 }
 
 void run_once_rules(Worker *worker, Driver *driver)
