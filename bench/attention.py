@@ -3,7 +3,7 @@ beside its original, with padding on either side, rows masked whole and an empty
 
 usage: python -m bench.attention FOLDER NAME_PATTERN_OR_GROUP... [-- OPTION...]
 
-The options go to `regraft optimize`, and are `--opset 23` unless given.
+The options go to `regraft optimize`, and are DEFAULT_OPTIONS unless given.
 """
 
 import re
@@ -25,6 +25,8 @@ CASES = [
     (3, 5, 6, [slice(8), slice(None), slice(-2, None)]),
     (2, 1, 11, [slice(0), slice(4)]),
 ]
+
+DEFAULT_OPTIONS = ["--opset", "23", "--enable", "fuse_attention_of_finite_inputs"]
 
 
 def feed_for(model: onnx.ModelProto, batch: int, length: int, past: int) -> dict[str, Array]:
@@ -84,7 +86,7 @@ def main(folder: Path, names: list[str], options: list[str]) -> bool:
 
 
 if __name__ == "__main__":
-    words = sys.argv[1:] if "--" in sys.argv else [*sys.argv[1:], "--", "--opset", "23"]
+    words = sys.argv[1:] if "--" in sys.argv else [*sys.argv[1:], "--", *DEFAULT_OPTIONS]
     end = words.index("--")
     if end < 2:
         sys.exit(__doc__)

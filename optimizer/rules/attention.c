@@ -25,7 +25,7 @@ static Datum attention(Builder *builder, const Argument *arguments)
     return LIST_OF(builder, datum_value(block.queries), datum_value(block.keys),
                    datum_value(block.values), datum_value(block.mask), datum_real(block.scale),
                    datum_real(block.softcap), datum_bool(block.gives_zeros),
-                   datum_int(block.softmax_dtype));
+                   datum_int(block.softmax_dtype), datum_bool(block.may_leak));
 }
 
 /* attention_result(y, root) */

@@ -57,6 +57,8 @@ static void explain(Worker *worker, const Driver *driver, Builder *builder, Valu
     const char *obstacle = block_read(builder, root, &block);
     if (!obstacle && !has_standard_attention(driver->graph, builder->scope))
         obstacle = "the standard has Attention from opset 23 on";
+    else if (!obstacle && block.may_leak)
+        obstacle = "a Where would hide a NaN in its inputs; see fuse_attention_of_finite_inputs";
     else if (!obstacle && driver->exactness && must_be_exact(driver->exactness, root))
         obstacle = "its result is rounded or compared, and must keep every bit";
     else if (!obstacle)

@@ -261,8 +261,11 @@ static void note_lost_kernel(Worker *worker, Driver *driver)
 
 void lower(Worker *worker, Driver *driver)
 {
+    uint64_t fired = driver->fired;
     if (!lower_what_can_be(worker, driver))
         refuse(worker, driver);
+    if (driver->fired > fired) /* as a second run would, within what the opset has */
+        run_fusions(worker, driver);
     note_lost_kernel(worker, driver);
     graph_settle_ir_version(worker, driver->graph, driver->model->ir_version);
 }

@@ -191,6 +191,19 @@ static const char *replay_zeroing(Reading *reading, const Link *link, double num
     return NULL;
 }
 
+static bool may_be_given_floats(const Builder *builder)
+{
+    const Graph *graph = builder->graph;
+    const Scope *root = &graph->scopes[graph->scopes[builder->scope].root];
+    for (uint32_t position = 0; position < root->record->input_count; position++) {
+        Value input = root->parameters[position];
+        Dtype dtype = input == NO_VALUE ? DTYPE_BOOL : graph->nodes[input].type->dtype;
+        if (dtype != DTYPE_BOOL && !dtype_is_integer(dtype))
+            return true;
+    }
+    return false;
+}
+
 static const char *replay_where(Reading *reading, const Link *link)
 {
     double number;
@@ -224,6 +237,7 @@ static const char *replay(Reading *reading, const Link *link)
         block->gives_zeros = true;
         return fits_frame(reading, link->node, link->node->operands[1]) ? NULL : UNPROVED;
     case LINK_WHERE:
+        reading->block->may_leak = may_be_given_floats(reading->builder);
         return replay_where(reading, link);
     case LINK_SOFTMAX:
         reading->is_weights = true;
@@ -419,6 +433,7 @@ static const char *read_chain(Reading *reading)
 
 const char *block_read(Builder *builder, Value root, Block *block)
 {
+    block->may_leak = false;
     Chain chain;
     const char *obstacle = chain_find(builder, root, &chain);
     if (obstacle)

@@ -15,6 +15,7 @@ typedef struct Block {
     double scale;
     double softcap;      /* 0 if there is none */
     bool gives_zeros;    /* for a row of minus infinity, which the mask may have; else NaN */
+    bool may_leak;       /* a Where hides scores that an input may make NaN, as a sum would not */
     Dtype softmax_dtype; /* that of the queries, or a wider one */
 
     /* The root is the result, [batch, heads, length, width], reshaped and then transposed. */

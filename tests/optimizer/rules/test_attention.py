@@ -12,6 +12,7 @@ HEADS = "float[B,4,S,8] q, float[B,4,8,T] k, float[B,4,T,6] v"
 SQUARE = "float[B,4,S,8] q, float[B,4,8,S] k, float[B,4,S,6] v"
 NUMBERS = {"zero": 0.0, "half": 0.5, "minus": -0.5, "lowest": LOWEST, "never": -np.inf}
 NUMBERS |= {"billion": -1e9, "small": -100.0, "last": [-1], "i0": 0, "i1": 1, "i2": 2}
+FINITE = ["--enable", "fuse_attention_of_finite_inputs"]
 GUARD = "nan = IsNaN(p) w = Where(nan, zero, p)"
 
 
@@ -29,7 +30,7 @@ def feeds_with_hidden_rows(model, hiding):
 def fused(inputs, body, *options, opset=23, outputs="y", **constants):
     """The optimized model, once it is seen to compute the same."""
     before = model_of(inputs, body, opset, outputs, **NUMBERS | constants)
-    after = optimize(before, *options)
+    after = optimize(before, *FINITE, *options)
     for hiding in LOWEST, -np.inf:
         assert_same_function(before, after, feeds_with_hidden_rows(before, hiding), atol=1e-4)
     return after
@@ -221,7 +222,7 @@ def test_queries_are_regrouped_for_a_cache_at_any_opset(opset):
     groups = {"of_keys": [0, 0, 1, 1], "of_values": [0, 0, 1, 1], "seen": np.tri(3, 8, 5, bool)}
     after = fused(CACHE, body, opset=opset, **groups)
     assert "Gather" not in ops(after)
-    assert ops(optimize(after, "--opset", 23))["Attention"] == 1
+    assert ops(optimize(after, "--opset", 23, *FINITE))["Attention"] == 1
 
 
 def test_they_are_not_regrouped_without_one():
@@ -310,3 +311,13 @@ def test_each_rule_of_the_topic_holds():
     names = [line.split()[1] for line in regraft("rules", "list", "attention").stdout.splitlines()]
     verdicts = dict(line.split(": ", 1) for line in regraft("rules", "check").stdout.splitlines())
     assert [name for name in names if not verdicts[name].startswith("holds")] == []
+
+
+def test_a_nan_that_a_where_hides_stays_hidden_by_default():
+    before = model_of(HEADS + ", bool[B,1,1,T] m", block("s = Where(m, d, lowest)"), 23, **NUMBERS)
+    feeds = random_feeds(before, first_dim=3)
+    feeds["m"][:] = True
+    feeds["m"][..., 0], feeds["k"][..., 0] = False, np.nan
+    after = optimize(before)
+    assert "Attention" not in ops(after)
+    assert_same_function(before, after, feeds)
