@@ -44,6 +44,11 @@ def test_a_size_that_only_the_new_opset_settles_is_known_in_the_first_run():
     assert after.graph.output[0].type.tensor_type.shape.dim[3].dim_value == 2
 
 
+def test_a_comparison_in_a_function_is_lowered_for_its_callers_dtype():
+    graph = "g (float[N] a, float[N] b) => (bool[N] y) { y = local.F(a, b) }"
+    converted(with_functions(18, graph, "F (a, b) => (y) { y = LessOrEqual(a, b) }"), 9)
+
+
 def test_initializers_stay_constants_above_ir_3():
     text = "g (float[2] x, float[2] w) => (float[2] y) <float[2] w = {1, 2}> { y = Add(x, w) }"
     after = converted(parse(text, 7, ir_version=3), 13)
