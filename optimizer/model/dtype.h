@@ -77,6 +77,12 @@ static inline bool dtype_is_integer(Dtype dtype)
     return class_ == CLASS_SIGNED || class_ == CLASS_UNSIGNED;
 }
 
+/* An integer or a bool. */
+static inline bool dtype_is_whole(Dtype dtype)
+{
+    return dtype == DTYPE_BOOL || dtype_is_integer(dtype);
+}
+
 /* The largest finite number of a dtype of CLASS_FLOAT; infinity for any other. */
 double dtype_largest(Dtype dtype);
 

@@ -69,18 +69,13 @@ static double first(const Site *site)
     return bound_at(site, 0);
 }
 
-static bool is_whole(Dtype dtype)
-{
-    return dtype == DTYPE_BOOL || dtype_is_integer(dtype);
-}
-
 /* Among the operands that are not indices or conditions. */
 static double largest(const Site *site)
 {
     double bound = 0;
     for (uint32_t position = 0; position < node_input_count(site->node); position++) {
         const Node *each = operand(site, site->node, position);
-        if (each && !is_whole(each->type->dtype))
+        if (each && !dtype_is_whole(each->type->dtype))
             bound = fmax(bound, bound_at(site, position));
     }
     return bound;
@@ -232,7 +227,7 @@ static double bound_of(const Site *site, const Extent *extent)
 {
     const Node *node = site->node;
     Dtype dtype = node->type->dtype;
-    if (is_whole(dtype))
+    if (dtype_is_whole(dtype))
         return dtype == DTYPE_BOOL ? 1 : ldexp(1, dtype_facts(dtype)->bits);
     if (node->uses == 0 || (dtype != DTYPE_FLOAT && node->type->kind != TYPE_TUPLE))
         return INFINITY;

@@ -25,7 +25,7 @@ struct Exactness {
 
 static bool is_whole_dtype(const Node *node)
 {
-    return node->type->dtype == DTYPE_BOOL || dtype_is_integer(node->type->dtype);
+    return dtype_is_whole(node->type->dtype);
 }
 
 static bool is_elementwise(const Call *call)

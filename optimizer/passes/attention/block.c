@@ -198,7 +198,7 @@ static bool may_be_given_floats(const Builder *builder)
     for (uint32_t position = 0; position < root->record->input_count; position++) {
         Value input = root->parameters[position];
         Dtype dtype = input == NO_VALUE ? DTYPE_BOOL : graph->nodes[input].type->dtype;
-        if (dtype != DTYPE_BOOL && !dtype_is_integer(dtype))
+        if (!dtype_is_whole(dtype))
             return true;
     }
     return false;
