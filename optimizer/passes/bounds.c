@@ -13,15 +13,15 @@
 #define LEAST_EPSILON 1e-30
 
 typedef struct Site {
-    const Graph *graph;
-    const float *bounds;
+    const Builder *builder;
     const Node *node;
+    const double *bounds; /* of its operands */
 } Site;
 
 static const Node *operand(const Site *site, const Node *node, uint32_t position)
 {
     Value value = node && node->kind == NODE_CALL ? node_input(node, position) : NO_VALUE;
-    return value == NO_VALUE ? NULL : &site->graph->nodes[value];
+    return value == NO_VALUE ? NULL : builder_node(site->builder, value);
 }
 
 static bool is(const Node *node, const char *op)
@@ -32,8 +32,7 @@ static bool is(const Node *node, const char *op)
 /* 0 for an omitted operand. */
 static double bound_at(const Site *site, uint32_t position)
 {
-    Value value = node_input(site->node, position);
-    return value == NO_VALUE ? 0 : site->bounds[value];
+    return node_input(site->node, position) == NO_VALUE ? 0 : site->bounds[position];
 }
 
 /* NaN unless it is a constant of one float. */
@@ -170,6 +169,11 @@ static double gemm(const Site *site)
     return matrix_product(site) + SLACK * bound_at(site, 2);
 }
 
+static double rotation(const Site *site)
+{
+    return SLACK * first(site) * fmax(1, bound_at(site, 1) + bound_at(site, 2));
+}
+
 /* Each takes for granted that all float operands have a bound. */
 static const struct {
     const char *op;
@@ -189,6 +193,7 @@ static const struct {
     {"RMSNormalization", normalized},
     {"ReduceMean", mean},
     {"Relu", first},
+    {"RotaryEmbedding", rotation},
     {"Sigmoid", one},
     {"Sin", one},
     {"Softmax", one},
@@ -205,9 +210,9 @@ static bool is_guarded_softmax(const Site *site)
            is(kept, "Softmax") && number_of(operand(site, site->node, 1)) == 0;
 }
 
-static double bound_of_call(const Site *site)
+double bound_of_call(const Builder *builder, const Node *node, const double *bounds)
 {
-    const Node *node = site->node;
+    const Site *site = &(Site){builder, node, bounds};
     if (is_guarded_softmax(site))
         return 1;
     if (!node->call->op || node->call->op->domain || node->call->stranded)
@@ -223,30 +228,42 @@ static double bound_of_call(const Site *site)
     return INFINITY;
 }
 
-static double bound_of(const Site *site, const Extent *extent)
+double bound_of_integers(Dtype dtype)
 {
-    const Node *node = site->node;
+    return dtype == DTYPE_BOOL ? 1 : ldexp(1, dtype_facts(dtype)->bits);
+}
+
+static double bound_of(const Builder *builder, const float *bounds, const Node *node,
+                       const Extent *extent)
+{
     Dtype dtype = node->type->dtype;
     if (dtype_is_whole(dtype))
-        return dtype == DTYPE_BOOL ? 1 : ldexp(1, dtype_facts(dtype)->bits);
+        return bound_of_integers(dtype);
     if (node->uses == 0 || (dtype != DTYPE_FLOAT && node->type->kind != TYPE_TUPLE))
         return INFINITY;
     if (node->kind == NODE_CONSTANT && !extent)
         return isinf(number_of(node)) ? INFINITY : 1;
     if (node->kind == NODE_CONSTANT)
         return extent->has_others ? INFINITY : extent->peak;
-    if (node->kind == NODE_OUTPUT)
-        return site->bounds[node->operands[0]];
-    return node->kind == NODE_CALL ? bound_of_call(site) : INFINITY;
+    if (node->kind != NODE_CALL)
+        return node->kind == NODE_OUTPUT ? bounds[node->operands[0]] : INFINITY;
+    ScratchMark mark = scratch_mark(builder->worker);
+    double *of_operands = SCRATCH(builder->worker, double, node->operand_count);
+    for (uint32_t at = 0; at < node->operand_count; at++)
+        of_operands[at] = node->operands[at] == NO_VALUE ? 0 : bounds[node->operands[at]];
+    double bound = bound_of_call(builder, node, of_operands);
+    scratch_reset(builder->worker, mark);
+    return bound;
 }
 
 float *bounds_find(Worker *worker, const Graph *graph, bool reads_weights)
 {
     Extent *extents = reads_weights ? extents_find(worker, graph, DTYPE_FLOAT) : NULL;
     float *bounds = BLOCK(worker, float, graph->count);
+    Builder builder = {.worker = worker, .graph = graph};
     for (Value value = 0; value < graph->count; value++) {
-        Site site = {graph, bounds, &graph->nodes[value]};
-        double bound = bound_of(&site, extents ? &extents[value] : NULL);
+        double bound =
+            bound_of(&builder, bounds, &graph->nodes[value], extents ? &extents[value] : NULL);
         bounds[value] = bound <= FLT_MAX ? (float)bound : INFINITY;
     }
     block_free(extents);

@@ -3,12 +3,17 @@
 #ifndef REGRAFT_PASSES_BOUNDS_H
 #define REGRAFT_PASSES_BOUNDS_H
 
-#include "optimizer/graph/graph.h"
+#include "optimizer/graph/builder.h"
 
 /* A block with, for each value of a graph without edits, a magnitude that none of its elements
  * exceeds; or infinity, if one may be infinite or NaN. Of floats, only float32 gets a bound.
  *
  * Unless it `reads_weights`, all constants count as 1, which shows whether reading is worth it. */
 float *bounds_find(Worker *worker, const Graph *graph, bool reads_weights);
+
+/* One step of that: the bound of a call's result, from that of each operand. */
+double bound_of_call(const Builder *builder, const Node *node, const double *bounds);
+
+double bound_of_integers(Dtype dtype);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "optimizer/model/walk.h"
 #include "optimizer/ops/control/branch.h"
+#include "optimizer/passes/building.h"
 
 static bool is_branch(const OpRecord *op)
 {
@@ -17,6 +18,16 @@ bool graph_has_branches(const Graph *graph, bool decided)
             (!decided || graph->nodes[node->operands[0]].kind == NODE_CONSTANT))
             return true;
     return false;
+}
+
+bool may_be_side_of_branch(const Builder *builder, Value value)
+{
+    enum { MOST_RESHAPES = 8 };
+    const Graph *graph = builder->graph;
+    const Node *reader = value_is_draft(value) ? NULL : graph_last_reader(graph, value);
+    for (int step = 0; reader && only_reshapes(builder, reader) && step < MOST_RESHAPES; step++)
+        reader = graph_last_reader(graph, (Value)(reader - graph->nodes));
+    return !reader || (reader->kind == NODE_CALL && is_branch(&reader->call->record));
 }
 
 typedef struct Body Body;

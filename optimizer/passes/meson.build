@@ -5,6 +5,7 @@ sources += files(
   'attention/heads.c',
   'attention/lanes.c',
   'attention/mask.c',
+  'attention/nan.c',
   'attention/rotation.c',
   'attention/shaping.c',
   'attention/terms.c',

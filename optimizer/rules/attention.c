@@ -5,7 +5,9 @@
 #include "optimizer/passes/attention/chain.h"
 #include "optimizer/passes/attention/heads.h"
 #include "optimizer/passes/attention/mask.h"
+#include "optimizer/passes/attention/nan.h"
 #include "optimizer/passes/attention/rotation.h"
+#include "optimizer/passes/branches.h"
 
 #define LIST_OF(builder, ...)                                                                      \
     list_of(builder, (Datum[]){__VA_ARGS__}, sizeof((Datum[]){__VA_ARGS__}) / sizeof(Datum))
@@ -16,7 +18,7 @@ static Datum list_of(Builder *builder, const Datum *items, uint32_t count)
     return datum_list(memcpy(copy, items, count * sizeof *items), count);
 }
 
-/* attention(root): [queries, keys, values, mask, scale, softcap, gives_zeros, softmax_dtype] */
+/* attention(root): the fields of a Block, from its queries on */
 static Datum attention(Builder *builder, const Argument *arguments)
 {
     Block block;
@@ -25,7 +27,8 @@ static Datum attention(Builder *builder, const Argument *arguments)
     return LIST_OF(builder, datum_value(block.queries), datum_value(block.keys),
                    datum_value(block.values), datum_value(block.mask), datum_real(block.scale),
                    datum_real(block.softcap), datum_bool(block.gives_zeros),
-                   datum_int(block.softmax_dtype), datum_bool(block.may_leak));
+                   datum_int(block.softmax_dtype), datum_bool(block.has_where),
+                   datum_bool(block.is_guarded));
 }
 
 /* attention_result(y, root) */
@@ -35,6 +38,30 @@ static Datum attention_result(Builder *builder, const Argument *arguments)
     if (block_read(builder, arguments[1].value, &block))
         return UNDEFINED;
     return datum_value(build_block_root(builder, &block, arguments[0].value));
+}
+
+/* never_empty(x) */
+static Datum never_empty(Builder *builder, const Argument *arguments)
+{
+    return datum_bool(is_never_empty(builder, arguments[0].value));
+}
+
+/* nan_spreads(root) */
+static Datum spreads(Builder *builder, const Argument *arguments)
+{
+    Block block;
+    if (block_read(builder, arguments[0].value, &block))
+        return UNDEFINED;
+    return datum_bool(nan_spreads(builder, &block));
+}
+
+/* with_guard(y, root) */
+static Datum with_guard(Builder *builder, const Argument *arguments)
+{
+    Block block;
+    if (block_read(builder, arguments[1].value, &block))
+        return UNDEFINED;
+    return datum_value(build_guarded(builder, &block, arguments[0].value));
 }
 
 /* rotation(root): [x, cosines, sines, interleaved, turned, heads] */
@@ -129,14 +156,8 @@ static Datum size_of_scores(Builder *builder, const Argument *arguments)
 /* is_in_branch(x): whether it lies in a body, or is one side of a branch. */
 static Datum is_in_branch(Builder *builder, const Argument *arguments)
 {
-    const Graph *graph = builder->graph;
-    Value value = arguments[0].value;
-    const Node *reader = value_is_draft(value) ? NULL : graph_last_reader(graph, value);
-    for (int step = 0; reader && only_reshapes(builder, reader) && step < LONGEST_CHAIN; step++)
-        reader = graph_last_reader(graph, (Value)(reader - graph->nodes));
-    return datum_bool(graph->scopes[builder->scope].depth > 0 ||
-                      (reader && reader->kind == NODE_CALL &&
-                       str_is(reader->call->record.domain, BRANCH_DOMAIN)));
+    return datum_bool(builder->graph->scopes[builder->scope].depth > 0 ||
+                      may_be_side_of_branch(builder, arguments[0].value));
 }
 
 /* branch(condition, [a, ...], [b, ...]) */
@@ -169,6 +190,9 @@ static Datum branch(Builder *builder, const Argument *arguments)
 const Helper attention_helpers[] = {
     {"attention", attention, {AS_VALUE}},
     {"attention_result", attention_result, {AS_VALUE, AS_VALUE}},
+    {"never_empty", never_empty, {AS_VALUE}},
+    {"nan_spreads", spreads, {AS_VALUE}},
+    {"with_guard", with_guard, {AS_VALUE, AS_VALUE}},
     {"rotation", rotation, {AS_VALUE}},
     {"is_causal", is_causal, {AS_OPTIONAL}},
     {"may_be_causal", may_be_causal, {AS_OPTIONAL}},

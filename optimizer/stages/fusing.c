@@ -57,8 +57,8 @@ static void explain(Worker *worker, const Driver *driver, Builder *builder, Valu
     const char *obstacle = block_read(builder, root, &block);
     if (!obstacle && !has_standard_attention(driver->graph, builder->scope))
         obstacle = "the standard has Attention from opset 23 on";
-    else if (!obstacle && block.may_leak)
-        obstacle = "a Where would hide a NaN in its inputs; see fuse_attention_of_finite_inputs";
+    else if (!obstacle && block.has_where && driver->graph->scopes[builder->scope].depth > 0)
+        obstacle = "it lies in a body, and a Where may hide a NaN among its scores";
     else if (!obstacle && driver->exactness && must_be_exact(driver->exactness, root))
         obstacle = "its result is rounded or compared, and must keep every bit";
     else if (!obstacle)
@@ -81,7 +81,9 @@ static Tally take_tally(Worker *worker, const Driver *driver, bool explains)
             continue;
         tally.rotations += str_is(node->call->record.type, "RotaryEmbedding");
         Builder builder = {.worker = worker, .graph = graph, .scope = node->scope};
-        if (!call_has(node->call, OP_CONTRACTS) || !resembles_attention(&builder, value, &softmax))
+        if (!call_has(node->call, OP_CONTRACTS) ||
+            !resembles_attention(&builder, value, &softmax) ||
+            may_be_side_of_branch(&builder, value))
             continue;
         tally.blocks++;
         ScratchMark mark = scratch_mark(worker);
@@ -120,7 +122,8 @@ void fuse(Worker *worker, Driver *driver)
 
 bool has_branches(const Driver *driver)
 {
-    return (driver->options->profile || driver->options->rules) &&
+    return (driver->options->profile || driver->options->rules ||
+            has_standard_attention(driver->graph, 0)) &&
            graph_has_branches(driver->graph, false);
 }
 

@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 
 from generated import causes
+from generated.empty_attention import run_empty_attention
 from generated.feeds import all_feeds, probes, repeated_names
 from generated.rounding import Rounding, distance, is_close, same_bits
 from generated.running import copy, opset_of, produced, prune, ran, run
@@ -23,6 +24,7 @@ RUNTIME_OPTIMIZER = "the original is wrong with ONNX Runtime's optimizations on"
 RUNTIME_FOLDING = "ONNX Runtime loses digits when it folds constants into weights"
 REFUSED = "it cannot be converted to the opset"
 NO_KERNEL = "ONNX Runtime lacks one of its ops at the opset"
+EMPTY_ATTENTION = "an input is empty, and ONNX Runtime's Attention refuses what the standard allows"
 CONVERTED = "converted, "
 FOLDERS = ["ConvMulFusion", "ConvAddFusion", "ConvBNFusion", "MatMul_BatchNormalization_Fusion"]
 
@@ -53,7 +55,9 @@ def without_opset(options):
 
 def lacks_kernel(original, fault):
     """ONNX Runtime has gaps at two opsets, and runs some dtypes only where an op is a function."""
-    if not (found := re.search(r"Could not find an implementation for (\w+)\((\d+)\)", str(fault))):
+    if not (
+        found := re.search(r"find (?:an implementation|kernel) for (\w+)\((\d+)\)", str(fault))
+    ):
         return False
     op, opset = found[1], opset_of(original)
     was_expanded = op in ops(original) and onnx.defs.get_schema(op, opset).has_function
@@ -253,7 +257,12 @@ class Case:
 
         def results(model, scenarios):
             model = model if optimizing else with_typed_values_as_outputs(model)
-            return run(model, [scenario.feed for scenario in scenarios], optimizing)
+            feeds = [scenario.feed for scenario in scenarios]
+            for feed, result in zip(feeds, run(model, feeds, optimizing), strict=True):
+                if not ran(result) and (standard := run_empty_attention(model, feed)):
+                    self.excuses.add(EMPTY_ATTENTION)
+                    result = standard
+                yield result
 
         for scenario, result in zip(self.scenarios, results(after, self.scenarios), strict=True):
             try:

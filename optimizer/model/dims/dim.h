@@ -107,6 +107,11 @@ Cases dim_zero_cases(Worker *worker, ZeroCauses *causes, Dim dim);
 /* The dim without the `dim_or`s that matter only in `excluded` cases. */
 Dim dim_apart_from(Worker *worker, ZeroCauses *causes, Cases excluded, Dim dim);
 
+/* Whether the dim is at least 1, provided that the symbols are which `is_given` accepts, and that
+ * among dims with names no 1 is broadcast against a 0. */
+bool dim_is_positive(Worker *worker, Dim dim, bool (*is_given)(const void *context, Dim symbol),
+                     const void *context);
+
 /* Depends on content alone. */
 Hash dim_hash(Dim dim);
 

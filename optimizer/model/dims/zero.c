@@ -67,35 +67,64 @@ Cases dim_zero_cases(Worker *worker, ZeroCauses *causes, Dim dim)
     return cases;
 }
 
-static Dim atom_apart_from(Worker *worker, ZeroCauses *causes, Cases excluded, const Atom *atom)
+/* Makes a dim anew from its atoms up. */
+typedef struct Rebuilding {
+    Worker *worker;
+    ZeroCauses *causes; /* if given, `dim_or`s that matter only in `excluded` cases are dropped */
+    Cases excluded;
+    bool (*is_given)(const void *context, Dim symbol); /* else these symbols become positive */
+    const void *context;
+} Rebuilding;
+
+static Dim rebuilt(const Rebuilding *how, Dim dim);
+
+static Dim rebuilt_atom(const Rebuilding *how, const Atom *atom)
 {
     static Dim (*const operations[])(Worker *, Dim, Dim) = {[ATOM_QUOTIENT] = dim_floor_div,
                                                             [ATOM_MIN] = dim_min,
                                                             [ATOM_MAX] = dim_max,
                                                             [ATOM_BROADCAST] = dim_broadcast,
                                                             [ATOM_OR] = dim_or};
-    if (!atom->summary.has_or)
-        return (Dim){0, atom->alone};
-    Dim left = dim_apart_from(worker, causes, excluded, atom->left);
-    if (atom->kind == ATOM_OR && !(dim_zero_cases(worker, causes, left) & ~excluded) &&
-        !causes->lost)
+    Worker *worker = how->worker;
+    Dim whole = {0, atom->alone};
+    if (how->causes && !atom->summary.has_or)
+        return whole;
+    if (atom->kind == ATOM_NAMED || atom->kind == ATOM_MINTED) {
+        Atom positive = {atom->kind, 1, atom->name, atom->left, atom->right};
+        return atom->least < 1 && how->is_given(how->context, whole) ? dim_of_atom(worker, positive)
+                                                                     : whole;
+    }
+    Dim left = rebuilt(how, atom->left);
+    if (how->causes && atom->kind == ATOM_OR &&
+        !(dim_zero_cases(worker, how->causes, left) & ~how->excluded) && !how->causes->lost)
         return left;
-    return operations[atom->kind](worker, left,
-                                  dim_apart_from(worker, causes, excluded, atom->right));
+    bool fits = !how->causes && atom->kind == ATOM_BROADCAST && atom->summary.minted_depth < 0;
+    return operations[fits ? ATOM_MAX : atom->kind](worker, left, rebuilt(how, atom->right));
 }
 
-Dim dim_apart_from(Worker *worker, ZeroCauses *causes, Cases excluded, Dim dim)
+static Dim rebuilt(const Rebuilding *how, Dim dim)
 {
-    if (!dim.terms || !dim.terms->summary.has_or)
+    if (!dim.terms || !dim_is_known(dim) || (how->causes && !dim.terms->summary.has_or))
         return dim;
     Dim sum = dim_of(0);
     for (uint32_t index = 0; index < dim_term_count(dim); index++) {
         Term term = dim_term(dim, index);
         Dim product = dim_of(term.coefficient);
         for (uint32_t at = 0; at < term.degree; at++)
-            product = dim_mul(worker, product,
-                              atom_apart_from(worker, causes, excluded, term.factors[at]));
-        sum = dim_add(worker, sum, product);
+            product = dim_mul(how->worker, product, rebuilt_atom(how, term.factors[at]));
+        sum = dim_add(how->worker, sum, product);
     }
     return sum;
+}
+
+Dim dim_apart_from(Worker *worker, ZeroCauses *causes, Cases excluded, Dim dim)
+{
+    return rebuilt(&(Rebuilding){worker, causes, excluded}, dim);
+}
+
+bool dim_is_positive(Worker *worker, Dim dim, bool (*is_given)(const void *context, Dim symbol),
+                     const void *context)
+{
+    Rebuilding how = {worker, .is_given = is_given, .context = context};
+    return dim_least(dim) > 0 || dim_at_most(dim_of(1), rebuilt(&how, dim));
 }

@@ -191,19 +191,6 @@ static const char *replay_zeroing(Reading *reading, const Link *link, double num
     return NULL;
 }
 
-static bool may_be_given_floats(const Builder *builder)
-{
-    const Graph *graph = builder->graph;
-    const Scope *root = &graph->scopes[graph->scopes[builder->scope].root];
-    for (uint32_t position = 0; position < root->record->input_count; position++) {
-        Value input = root->parameters[position];
-        Dtype dtype = input == NO_VALUE ? DTYPE_BOOL : graph->nodes[input].type->dtype;
-        if (!dtype_is_whole(dtype))
-            return true;
-    }
-    return false;
-}
-
 static const char *replay_where(Reading *reading, const Link *link)
 {
     double number;
@@ -234,10 +221,10 @@ static const char *replay(Reading *reading, const Link *link)
                    ? NULL
                    : "it changes precision on the way";
     case LINK_NAN_GUARD:
-        block->gives_zeros = true;
+        block->gives_zeros = block->is_guarded = true;
         return fits_frame(reading, link->node, link->node->operands[1]) ? NULL : UNPROVED;
     case LINK_WHERE:
-        reading->block->may_leak = may_be_given_floats(reading->builder);
+        block->has_where = true;
         return replay_where(reading, link);
     case LINK_SOFTMAX:
         reading->is_weights = true;
@@ -433,7 +420,6 @@ static const char *read_chain(Reading *reading)
 
 const char *block_read(Builder *builder, Value root, Block *block)
 {
-    block->may_leak = false;
     Chain chain;
     const char *obstacle = chain_find(builder, root, &chain);
     if (obstacle)
@@ -457,6 +443,8 @@ const char *block_read(Builder *builder, Value root, Block *block)
     if (block->queries == REFUSED || block->keys == REFUSED || block->values == REFUSED ||
         block->mask == REFUSED)
         return "its operands cannot be brought into four axes";
+    if (dim_least(dim_at(builder_type(builder, block->queries), 3)) < 1)
+        return "its heads have no fixed width";
     if (!(block->scale >= FLT_MIN && block->scale <= FLT_MAX && block->softcap <= FLT_MAX))
         return "its scale is out of a float's range";
     block->gives_zeros =

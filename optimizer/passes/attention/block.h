@@ -2,7 +2,7 @@
  *
  *     Softmax(cap(scale * queries x keys) + mask) x values
  *
- * It takes for granted that no dim is 0 and that the scores are finite. */
+ * That form has no word on scores that are not finite; see nan.h. */
 #ifndef REGRAFT_PASSES_ATTENTION_BLOCK_H
 #define REGRAFT_PASSES_ATTENTION_BLOCK_H
 
@@ -15,7 +15,8 @@ typedef struct Block {
     double scale;
     double softcap;      /* 0 if there is none */
     bool gives_zeros;    /* for a row of minus infinity, which the mask may have; else NaN */
-    bool may_leak;       /* a Where hides scores that an input may make NaN, as a sum would not */
+    bool is_guarded;     /* any row of weights that is NaN becomes zeros */
+    bool has_where;      /* hidden scores are replaced, so that even a NaN is hidden */
     Dtype softmax_dtype; /* that of the queries, or a wider one */
 
     /* The root is the result, [batch, heads, length, width], reshaped and then transposed. */

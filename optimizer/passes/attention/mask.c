@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "optimizer/ops/arrays/convert.h"
+#include "optimizer/passes/bounds.h"
 
 enum { DEEPEST = 10, MOST_NODES = 96, LARGEST_READ = 1 << 24 /* elements */ };
 
@@ -26,19 +27,18 @@ static const Tensor *readable(Builder *builder, const Node *node)
 /* --- Bounds */
 
 typedef struct Bounds {
-    double least, greatest; /* NaN aside */
+    double least, greatest; /* a NaN counts as plus infinity */
 } Bounds;
 
 static Bounds bounds_of_dtype(Dtype dtype)
 {
-    if (dtype == DTYPE_BOOL)
-        return (Bounds){0, 1};
-    double largest = dtype_is_integer(dtype) ? ldexp(1, dtype_facts(dtype)->bits) : INFINITY;
-    return (Bounds){-largest, largest};
+    double largest = dtype_is_whole(dtype) ? bound_of_integers(dtype) : INFINITY;
+    return (Bounds){dtype == DTYPE_BOOL ? 0 : -largest, largest};
 }
 
 static Bounds including(Bounds bounds, double number)
 {
+    number = isnan(number) ? INFINITY : number;
     return (Bounds){number < bounds.least ? number : bounds.least,
                     number > bounds.greatest ? number : bounds.greatest};
 }
@@ -266,6 +266,11 @@ bool mask_may_be_causal(Builder *builder, Value mask)
                 queue[count++] = node->operands[at];
     }
     return false;
+}
+
+double mask_greatest(Builder *builder, Value mask)
+{
+    return bounds_of(builder, mask, &(uint32_t){0}).greatest;
 }
 
 bool mask_may_hide_keys(Builder *builder, Value mask)

@@ -14,6 +14,9 @@ bool mask_is_causal(Builder *builder, Value mask);
 /* A guess: whether it often hides at least those, as a decoder's mask does. */
 bool mask_may_be_causal(Builder *builder, Value mask);
 
+/* A number that no element exceeds; infinity if one may be NaN. */
+double mask_greatest(Builder *builder, Value mask);
+
 /* Whether it may hold a number that hides a key. */
 bool mask_may_hide_keys(Builder *builder, Value mask);
 

@@ -30,6 +30,29 @@ bool sole_number(Builder *builder, Value value, double *number)
            uniform_number(builder, value, number);
 }
 
+static bool is_dim_of_input(const void *context, Dim symbol)
+{
+    const Graph *graph = context;
+    const Scope *main = graph->scopes;
+    for (uint32_t position = 0; position < main->record->input_count; position++) {
+        Value input = main->parameters[position];
+        const Type *type = input == NO_VALUE ? &type_unknown : graph->nodes[input].type;
+        for (int32_t axis = 0; axis < type->rank; axis++)
+            if (dim_equal(type->dims[axis], symbol))
+                return true;
+    }
+    return false;
+}
+
+bool is_never_empty(const Builder *builder, Value value)
+{
+    const Type *type = builder_type(builder, value);
+    for (int32_t axis = 0; axis < type->rank; axis++)
+        if (!dim_is_positive(builder->worker, type->dims[axis], is_dim_of_input, builder->graph))
+            return false;
+    return type->rank >= 0;
+}
+
 Value build_number(Builder *builder, Dtype dtype, double number)
 {
     return build_constant(builder, constant_of_double(builder->worker, dtype, number));

@@ -21,6 +21,9 @@ bool uniform_number(Builder *builder, Value value, double *number);
 /* The same for a constant of one element. */
 bool sole_number(Builder *builder, Value value, double *number);
 
+/* Whether it has elements as long as all inputs of the model do, and their sizes fit together. */
+bool is_never_empty(const Builder *builder, Value value);
+
 Value build_number(Builder *builder, Dtype dtype, double number);
 
 /* Symbolic dims are measured at run time, on the value at hand or else on one of `sources`. */

@@ -30,7 +30,7 @@ def feeds_with_hidden_rows(model, hiding):
 def fused(inputs, body, *options, opset=23, outputs="y", **constants):
     """The optimized model, once it is seen to compute the same."""
     before = model_of(inputs, body, opset, outputs, **NUMBERS | constants)
-    after = optimize(before, *FINITE, *options)
+    after = optimize(before, *options)
     for hiding in LOWEST, -np.inf:
         assert_same_function(before, after, feeds_with_hidden_rows(before, hiding), atol=1e-4)
     return after
@@ -68,7 +68,7 @@ MASKINGS = [
 @pytest.mark.parametrize("weights", ["w = Identity(p)", GUARD])
 @pytest.mark.parametrize(("inputs", "scores"), MASKINGS)
 def test_scales_and_masks_fuse_and_keep_rows_that_are_hidden_whole(inputs, scores, weights):
-    left = ops(fused(HEADS + inputs, block(scores, weights)))
+    left = ops(fused(HEADS + inputs, block(scores, weights), *FINITE))
     assert (left["Attention"], left["Softmax"], left["MatMul"]) == (1, 0, 0)
 
 
@@ -106,7 +106,7 @@ def test_they_do_so_for_onnx_runtime_before_opset_23(inputs, scores, weights):
     ],
 )
 def test_any_layout_fuses(inputs, body):
-    left = ops(fused(inputs, body, windows=[3, 2, 3, 5, 5], flat=[6, 3, 5, 5]))
+    left = ops(fused(inputs, body, *FINITE, windows=[3, 2, 3, 5, 5], flat=[6, 3, 5, 5]))
     assert (left["Attention"], left["Softmax"]) == (1, 0)
 
 
@@ -193,7 +193,7 @@ CACHED = """keys = Concat<axis = 2>(c, a) values = Concat<axis = 2>(e, b)
 def cached(of_keys=(0, 0, 1, 1), of_values=(0, 0, 1, 1), shift=5, **how):
     constants = {"of_keys": list(of_keys), "of_values": list(of_values)}
     how = {"outputs": "y, keys, values"} | how
-    return fused(CACHE, CACHED, seen=np.tri(3, 8, shift, bool), **constants, **how)
+    return fused(CACHE, CACHED, *FINITE, seen=np.tri(3, 8, shift, bool), **constants, **how)
 
 
 @pytest.mark.parametrize(("shift", "mask"), [(5, False), (0, True)])
@@ -311,13 +311,3 @@ def test_each_rule_of_the_topic_holds():
     names = [line.split()[1] for line in regraft("rules", "list", "attention").stdout.splitlines()]
     verdicts = dict(line.split(": ", 1) for line in regraft("rules", "check").stdout.splitlines())
     assert [name for name in names if not verdicts[name].startswith("holds")] == []
-
-
-def test_a_nan_that_a_where_hides_stays_hidden_by_default():
-    before = model_of(HEADS + ", bool[B,1,1,T] m", block("s = Where(m, d, lowest)"), 23, **NUMBERS)
-    feeds = random_feeds(before, first_dim=3)
-    feeds["m"][:] = True
-    feeds["m"][..., 0], feeds["k"][..., 0] = False, np.nan
-    after = optimize(before)
-    assert "Attention" not in ops(after)
-    assert_same_function(before, after, feeds)
