@@ -54,16 +54,27 @@ static Value build_random_zero(Builder *builder)
 }
 
 /* The shape of a scalar, whose length no tool can foresee: it comes from a random op, and nothing
- * folds those. A tensor that is expanded to it stays as it is. */
+ * folds those. */
 static Value build_unforeseeable_shape(Builder *builder)
 {
     static const int64_t one = 1, int64 = DTYPE_INT64;
-    TensorRecord fill = {.tensor = constant_of_ints(builder->worker, (Ints){&one, 1})->tensor};
     Value random = build_random_zero(builder);
-    Value length = build_op(builder, "Cast", &random, 1,
-                            &(Attribute){STR("to"), ATTRIBUTE_INT, 1, .ints = &int64}, 1);
-    return build_op(builder, "ConstantOfShape", &length, 1,
-                    &(Attribute){STR("value"), ATTRIBUTE_TENSOR, 1, .tensors = &fill}, 1);
+    Value operands[] = {build_constant(builder, constant_of_ints(builder->worker, (Ints){&one, 1})),
+                        build_op(builder, "Cast", &random, 1,
+                                 &(Attribute){STR("to"), ATTRIBUTE_INT, 1, .ints = &int64}, 1)};
+    return build_op(builder, "Tile", operands, 2, NULL, 0);
+}
+
+/* `value` as it is, by way of that shape. Opset 7 has no Expand. */
+static Value build_hidden(Builder *builder, Value value, Value shape)
+{
+    Value hidden = build_op(builder, "Expand", (Value[]){value, shape}, 2, NULL, 0);
+    if (hidden != REFUSED)
+        return hidden;
+    Value dims[] = {build_op(builder, "Shape", &value, 1, NULL, 0), shape};
+    Attribute axis = {STR("axis"), ATTRIBUTE_INT, 1, .ints = &(int64_t){0}};
+    Value operands[] = {value, build_op(builder, "Concat", dims, 2, &axis, 1)};
+    return build_op(builder, "Reshape", operands, 2, NULL, 0);
 }
 
 static void hide_operands(Worker *worker, Graph *graph, Value root)
@@ -77,7 +88,7 @@ static void hide_operands(Worker *worker, Graph *graph, Value root)
     for (uint32_t index = 0; index < node->operand_count; index++) {
         Value operand = operands[index] = node->operands[index];
         if (index < end && operand != NO_VALUE && graph->nodes[operand].type->rank >= 0)
-            operands[index] = build_op(&builder, "Expand", (Value[]){operand, shape}, 2, NULL, 0);
+            operands[index] = build_hidden(&builder, operand, shape);
     }
     Value hidden = build_call(&builder, node->call, operands, node->operand_count);
     Rewrite rewrite = {.count = 1, .roots = &root, .replacements = &hidden};

@@ -191,9 +191,18 @@ static Value by_same_target(Builder *builder, Value value, const Node *original)
     return holds ? built : REFUSED;
 }
 
+/* They have as many elements, so one dim follows from the others, unless one of those is 0. */
+static bool has_shape_already(const Type *data, const Type *wanted)
+{
+    int32_t open = 0;
+    for (int32_t axis = 0; data->rank == wanted->rank && axis < data->rank; axis++)
+        open += !dim_equal(data->dims[axis], wanted->dims[axis]) || dim_least(data->dims[axis]) < 1;
+    return (data->rank == wanted->rank && open == 1) || type_same_shape(data, wanted);
+}
+
 Value build_reshaped(Builder *builder, Value value, const Type *wanted, const Node *original)
 {
-    if (value == REFUSED || type_same_shape(builder_type(builder, value), wanted))
+    if (value == REFUSED || has_shape_already(builder_type(builder, value), wanted))
         return value;
     bool is_reshape = original && node_is(original, "Reshape");
     Value built = REFUSED;

@@ -75,6 +75,7 @@ void tidy(Worker *worker, Driver *driver)
         graph_require_fit(worker, driver->graph);
     graph_hide_failures(worker, driver->graph);
     weights_copy_into_bodies(worker, driver->graph);
+    shield_dequantized_from_bodies(worker, driver->graph);
 }
 
 void emit_model(Worker *worker, Driver *driver)

@@ -52,12 +52,20 @@ def undefined_by(call, operands, results):
         axes = call.attributes.get("axes", [])
         is_misread = op == "Squeeze" and axes != sorted(axes)  # by the checker
         return (min(axes, default=0) < 0 or is_misread) and "negative or unsorted axes"
+    if op == "AveragePool" and np.less(x.shape[2:], call.attributes["kernel_shape"]).any():
+        return not any(call.attributes.get("pads", [])) and "window larger than its image"
+    if op == "BatchNormalization" and not np.isfinite(operands[1]).all():  # It regroups the steps.
+        return "BatchNormalization with a scale that is not finite"
     if op == "BatchNormalization":  # It overwrites the statistics that it was given.
         return len(results) > 1 and "BatchNormalization in training"
     if op == "Dropout" and call.opset < 12:  # ONNX Runtime leaves it all false.
         return len(results) > 1 and "mask of a Dropout before opset 12"
     if op == "Split" and len(operands) > 1 and operands[1] is not None:
         return operands[1].size == 0 and "Split by an empty list"
+    if op == "Expand" or op.endswith("Window"):
+        return operands[-1].ndim != (op == "Expand") and "shape or size of the wrong rank"
+    if op == "CausalConvWithState" and len(operands) > 3 and operands[3] is not None:
+        return operands[3].shape != (*x.shape[:2], operands[1].shape[2] - 1) and "misfit state"
     if op == "CenterCropPad":
         return operands[1].size != len(call.attributes.get("axes", x.shape)) and op
     return None

@@ -44,6 +44,11 @@ def widened(data):
     return data.astype(float) if is_float(data) else data
 
 
+def working_dtype(call, dtype):
+    """The standard's Attention scales by a float, also in double."""
+    return np.dtype(np.float32) if call.op == "Attention" and dtype == np.float64 else dtype
+
+
 def ramp_top(call, operands):
     """The upper bound of a clip such as `relu6`, up to 16, or else 0.
 
@@ -80,6 +85,8 @@ class Noisy:
 
     def in_double(self, call, operands):
         """In float, if ONNX Runtime has no kernel for double. What overflows there is unknown."""
+        if call.op == "Softplus":  # Its function overflows before opset 22.
+            return [np.logaddexp(operands[0], 0)]
         with contextlib.suppress(Stuck):
             return call(operands)
         results = call([a.astype(np.float32) if is_float(a) else a for a in operands])
@@ -105,7 +112,7 @@ class Noisy:
         wide = [widened(value.data) if value.wide is None else value.wide for value in operands]
         for place, value in enumerate(operands[: 1 if call.op in RESIZING else None]):
             if is_float(value.data) and not is_simple:
-                wide[place] = self.shaken(wide[place], value.data.dtype)
+                wide[place] = self.shaken(wide[place], working_dtype(call, value.data.dtype))
         if call.op in ("Clip", "Min") and (top := ramp_top(call, operands)):
             wide[0] = self.shaken(wide[0], operands[0].data.dtype, top)
         try:
@@ -117,8 +124,10 @@ class Noisy:
             if not is_float(data):
                 values.append(Value(data if isinstance(data, list) else result))
                 continue
-            if not is_exact:
-                result = self.shaken(result, data.dtype, call.op in SATURATING)
+            if call.op == "Clip":  # A bound that is omitted is that of the dtype.
+                result = np.where(np.abs(data) == np.finfo(data.dtype).max, data, result)
+            if not is_exact:  # The standard's Gelu has a sum of 1 and Erf.
+                result = self.shaken(result, data.dtype, call.op in SATURATING | {"Gelu"})
             if not (is_strict and is_simple):
                 data = result.astype(data.dtype)
             data, result = self.with_any_zeros(data), self.with_any_zeros(result)

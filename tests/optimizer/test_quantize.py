@@ -242,6 +242,30 @@ def test_a_quantized_weight_of_a_body_still_loads(scales):
     assert harness.optimize(after) == after
 
 
+def test_equal_zero_points_in_a_body_stay_apart_in_a_second_run():
+    text = """g (float[M,16] x, bool c) => (float[M,16] y) <float s = {0.5}, float t = {0.25},
+        uint8 p = {128}, uint8 q = {128}> { y = If(c) <
+        then_branch = t () => (float[M,16] a) { v = DequantizeLinear(first, s, p)
+            w = DequantizeLinear(second, t, q) h = MatMul(x, v) a = MatMul(h, w) },
+        else_branch = e () => (float[M,16] b) { b = Neg(x) }> }"""
+    codes = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    after = harness.optimize(model_of(text, first=codes, second=codes.T.copy()))
+    assert harness.optimize(after) == after
+
+
+@pytest.mark.parametrize(("read", "sums"), [("padded", 1), ("d", 0)])
+def test_a_body_reads_what_was_dequantized_and_moved(read, sums):
+    before = model_of(f"""g (int8[4,4] x, bool c) => (float[4,4] y)
+        <float s = {{0.5}}, int64[4] nothing = {{0, 0, 0, 0}}> {{
+        d = DequantizeLinear(x, s) moved = Transpose(d) padded = Pad(moved, nothing)
+        y = If(c) <then_branch = t () => (float[4,4] a) {{ a = Abs({read}) }},
+                   else_branch = e () => (float[4,4] b) {{ b = Neg({read}) }}> }}""")
+    after = harness.optimize(before)
+    assert (harness.ops(after)["Pad"], harness.ops(after)["Sum"]) == (0, sums)
+    harness.assert_same_function(before, after)
+    assert harness.optimize(after) == after
+
+
 def test_weights_that_are_handed_to_a_function():
     text = """<ir_version: 10, opset_import: ["" : 21, "local" : 1]>
         g (float[M,64] x) => (float[M,48] y) { y = local.Linear(x, w) }

@@ -429,6 +429,23 @@ static void fill_results(Worker *worker, Link *link)
     }
 }
 
+/* Reads past each Transpose that changes nothing in a constant, such as those of joining.c. */
+static void skip_idle_transposes(const Graph *graph, const Node *node)
+{
+    for (uint32_t position = 0; position < node->operand_count; position++) {
+        Value value = node->operands[position];
+        const Node *copy = value == NO_VALUE ? node : &graph->nodes[value];
+        if (!node_is(copy, "Transpose") || node_input(copy, 0) == NO_VALUE)
+            continue;
+        const Node *stored = &graph->nodes[copy->operands[0]];
+        Ints perm = call_ints(copy->call, "perm");
+        if (stored->kind == NODE_CONSTANT &&
+            (perm.count == 0 ? stored->constant->tensor.rank < 2
+                             : perm.count == 2 && perm.at[0] == 0 && perm.at[1] == 1))
+            node->operands[position] = copy->operands[0];
+    }
+}
+
 /* Gives the constants of a quantized weight identities of their own, so that they stay apart from
  * equal ones. Runtimes fuse a DequantizeLinear into its layer only if it shares none of them. */
 static void set_quantized_weights_apart(Worker *worker, Graph *graph)
@@ -437,6 +454,8 @@ static void set_quantized_weights_apart(Worker *worker, Graph *graph)
         if (node->kind != NODE_CALL || node->operand_count == 0 ||
             !call_has(node->call, OP_QUANTIZES) || node->operands[0] == NO_VALUE)
             continue;
+        if (graph->options.fold)
+            skip_idle_transposes(graph, node);
         const Node *weight = &graph->nodes[node->operands[0]];
         if (weight->kind != NODE_CONSTANT || weight->constant->type->constant)
             continue;

@@ -2,10 +2,12 @@
  * fast kernel. Two things get in its way:
  *
  *   - It passes over a product that only a Relu reads, and then dequantizes the weight on every
- * run. Max(x, 0) is the same function.
+ *     run. Max(x, 0) is the same function.
  *   - It refuses the model if the two lie in a body and the constants outside it, where linking
  * puts all constants. It folds a Transpose that changes nothing into a constant of the body first.
- */
+ *
+ * It also quantizes again what is only moved after a DequantizeLinear, and crashes if a body reads
+ * that. A Sum of one operand is in its way. */
 #include "optimizer/graph/edit.h"
 #include "optimizer/graph/merge.h"
 #include "optimizer/passes/quantize/weights.h"
@@ -119,6 +121,51 @@ void weights_copy_into_bodies(Worker *worker, Graph *graph)
         if (weight != NO_VALUE && graph->scopes[graph->nodes[value].scope].depth > 0)
             copy_operands(worker, graph, weight);
     }
+    if (graph->count > count)
+        graph_merge(worker, graph);
+}
+
+static bool is_moved_after_dequantizing(const Graph *graph, const Node *node)
+{
+    enum { DEEPEST = 16 };
+    for (int depth = 0; depth < DEEPEST && node->kind == NODE_CALL; depth++) {
+        if (node_is(node, "DequantizeLinear"))
+            return depth > 0;
+        bool moves = call_has(node->call, OP_RESHAPES) || node_is(node, "Transpose") ||
+                     node_is(node, "Slice") || node_is(node, "MaxPool");
+        if (!moves || node_input(node, 0) == NO_VALUE)
+            break;
+        node = &graph->nodes[node->operands[0]];
+    }
+    return false;
+}
+
+static void shield(Worker *worker, Graph *graph, Value root)
+{
+    ScratchMark mark = scratch_mark(worker);
+    const Node *node = &graph->nodes[root];
+    Builder builder = {worker, graph, node->scope};
+    Value copy = build_call(&builder, node->call, node->operands, node->operand_count);
+    Value sum = build_op(&builder, "Sum", &copy, 1, NULL, 0);
+    Rewrite rewrite = {.count = 1, .roots = &root, .replacements = &sum};
+    if (sum != REFUSED)
+        graph_apply(worker, graph, patch_new(&builder, &rewrite, &worker->scratch));
+    scratch_reset(worker, mark);
+}
+
+void shield_dequantized_from_bodies(Worker *worker, Graph *graph)
+{
+    uint32_t count = graph->count;
+    bool *is_captured = BLOCK(worker, bool, count);
+    for (const Node *node = graph->nodes; node < graph->nodes + count; node++)
+        for (uint32_t at = 0; node->uses > 0 && at < node->operand_count; at++)
+            if (node->operands[at] != NO_VALUE &&
+                graph->nodes[node->operands[at]].scope != node->scope)
+                is_captured[node->operands[at]] = true;
+    for (Value value = count; value-- > 0;)
+        if (is_captured[value] && is_moved_after_dequantizing(graph, &graph->nodes[value]))
+            shield(worker, graph, value);
+    block_free(is_captured);
     if (graph->count > count)
         graph_merge(worker, graph);
 }

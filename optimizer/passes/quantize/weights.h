@@ -68,6 +68,9 @@ void weights_respell_relus(Worker *worker, Graph *graph);
  * rewritten afterwards. */
 void weights_copy_into_bodies(Worker *worker, Graph *graph);
 
+/* The same for a body that reads what was dequantized and moved outside it. */
+void shield_dequantized_from_bodies(Worker *worker, Graph *graph);
+
 /* build.c */
 
 /* Sets the weight's codes and scales, as deferred constants. */

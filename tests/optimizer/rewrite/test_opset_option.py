@@ -44,6 +44,27 @@ def test_a_size_that_only_the_new_opset_settles_is_known_in_the_first_run():
     assert after.graph.output[0].type.tensor_type.shape.dim[3].dim_value == 2
 
 
+def test_a_lowered_range_leaves_no_reshape_for_a_second_run():
+    before = parse("""g (float[N] x) => (int64[1,?] y) <int64 zero = {0}, int64 one = {1},
+        int64[1] first = {0}> { n = Size(x) r = Range(zero, n, one) y = Unsqueeze(r, first) }""")
+    after = optimize(before, "--opset", 9)
+    assert_same_function(before, after)
+    assert optimize(after) == after
+
+
+@pytest.mark.parametrize("opset", [7, 8])
+def test_a_body_that_cannot_run_still_loads_before_opset_9(opset):
+    before = parse(
+        """g (float[2,3] x, bool c) => (float[?,?] y) <int64[2] one = {1, 1}> {
+        y = If(c) <then_branch = t () => (float[?,?] a) { a = Neg(x) },
+                   else_branch = e () => (float[?,?] b)
+                       { s = Shape(x) more = Add(s, one) z = ConstantOfShape(more) b = Add(x, z) }> }""",
+        11,
+    )
+    feeds = {"x": np.ones((2, 3), np.float32), "c": np.array(True)}
+    assert_same_function(before, optimize(before, "--opset", opset), feeds)
+
+
 def test_a_comparison_in_a_function_is_lowered_for_its_callers_dtype():
     graph = "g (float[N] a, float[N] b) => (bool[N] y) { y = local.F(a, b) }"
     converted(with_functions(18, graph, "F (a, b) => (y) { y = LessOrEqual(a, b) }"), 9)
