@@ -62,6 +62,10 @@ typedef struct Driver {
     Termination termination;
     ForeignCount foreign; /* at most so many nodes are not of the opset that was asked for */
     bool lowers_only_stranded;
+
+    /* If set, it runs once when the unmarked rules have first come to rest, and so shares the round
+     * that follows the sibling rules. It returns whether it changed the graph. */
+    bool (*waiting_pass)(Worker *worker, struct Driver *driver);
     LIST(const char *) notes; /* for the report, in lasting memory */
 } Driver;
 

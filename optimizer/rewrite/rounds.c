@@ -100,12 +100,12 @@ static bool run_rounds(Worker *worker, Driver *driver, RuleStage stage)
 }
 
 /* Returns whether any fired. */
-static bool run_sibling_rules(Worker *worker, Driver *driver)
+static bool run_sibling_rules(Worker *worker, Driver *driver, uint32_t *done)
 {
     uint64_t fired = driver->fired;
     while (!driver->termination.is_over && has_rules(driver, STAGE_SIBLINGS) &&
            sweep(worker, driver, STAGE_SIBLINGS))
-        finish_round(worker, driver, STAGE_SIMPLIFY, REACH_PER_ROUND);
+        finish_round(worker, driver, STAGE_SIMPLIFY, (*done)++ > 0 ? REACH_PER_ROUND : 0);
     return driver->fired > fired;
 }
 
@@ -113,10 +113,13 @@ static bool run_sibling_rules(Worker *worker, Driver *driver)
  * of those matches. */
 static void run_to_fixpoint(Worker *worker, Driver *driver)
 {
-    for (;;) {
+    for (uint32_t sibling_rounds = 0;;) {
         run_rounds(worker, driver, STAGE_SIMPLIFY);
-        while (run_sibling_rules(worker, driver) && run_rounds(worker, driver, STAGE_SIMPLIFY))
-            continue;
+        bool changed = driver->waiting_pass && driver->waiting_pass(worker, driver);
+        driver->waiting_pass = NULL;
+        while ((run_sibling_rules(worker, driver, &sibling_rounds) || changed) &&
+               run_rounds(worker, driver, STAGE_SIMPLIFY))
+            changed = false;
         if (driver->termination.is_over || !fold_growing(worker, driver))
             return;
         finish_round(worker, driver, STAGE_SIMPLIFY, REACH_PER_ROUND);

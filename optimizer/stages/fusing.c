@@ -12,6 +12,12 @@ static bool has_standard_attention(const Graph *graph, uint32_t scope)
     return opsets_version(graph->scopes[scope].dialect->opsets, STR("")) >= ATTENTION_SINCE;
 }
 
+bool may_fuse_attention(const Driver *driver)
+{
+    return has_standard_attention(driver->graph, 0) || driver->options->profile ||
+           driver->options->rules;
+}
+
 /* Whether the rule `regroup_heads` may fire at the node. */
 static bool may_regroup(Worker *worker, const Graph *graph, const Node *node)
 {
@@ -97,7 +103,7 @@ static Tally take_tally(Worker *worker, const Driver *driver, bool explains)
 void fuse(Worker *worker, Driver *driver)
 {
     bool was_asked = has_standard_attention(driver->graph, 0) || driver->options->profile;
-    if (!was_asked && !driver->options->rules && !driver->options->trace) {
+    if (!may_fuse_attention(driver) && !driver->options->trace) {
         run_fusions(worker, driver);
         return;
     }
@@ -122,9 +128,7 @@ void fuse(Worker *worker, Driver *driver)
 
 bool has_branches(const Driver *driver)
 {
-    return (driver->options->profile || driver->options->rules ||
-            has_standard_attention(driver->graph, 0)) &&
-           graph_has_branches(driver->graph, false);
+    return may_fuse_attention(driver) &&           graph_has_branches(driver->graph, false);
 }
 
 /* In bodies, rules see no more than they did, so only a constant condition leaves work. What once

@@ -161,6 +161,17 @@ static bool drop_nan_guards(Worker *worker, Driver *driver)
     return patches != NULL;
 }
 
+static bool drop_any_nan_guards(Worker *worker, Driver *driver)
+{
+    return has_nan_guards(driver) && drop_nan_guards(worker, driver);
+}
+
+void simplify_and_unguard(Worker *worker, Driver *driver)
+{
+    driver->waiting_pass = may_fuse_attention(driver) ? NULL : drop_any_nan_guards;
+    simplify(worker, driver);
+}
+
 void unguard(Worker *worker, Driver *driver)
 {
     if (!drop_nan_guards(worker, driver))

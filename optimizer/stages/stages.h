@@ -37,6 +37,9 @@ void fuse(Worker *worker, Driver *driver);
 /* The same without a word, for later stages. */
 void run_fusions(Worker *worker, Driver *driver);
 
+/* Whether the opset, a profile or the user's rules may make one op of attention. */
+bool may_fuse_attention(const Driver *driver);
+
 bool has_branches(const Driver *driver);
 void make_ifs(Worker *worker, Driver *driver);
 
@@ -45,6 +48,9 @@ void make_ifs(Worker *worker, Driver *driver);
 /* Whether there is one, and the pass is enabled. */
 bool has_nan_guards(const Driver *driver);
 void unguard(Worker *worker, Driver *driver);
+
+/* `simplify`. Where no fusion can take the guards, it drops them on the way, and saves a round. */
+void simplify_and_unguard(Worker *worker, Driver *driver);
 
 /* sparing.c */
 

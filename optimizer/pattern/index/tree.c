@@ -4,13 +4,7 @@
 
 #include "optimizer/pattern/index/tree_layout.h"
 
-enum { MOST_VALUES = 8, TOO_MANY = MOST_VALUES + 1 };
-
-/* Where a path leads. At a commutative node, it goes both ways. */
-typedef struct Ends {
-    uint32_t count; /* or TOO_MANY, and then any answer is possible */
-    Value at[MOST_VALUES];
-} Ends;
+enum { MOST_VALUES = 8 }; /* that are asked at one node; past that, any answer is possible */
 
 typedef struct Walk {
     const char *tree;
@@ -32,36 +26,6 @@ static void add_candidate(const Walk *walk, uint32_t rule)
     candidates->at[candidates->count++] = rule;
 }
 
-/* Adds the operands of `call`, which may be NULL, that `position` stands for. */
-static inline void add_operands(Ends *ends, const Node *call, uint32_t position)
-{
-    if (!call)
-        return;
-    uint32_t from = position, end = node_input_count(call);
-    if (position == SOME_OPERAND || node_commutes(call))
-        from = 0;
-    else if (position < end)
-        end = position + 1;
-    for (; from < end && ends->count < MOST_VALUES; from++)
-        if (call->operands[from] != NO_VALUE)
-            ends->at[ends->count++] = call->operands[from];
-    if (from < end)
-        ends->count = TOO_MANY;
-}
-
-static void follow(const Walk *walk, const Path *path, Ends *ends)
-{
-    ends->count = 0;
-    add_operands(ends, walk->producer, path->operands[0]);
-    for (uint32_t depth = 1; depth < path->length && ends->count != TOO_MANY; depth++) {
-        Ends before = *ends;
-        ends->count = 0;
-        for (const Value *at = before.at; at < before.at + before.count; at++)
-            add_operands(ends, node_producer(walk->builder, &walk->builder->graph->nodes[*at]),
-                         path->operands[depth]);
-    }
-}
-
 static void descend(const Walk *walk, uint64_t offset);
 
 static inline void take_edges(const Walk *walk, const Fork *fork, uint64_t answer)
@@ -78,21 +42,33 @@ static inline void take_edges(const Walk *walk, const Fork *fork, uint64_t answe
         descend(walk, edges->branch);
 }
 
-/* Inlined, the recursion would make each level save every register. */
-__attribute__((noinline)) static void ask_below(const Walk *walk, const Fork *fork)
+/* Asks the values at the end of the fork's path, which has led to `call` in `depth` steps. At a
+ * commutative node, it goes both ways. `last` is the answer before, since to take an edge twice only
+ * costs time; so is the result. Inlined, the recursion would make each level save every register. */
+__attribute__((noinline)) static uint64_t ask_below(const Walk *walk, const Fork *fork,
+                                                    const Node *call, uint32_t depth, uint64_t last)
 {
-    Ends ends;
-    follow(walk, &fork->feature.path, &ends);
-    if (ends.count == TOO_MANY) {
-        take_edges(walk, fork, ANY_ANSWER);
-        return;
+    uint32_t from = fork->feature.path.operands[depth], end = node_input_count(call);
+    if (from == SOME_OPERAND || node_commutes(call))
+        from = 0;
+    else if (from < end)
+        end = from + 1;
+    bool is_end = depth + 1 == fork->feature.path.length, is_many = end > from + MOST_VALUES;
+    for (; from < end && last != ANY_ANSWER; from++) {
+        Value value = call->operands[from];
+        if (value == NO_VALUE)
+            continue;
+        if (is_end || is_many) {
+            uint64_t answer =
+                is_many ? ANY_ANSWER : feature_answer(walk->builder, &fork->feature, value);
+            if (answer != NO_ANSWER && answer != last)
+                take_edges(walk, fork, last = answer);
+            continue;
+        }
+        const Node *below = node_producer(walk->builder, &walk->builder->graph->nodes[value]);
+        last = below ? ask_below(walk, fork, below, depth + 1, last) : last;
     }
-    uint64_t last = NO_ANSWER; /* to take an edge twice only costs time */
-    for (uint32_t index = 0; index < ends.count && last != ANY_ANSWER; index++) {
-        uint64_t answer = feature_answer(walk->builder, &fork->feature, ends.at[index]);
-        if (answer != NO_ANSWER && answer != last)
-            take_edges(walk, fork, last = answer);
-    }
+    return last;
 }
 
 __attribute__((noinline)) static void descend(const Walk *walk, uint64_t offset)
@@ -103,10 +79,13 @@ __attribute__((noinline)) static void descend(const Walk *walk, uint64_t offset)
         if (walk->indexes[rules[index]] != NO_RULE)
             add_candidate(walk, walk->indexes[rules[index]]);
     for (const Fork *fork = branch->forks; fork < branch->forks + branch->fork_count; fork++) {
-        if (fork->feature.path.length > 0)
-            ask_below(walk, fork);
-        else
-            take_edges(walk, fork, feature_answer(walk->builder, &fork->feature, walk->root));
+        if (fork->feature.path.length == 0) {
+            uint64_t answer = feature_answer(walk->builder, &fork->feature, walk->root);
+            if (answer != NO_ANSWER)
+                take_edges(walk, fork, answer);
+        } else if (walk->producer) {
+            ask_below(walk, fork, walk->producer, 0, NO_ANSWER);
+        }
     }
 }
 
