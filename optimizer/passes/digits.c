@@ -12,13 +12,15 @@
 #include <float.h>
 #include <math.h>
 
+#include "optimizer/ops/arrays/convert.h"
 #include "optimizer/ops/fold/batch.h"
 #include "optimizer/ops/fold/boxes.h"
 #include "optimizer/passes/building.h"
+#include "optimizer/passes/precision/extents.h"
 
 enum {
     MOST_ELEMENTS = 1 << 18, /* that steps are judged on */
-    SAMPLE = 4096,           /* weights that are always read */
+    FEW_WEIGHTS = 4096,      /* that cost nothing to read one by one */
     DEEPEST_LOOK = 6,        /* ops beneath a value in which `is_rounded` looks for a rounding */
 };
 
@@ -225,27 +227,34 @@ bool affine_keeps_digits(Worker *worker, const Affine *affine)
     return true;
 }
 
-/* Trained weights in a dtype with a wide range are so far from its limits that ordinary factors
- * cannot bring them there. A sample tells whether large weights are of that kind. */
+/* Such factors overflow nothing, and a weight that they make subnormal loses less than the slack.
+ */
+static bool only_shrink_a_little(Dtype dtype, const double *factors, size_t count)
+{
+    bool holds = dtype != DTYPE_FLOAT16; /* whose ordinary weights lie near the subnormal ones */
+    for (size_t index = 0; index < count; index++)
+        holds &=
+            fabs(factors[index]) <= 1 && fabs(factors[index]) * precision_of(dtype)->slack >= 1;
+    return holds;
+}
+
+/* Whether no factor can bring any weight near a limit of its dtype. That holds for nearly all
+ * trained weights, and is found much faster than the peaks below. */
 static bool has_ample_room(Worker *worker, const Tensor *weights, const double *factors,
                            size_t count)
 {
-    const Precision *precision = precision_of(weights->dtype);
-    if (weights->dtype == DTYPE_FLOAT16 || tensor_count(weights) <= SAMPLE)
+    if (!dtype_computes_in_float(weights->dtype) || tensor_count(weights) <= FEW_WEIGHTS)
         return false;
-    for (size_t index = 0; index < count; index++)
-        if (fabs(factors[index]) > 0x1p10 ||
-            (factors[index] != 0 && fabs(factors[index]) < 0x1p-20))
+    if (only_shrink_a_little(weights->dtype, factors, count))
+        return true;
+    Extent extent = extent_of_tensor(worker, weights);
+    double least = precision_of(weights->dtype)->least_normal, most = dtype_largest(weights->dtype);
+    for (size_t index = 0; index < count; index++) {
+        double factor = fabs(factors[index]);
+        if (factor * extent.peak > most || (factor != 0 && factor * fmin(extent.least, 1) < least))
             return false;
-    double sample[SAMPLE], peak = 0;
-    Scan scan = scan_new(worker, weights);
-    Tensor first = scan_elements(worker, &scan, 0);
-    size_t length = first.size / dtype_size(first.dtype);
-    length = length < SAMPLE ? length : SAMPLE;
-    doubles_load(first.dtype, first.data, length, sample);
-    for (size_t index = 0; index < length; index++)
-        peak = larger(peak, fabs(sample[index]));
-    return is_moderate(precision, peak);
+    }
+    return !extent.has_others;
 }
 
 /* The weights as rows and columns of kernels, and the largest scaled weight of each. */
@@ -360,7 +369,7 @@ static bool is_rounding_factor(const Node *node)
     if (node->kind != NODE_CONSTANT)
         return true;
     const Tensor *tensor = &node->constant->tensor;
-    if (tensor->deferred || tensor_count(tensor) > SAMPLE || !dtype_is_float(tensor->dtype))
+    if (tensor->deferred || tensor_count(tensor) > FEW_WEIGHTS || !dtype_is_float(tensor->dtype))
         return false;
     for (size_t index = 0, count = tensor_count(tensor); index < count; index++)
         if (is_exact_factor(tensor_double_at(tensor, index)))

@@ -181,7 +181,7 @@ void quantize(Worker *worker, Driver *driver)
         job_progress(worker, index, weights.all.count);
         if (weight->verdict != WEIGHT_QUANTIZED)
             continue;
-        if (!extent_of_constant(worker, graph->nodes[weight->value].constant).has_others)
+        if (!extent_of_tensor(worker, &graph->nodes[weight->value].constant->tensor).has_others)
             weight_quantize(worker, graph, weight);
         else
             weight->verdict = WEIGHT_NOT_FINITE;

@@ -66,6 +66,8 @@ def undefined_by(call, operands, results):
         return operands[-1].ndim != (op == "Expand") and "shape or size of the wrong rank"
     if op == "CausalConvWithState" and len(operands) > 3 and operands[3] is not None:
         return operands[3].shape != (*x.shape[:2], operands[1].shape[2] - 1) and "misfit state"
+    if op == "Attention":
+        return sum(past is not None for past in operands[4:6]) == 1 and "half a cache"
     if op == "CenterCropPad":
         return operands[1].size != len(call.attributes.get("axes", x.shape)) and op
     return None

@@ -82,6 +82,16 @@ def test_wide_weights_neither_underflow_nor_overflow(width, dtype, sign):
     assert kept(np.full((1, width), 1 / extreme), body, dtype, w=w, c=c) == "MatMul Mul"
 
 
+@pytest.mark.parametrize(("weight", "factor", "x"), [(3e38, 4.0, 1e-30), (2e-38, 1e-5, 1e30)])
+def test_one_extreme_column_among_many_weights_counts(weight, factor, x):
+    w = np.ones((256, 1024))
+    w[:, -1] = 0
+    w[-1, -1] = weight
+    assert (
+        kept(np.full((1, 256), x), "t = MatMul(x, w) y = Mul(t, c)", w=w, c=factor) == "MatMul Mul"
+    )
+
+
 def test_factors_stop_joining_large_weights_before_those_vanish():
     body = "t0 = MatMul(x, w) " + " ".join(f"t{n + 1} = Mul(t{n}, c)" for n in range(3))
     w = np.full((128, 128), 1e-33)

@@ -164,7 +164,7 @@ static double bound_of_constant(const Tracer *tracer, const Constant *constant)
         return 1;
     if (count > MOST_WEIGHTS || !dtype_computes_in_float(constant->tensor.dtype))
         return INFINITY;
-    Extent extent = extent_of_constant(tracer->builder->worker, constant);
+    Extent extent = extent_of_tensor(tracer->builder->worker, &constant->tensor);
     return extent.has_others ? INFINITY : extent.peak;
 }
 

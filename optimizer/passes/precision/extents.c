@@ -162,12 +162,12 @@ static void read_all(Worker *worker, Pieces pieces, size_t bytes)
     }
 }
 
-Extent extent_of_constant(Worker *worker, const Constant *constant)
+Extent extent_of_tensor(Worker *worker, const Tensor *tensor)
 {
     Extent extent = {0};
     Pieces pieces = {0};
-    add_pieces(worker, &pieces, &extent, &constant->tensor);
-    read_all(worker, pieces, constant->tensor.size);
+    add_pieces(worker, &pieces, &extent, tensor);
+    read_all(worker, pieces, tensor->size);
     return extent;
 }
 

@@ -17,7 +17,7 @@ const Tensor *stored_floats(const Graph *graph, const Node *node);
  * `dtype` are not read, and get 1. Threads read the rest once in a job, a box at a time. */
 Extent *extents_find(Worker *worker, const Graph *graph, Dtype dtype);
 
-/* The same for one constant that is not empty and computes in float. */
-Extent extent_of_constant(Worker *worker, const Constant *constant);
+/* The same for the tensor of one constant, which is not empty and computes in float. */
+Extent extent_of_tensor(Worker *worker, const Tensor *tensor);
 
 #endif

@@ -13,6 +13,7 @@ from onnx.reference import ReferenceEvaluator
 from harness import (
     REGRAFT,
     assert_close,
+    assert_same_function,
     assert_same_outputs,
     ops,
     optimize,
@@ -396,3 +397,10 @@ def test_a_node_that_would_change_is_refused(source, target, inputs, body, const
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert f"the lowest that would work is {source}" in done.stderr
     assert not (tmp_path / "out.onnx").exists()
+
+
+@pytest.mark.parametrize("lengths", [(3, 3), (1, 3), (3, 1)])
+def test_an_einsum_may_broadcast_the_label_that_it_sums_over(lengths):
+    before = model_of("float[2,M] a, float[4,N] b", 'y = Einsum<equation = "id,jd->ij">(a, b)', 12)
+    feeds = {"a": np.full((2, lengths[0]), 2, "f"), "b": np.full((4, lengths[1]), 3, "f")}
+    assert_same_function(before, optimize(before, "--opset", 11), feeds)
