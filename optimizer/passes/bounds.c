@@ -4,9 +4,9 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "optimizer/ops/infer/shapes.h"
-#include "optimizer/passes/precision/extents.h"
 
 #define SLACK 2.0      /* for the rounding of sums, and for runtimes' approximations */
 #define SQUARABLE 1e13 /* the squares of any number of these add up to a float */
@@ -174,11 +174,18 @@ static double rotation(const Site *site)
     return SLACK * first(site) * fmax(1, bound_at(site, 1) + bound_at(site, 2));
 }
 
-/* Each takes for granted that all float operands have a bound. */
-static const struct {
+typedef struct BoundRule {
     const char *op;
     double (*bound)(const Site *site);
-} rules[] = {
+} BoundRule;
+
+static int compare_ops(const void *name, const void *rule)
+{
+    return strcmp(name, ((const BoundRule *)rule)->op);
+}
+
+/* In the order of `strcmp`. Each takes for granted that all float operands have a bound. */
+static const BoundRule rules[] = {
     {"Add", sum},
     {"Cast", first},
     {"Cos", one},
@@ -222,10 +229,9 @@ double bound_of_call(const Builder *builder, const Node *node, const double *bou
     double bound = largest(site);
     if (bound == INFINITY || call_has(node->call, OP_MOVES | OP_RESHAPES))
         return bound;
-    for (size_t index = 0; index < COUNT_OF(rules) && node->call->output_count == 1; index++)
-        if (node_is(node, rules[index].op))
-            return rules[index].bound(site);
-    return INFINITY;
+    size_t count = node->call->output_count == 1 ? COUNT_OF(rules) : 0;
+    const BoundRule *rule = bsearch(node->call->op->name, rules, count, sizeof *rules, compare_ops);
+    return rule ? rule->bound(site) : INFINITY;
 }
 
 double bound_of_integers(Dtype dtype)
@@ -256,16 +262,24 @@ static double bound_of(const Builder *builder, const float *bounds, const Node *
     return bound;
 }
 
-float *bounds_find(Worker *worker, const Graph *graph, bool reads_weights)
+FloatBounds bounds_start(Worker *worker, const Graph *graph, bool reads_weights)
 {
-    Extent *extents = reads_weights ? extents_find(worker, graph, DTYPE_FLOAT) : NULL;
-    float *bounds = BLOCK(worker, float, graph->count);
+    return (FloatBounds){BLOCK(worker, float, graph->count),
+                         reads_weights ? extents_find(worker, graph, DTYPE_FLOAT) : NULL};
+}
+
+void bounds_extend(Worker *worker, const Graph *graph, FloatBounds *bounds, Value end)
+{
     Builder builder = {.worker = worker, .graph = graph};
-    for (Value value = 0; value < graph->count; value++) {
-        double bound =
-            bound_of(&builder, bounds, &graph->nodes[value], extents ? &extents[value] : NULL);
-        bounds[value] = bound <= FLT_MAX ? (float)bound : INFINITY;
+    for (Value value = bounds->count; value < end; value = ++bounds->count) {
+        double bound = bound_of(&builder, bounds->at, &graph->nodes[value],
+                                bounds->extents ? &bounds->extents[value] : NULL);
+        bounds->at[value] = bound <= FLT_MAX ? (float)bound : INFINITY;
     }
-    block_free(extents);
-    return bounds;
+}
+
+void bounds_free(FloatBounds *bounds)
+{
+    block_free(bounds->at);
+    block_free(bounds->extents);
 }

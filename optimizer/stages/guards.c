@@ -116,18 +116,20 @@ static Value build_unguarded(Builder *builder, const float *bounds, const Guard 
     return REFUSED;
 }
 
-/* The patches for all guards that can go, in order, in the `passing` arena. */
+/* The patches for all guards that can go, in order, in the `passing` arena. A trial that does not
+ * read the weights ends with the first. */
 static Patch *propose_patches(Worker *worker, const Graph *graph, bool reads_weights)
 {
-    float *bounds = bounds_find(worker, graph, reads_weights);
+    FloatBounds bounds = bounds_start(worker, graph, reads_weights);
     Patch *patches = NULL, **tail = &patches;
-    for (Value root = 0; root < graph->count; root++) {
+    for (Value root = 0; root < graph->count && (reads_weights || !patches); root++) {
         Guard guard;
         if (!find_guard(graph, &graph->nodes[root], &guard))
             continue;
+        bounds_extend(worker, graph, &bounds, root);
         ScratchMark mark = scratch_mark(worker);
         Builder builder = {.worker = worker, .graph = graph, .scope = guard.product->scope};
-        Value replacement = build_unguarded(&builder, bounds, &guard);
+        Value replacement = build_unguarded(&builder, bounds.at, &guard);
         if (replacement != REFUSED) {
             Rewrite rewrite = {PASS_NAN_GUARDS, 1, &root, &replacement};
             *tail = patch_new(&builder, &rewrite, &worker->passing);
@@ -135,7 +137,7 @@ static Patch *propose_patches(Worker *worker, const Graph *graph, bool reads_wei
         }
         scratch_reset(worker, mark);
     }
-    block_free(bounds);
+    bounds_free(&bounds);
     return patches;
 }
 

@@ -5,15 +5,18 @@ That holds only where an input of the model is empty. docs/attention.md states t
 
 import numpy as np
 
-from generated.stepwise import Value, run_stepwise
+from generated.stepwise import Stuck, Value, run_stepwise
 
 
 def by_definition(q, k, v, _mask=None, past_k=None, past_v=None):
     """There is no row to compute, or no value to add up."""
-    caches = [
-        new if past is None else np.concatenate([past, new], axis=2)
-        for past, new in [(past_k, k), (past_v, v)]
-    ]
+    try:
+        caches = [
+            new if past is None else np.concatenate([past, new], axis=2)
+            for past, new in [(past_k, k), (past_v, v)]
+        ]
+    except ValueError as error:
+        raise Stuck(f"Attention: {error}") from None
     return [np.zeros((*q.shape[:3], v.shape[3]), q.dtype), *caches]
 
 
