@@ -26,7 +26,7 @@ CASES = [
     (2, 1, 11, [slice(0), slice(4)]),
 ]
 
-DEFAULT_OPTIONS = ["--opset", "23", "--enable", "fuse_attention_of_finite_inputs"]
+DEFAULT_OPTIONS = ["--opset", "23"]
 
 
 def feed_for(model: onnx.ModelProto, batch: int, length: int, past: int) -> dict[str, Array]:

@@ -47,12 +47,13 @@ def rivals(source: Path) -> dict[str, Path]:
 
 
 def least_seconds(
-    runners: dict[str, ort.InferenceSession], feed: Feed, budget: float
+    runners: dict[str, ort.InferenceSession], feed: Feed, budget: float, turns: int = 3
 ) -> dict[str, float]:
-    """They take turns, once and then until each has had about `budget` seconds."""
+    """They take `turns` turns, and more until each has had about `budget` seconds."""
     least: dict[str, float] = {}
     start = time.thread_time()
-    while not least or time.thread_time() - start < budget * len(runners):
+    while turns > 0 or time.thread_time() - start < budget * len(runners):
+        turns -= 1
         for name, runner in runners.items():
             inputs = {value.name: feed[value.name] for value in runner.get_inputs()}
             before = time.thread_time()
@@ -78,7 +79,7 @@ def time_inference(source: Path, scratch: Path) -> None:
     for name, path in paths.items():
         try:
             runner = session(path, optimizing=True)
-            least_seconds({name: runner}, feed_for(model, 1, 4, 2), 0)
+            least_seconds({name: runner}, feed_for(model, 1, 4, 2), 0, 1)
             runners[name] = runner
         except Exception:  # ONNX Runtime's exceptions share no narrower base.
             if name in OURS:
@@ -88,7 +89,7 @@ def time_inference(source: Path, scratch: Path) -> None:
         compare(source.stem, "128 tokens", least_seconds(runners, feed_for(model, 1, 128, 0), 0.5))
         return
     compare(source.stem, "step", least_seconds(runners, feed_for(model, 1, 1, CONTEXT), 0.6))
-    trial = least_seconds(runners, feed_for(model, 1, CONTEXT // 4, 0), 0)
+    trial = least_seconds(runners, feed_for(model, 1, CONTEXT // 4, 0), 0, 1)
     if trial["original"] > 1:  # A whole prompt takes long, so only two rivals go on.
         best = sorted((each for each in trial if each not in OURS), key=trial.__getitem__)[:2]
         runners = {name: runners[name] for name in [*best, *OURS]}

@@ -66,6 +66,11 @@ def undefined_by(call, operands, results):
         return operands[-1].ndim != (op == "Expand") and "shape or size of the wrong rank"
     if op == "CausalConvWithState" and len(operands) > 3 and operands[3] is not None:
         return operands[3].shape != (*x.shape[:2], operands[1].shape[2] - 1) and "misfit state"
+    if op == "MeanVarianceNormalization":
+        return max(call.attributes.get("axes", [3])) >= x.ndim and "axis out of range"
+    if op == "RotaryEmbedding" and x.dtype == np.float16:  # It multiplies in float.
+        largest = np.abs(x).max(initial=0) * max(np.abs(t).max(initial=0) for t in operands[1:3])
+        return np.isinf(largest) and "rotation whose products overflow float16"
     if op == "Attention":
         return sum(past is not None for past in operands[4:6]) == 1 and "half a cache"
     if op == "CenterCropPad":

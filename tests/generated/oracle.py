@@ -59,8 +59,8 @@ def lacks_kernel(original, fault):
         found := re.search(r"find (?:an implementation|kernel) for (\w+)\((\d+)\)", str(fault))
     ):
         return False
-    op, opset = found[1], opset_of(original)
-    was_expanded = op in ops(original) and onnx.defs.get_schema(op, opset).has_function
+    schema = found[1] in ops(original) and onnx.defs.get_schema(found[1], opset_of(original))
+    was_expanded = schema and (schema.has_function or schema.has_context_dependent_function)
     return int(found[2]) in (22, 28) or was_expanded
 
 

@@ -94,6 +94,13 @@ class Noisy:
             return [np.nan_to_num(a) if is_float(a) else a for a in results]
         return results
 
+    def error_of_mean(self, call, x, scale, dtype):
+        """What rounding its mean does to a LayerNormalization. Noise on two elements does less."""
+        axes = tuple(range(call.attributes.get("axis", -1) % x.ndim, x.ndim))
+        mean = x.mean(axes, keepdims=True)
+        variance = x.var(axes, keepdims=True) + call.attributes.get("epsilon", 1e-5)
+        return np.nan_to_num((self.shaken(mean, dtype) - mean) / np.sqrt(variance) * scale)
+
     def with_any_zeros(self, array):
         """A rewrite may change the sign of a zero."""
         if self.rng is None or array.all():
@@ -119,6 +126,8 @@ class Noisy:
             results = self.in_double(call, wide)
         except Stuck:
             results = own
+        if call.op == "LayerNormalization" and own[0].size and own[0].shape == wide[0].shape:
+            results = [results[0] + self.error_of_mean(call, *wide[:2], own[0].dtype), *results[1:]]
         values = []
         for data, result in zip(own, map(widened, results), strict=True):
             if not is_float(data):

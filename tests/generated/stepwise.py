@@ -16,6 +16,7 @@ from generated.running import bounded_memory, copy
 from harness import all_nodes, session
 
 MOST_ITERATIONS = 1000
+NEED_SHAPES = {"CausalConvWithState"}  # for ONNX Runtime to expand their functions
 
 
 class Stuck(Exception):
@@ -40,15 +41,15 @@ def unpacked(data):
     return data.astype(np.int8) if is_packed else data
 
 
-def type_key(data):
+def type_key(data, with_shape):
     if isinstance(data, list):
-        return (data[0].dtype if data else np.dtype(np.float32), True)
-    return None if data is None else (data.dtype, False)
+        return (data[0].dtype if data else np.dtype(np.float32), True, None)
+    return None if data is None else (data.dtype, False, data.shape if with_shape else None)
 
 
-def typed(name, dtype, is_sequence):
+def typed(name, dtype, is_sequence, shape):
     make = helper.make_tensor_sequence_value_info if is_sequence else helper.make_tensor_value_info
-    return make(name, helper.np_dtype_to_tensor_dtype(dtype), None)
+    return make(name, helper.np_dtype_to_tensor_dtype(dtype), shape)
 
 
 @functools.lru_cache(2048)
@@ -93,7 +94,8 @@ class Call:
             operands = map(unpacked, operands)
         feed = {name: data for name, data in zip(self.names, operands, strict=True) if name}
         try:
-            inputs = tuple((name, type_key(data)) for name, data in feed.items())
+            with_shapes = self.op in NEED_SHAPES
+            inputs = tuple((name, type_key(data, with_shapes)) for name, data in feed.items())
             return kernel(self.bytes, self.opsets, inputs).run(None, feed)
         except Exception as error:
             raise Stuck(f"{self.op}: {error}") from None
