@@ -16,7 +16,8 @@ from generated.running import bounded_memory, copy
 from harness import all_nodes, session
 
 MOST_ITERATIONS = 1000
-NEED_SHAPES = {"CausalConvWithState"}  # for ONNX Runtime to expand their functions
+# Without these shapes, ONNX Runtime cannot expand the op's function.
+SHAPED = {("CausalConvWithState", f"operand {place}") for place in range(2)}
 
 
 class Stuck(Exception):
@@ -94,8 +95,9 @@ class Call:
             operands = map(unpacked, operands)
         feed = {name: data for name, data in zip(self.names, operands, strict=True) if name}
         try:
-            with_shapes = self.op in NEED_SHAPES
-            inputs = tuple((name, type_key(data, with_shapes)) for name, data in feed.items())
+            inputs = tuple(
+                (name, type_key(data, (self.op, name) in SHAPED)) for name, data in feed.items()
+            )
             return kernel(self.bytes, self.opsets, inputs).run(None, feed)
         except Exception as error:
             raise Stuck(f"{self.op}: {error}") from None

@@ -4,7 +4,7 @@
  *   - It passes over a product that only a Relu reads, and then dequantizes the weight on every
  *     run. Max(x, 0) is the same function.
  *   - It refuses the model if the two lie in a body and the constants outside it, where linking
- * puts all constants. It folds a Transpose that changes nothing into a constant of the body first.
+ *     puts them all. It folds a Transpose that changes nothing into a constant of the body first.
  *
  * It also quantizes again what is only moved after a DequantizeLinear, and crashes if a body reads
  * that. A Sum of one operand is in its way. */
