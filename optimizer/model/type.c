@@ -288,11 +288,10 @@ const Type *type_either(Worker *worker, const Type *a, const Type *b)
     return either(worker, a, b, 0);
 }
 
-/* How much an account of a dim is worth: a number, then an expression of the inputs' names. */
+/* How much an account of a dim is worth. A number is no better than an expression of the inputs'
+ * names: the node that showed them to be equal is gone, and a second run would not know. */
 static int worth(Dim dim)
 {
-    if (dim_is_number(dim))
-        return 3;
     return !dim_is_known(dim) ? 0 : dim_minted_depth(dim) < 0 ? 2 : 1;
 }
 

@@ -8,13 +8,12 @@ import re
 
 import numpy as np
 
-from generated.stepwise import Value, is_float, run_stepwise
+from generated.stepwise import UNDEFINED, Value, is_float, run_stepwise
 
 RANDOM = "random op"
 FLOAT16 = "float16 not rounded between ops"
 ZERO_SIGN = "sign of a zero from Where, Min or Max"
 POWER = "last bit of Pow"
-UNDEFINED = "undefined: "
 
 MISFIT = "Concat of an empty operand with other dims"
 RANKING = "MaxPool|GlobalMaxPool|ReduceMax|ReduceMin|ArgMax|ArgMin|TopK|Hardmax"
@@ -66,6 +65,8 @@ def undefined_by(call, operands, results):
         return operands[-1].ndim != (op == "Expand") and "shape or size of the wrong rank"
     if op == "CausalConvWithState" and len(operands) > 3 and operands[3] is not None:
         return operands[3].shape != (*x.shape[:2], operands[1].shape[2] - 1) and "misfit state"
+    if op == "GatherND" and (batch := call.attributes.get("batch_dims")):
+        return x.shape[:batch] != operands[1].shape[:batch] and "GatherND of unlike batches"
     if op == "MeanVarianceNormalization":
         return max(call.attributes.get("axes", [3])) >= x.ndim and "axis out of range"
     if op == "RotaryEmbedding" and x.dtype == np.float16:  # It multiplies in float.

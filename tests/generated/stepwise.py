@@ -16,6 +16,7 @@ from generated.running import bounded_memory, copy
 from harness import all_nodes, session
 
 MOST_ITERATIONS = 1000
+UNDEFINED = "undefined: "  # starts the causes of a call that has no meaning
 # Without these shapes, ONNX Runtime cannot expand the op's function.
 SHAPED = {("CausalConvWithState", f"operand {place}") for place in range(2)}
 
@@ -127,6 +128,12 @@ def decided_by(conditions, values):
     return [replace(value, causes=value.causes | causes) for value in values]
 
 
+def run_together(values):
+    """A body computes all its results or none, so a call without a meaning concerns them all."""
+    undefined = {cause for value in values for cause in value.causes if cause.startswith(UNDEFINED)}
+    return decided_by([Value(None, frozenset(undefined))], values)
+
+
 def stacked(values):
     if len({value.data.shape for value in values}) != 1:
         raise Stuck("Loop: the iterations give no one shape to stack")
@@ -167,7 +174,7 @@ class Walk:
             branch = bodies["then_branch" if operands[0].data.item() else "else_branch"]
             results = decided_by(operands, self.graph(branch, scope, opsets, {}))
         elif node.op_type == "Loop":
-            results = self.loop(bodies["body"], operands, scope, opsets)
+            results = run_together(self.loop(bodies["body"], operands, scope, opsets))
         else:
             read = {n for body in bodies.values() for inner in all_nodes(body) for n in inner.input}
             captured = sorted(name for name in read if name in scope)

@@ -167,6 +167,14 @@ def test_growing_folds_stay_within_the_budget_and_are_not_made_on_a_second_run(l
     assert_same_function(before, after)
 
 
+def test_a_dim_that_only_a_removed_node_fixed_is_declared_as_a_second_run_would():
+    text = """g (float[3,K] x) => (float[?,?] y) <int64[1] one = {1}>
+              { a = Squeeze(x, one) b = Unsqueeze(a, one) c = Sin(b) y = Cos(c) }"""
+    after = optimize(parse(text))
+    assert ops(after) == {"Sin": 1, "Cos": 1}
+    assert optimize(after) == after
+
+
 def test_the_budget_can_be_raised():
     assert ops(optimize(ramps(200_000), "--max-growth", "2MB"))["Range"] == 0
 

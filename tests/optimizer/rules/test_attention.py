@@ -207,6 +207,24 @@ def test_a_cache_that_nothing_else_reads_stays_outside():
     assert ops(cached(outputs="y")) == {"Attention": 1, "Concat": 2}
 
 
+def test_so_does_one_that_may_be_empty_and_of_another_batch():
+    inputs = "float[2,4,1,8] q, float[B,4,P,8] c, float[B,4,P,8] e"
+    body = """keys = Concat<axis = 2>(c, q) v = Concat<axis = 2>(e, q)
+        k = Transpose<perm = [0, 1, 3, 2]>(keys) """
+    before = model_of(inputs, body + block(), 23, "y, keys, v")
+    after, empty = optimize(before), np.zeros((1, 4, 0, 8), np.float32)
+    assert ops(after) == {"Attention": 1, "Concat": 2}
+    assert_same_function(before, after, random_feeds(before) | {"c": empty, "e": empty}, atol=1e-4)
+
+
+@pytest.mark.parametrize("weights", ["w = Identity(p)", GUARD])
+@pytest.mark.parametrize(("axis", "is_joined"), [(-1, True), (2, False)])
+def test_weights_on_two_sets_of_values_are_one_block(weights, axis, is_joined):
+    body = f"{block(weights=weights)} z = MatMul(w, u) both = Concat<axis = {axis}>(y, z)"
+    left = ops(fused(HEADS + ", float[B,4,T,6] u", body, outputs="both"))
+    assert (left["Attention"], left["MatMul"]) == ((1, 0) if is_joined else (0, 3))
+
+
 @pytest.mark.parametrize("opset", [18, 23])
 def test_heads_that_take_turns_are_no_groups(opset):
     assert ops(cached((0, 1, 0, 1), (0, 1, 0, 1), opset=opset))["Gather"] == 2
