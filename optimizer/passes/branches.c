@@ -11,11 +11,10 @@ static bool is_branch(const OpRecord *op)
     return str_is(op->domain, BRANCH_DOMAIN) && str_is(op->type, BRANCH_OP);
 }
 
-bool graph_has_branches(const Graph *graph, bool decided)
+bool graph_has_branches(const Graph *graph)
 {
     for (const Node *node = graph->nodes; node < graph->nodes + graph->count; node++)
-        if (node->kind == NODE_CALL && node->uses > 0 && is_branch(&node->call->record) &&
-            (!decided || graph->nodes[node->operands[0]].kind == NODE_CONSTANT))
+        if (node->kind == NODE_CALL && node->uses > 0 && is_branch(&node->call->record))
             return true;
     return false;
 }

@@ -4,8 +4,7 @@
 
 #include "optimizer/graph/builder.h"
 
-/* With `decided`, only those count whose condition has become a constant. */
-bool graph_has_branches(const Graph *graph, bool decided);
+bool graph_has_branches(const Graph *graph);
 
 /* Whether the value's last reader is a Branch, or is one after some reshapes, or is not known
  * before the next merge. */

@@ -128,18 +128,16 @@ void fuse(Worker *worker, Driver *driver)
 
 bool has_branches(const Driver *driver)
 {
-    return may_fuse_attention(driver) &&           graph_has_branches(driver->graph, false);
+    return may_fuse_attention(driver) && graph_has_branches(driver->graph);
 }
 
-/* In bodies, rules see no more than they did, so only a constant condition leaves work. What once
- * rules have claimed is forgotten in the second graph, so then no rule runs there. */
+/* What once rules have claimed is forgotten in the second graph, so then no rule runs there. */
 void make_ifs(Worker *worker, Driver *driver)
 {
     GraphOptions options = driver->graph->options;
-    bool is_decided = graph_has_branches(driver->graph, true);
     emit_model(worker, driver);
     driver->model = model_with_ifs(worker, driver->model, options.keep, options.keep_count);
     link_model(worker, driver);
-    if (is_decided && !driver->claimed)
+    if (!driver->claimed)
         simplify(worker, driver);
 }

@@ -19,7 +19,7 @@ static const Stage stages[] = {
     {"convert", convert, wants_opset},            /* the graph is as the file has it */
     {"once", run_once_rules, wants_once_rules},   /* nothing is folded yet */
     {"pair", tie_weights, wants_quantizing},      /* no weight is scaled yet */
-    {"simplify", simplify_and_unguard},                       /* every value has a type */
+    {"simplify", simplify_and_unguard},           /* every value has a type */
     {"relink", relink, may_learn_from_functions}, /* the functions are simplified */
     {"fuse", fuse},                               /* each computation has one spelling */
     {"unguard", unguard, has_nan_guards},         /* attention that can be one op is one */

@@ -75,7 +75,10 @@ def undefined_by(call, operands, results):
     if op == "Attention":
         return sum(past is not None for past in operands[4:6]) == 1 and "half a cache"
     if op == "CenterCropPad":
-        return operands[1].size != len(call.attributes.get("axes", x.shape)) and op
+        fits = operands[1].size == len(call.attributes.get("axes", x.shape))
+        return not (fits and np.all(operands[1] >= 0)) and "CenterCropPad to no shape"
+    if op == "QuantizeLinear":
+        return not operands[1].all() and "QuantizeLinear with a scale of 0"
     return None
 
 

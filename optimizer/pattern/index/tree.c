@@ -43,8 +43,9 @@ static inline void take_edges(const Walk *walk, const Fork *fork, uint64_t answe
 }
 
 /* Asks the values at the end of the fork's path, which has led to `call` in `depth` steps. At a
- * commutative node, it goes both ways. `last` is the answer before, since to take an edge twice only
- * costs time; so is the result. Inlined, the recursion would make each level save every register. */
+ * commutative node, it goes both ways. `last` is the answer before, since to take an edge twice
+ * only costs time; so is the result. Inlined, the recursion would make each level save every
+ * register. */
 __attribute__((noinline)) static uint64_t ask_below(const Walk *walk, const Fork *fork,
                                                     const Node *call, uint32_t depth, uint64_t last)
 {

@@ -55,6 +55,11 @@ def test_a_block_with_a_where_runs_as_it_was_if_a_nan_shows():
     assert (left["Attention"], left["If"], left["Softmax"]) == (1, 1, 1)
 
 
+def test_outputs_beside_that_if_keep_their_order_in_a_second_run():
+    body = f"{FILLED} c = Identity(zero) u = Identity(q)"
+    assert fused_on_spoiled_inputs(APART, body, "c, y, u")["If"] == 1
+
+
 TOKENS = "float[3,5,8] x, float[3,5,8] z, bool[3,1,1,5] m"
 PROJECTED = """n = LayerNormalization(x, gain) o = Identity(n)
     a = MatMul(n, wq) e = MatMul(o, wk) c = MatMul(n, wv) f = Add(c, bias)
