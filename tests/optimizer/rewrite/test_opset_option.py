@@ -58,7 +58,7 @@ def test_a_body_that_cannot_run_still_loads_before_opset_9(opset):
         """g (float[2,3] x, bool c) => (float[?,?] y) <int64[2] one = {1, 1}> {
         y = If(c) <then_branch = t () => (float[?,?] a) { a = Neg(x) },
                    else_branch = e () => (float[?,?] b)
-                       { s = Shape(x) more = Add(s, one) z = ConstantOfShape(more) b = Add(x, z) }> }""",
+                       { s = Shape(x) n = Add(s, one) z = ConstantOfShape(n) b = Add(x, z) }> }""",
         11,
     )
     feeds = {"x": np.ones((2, 3), np.float32), "c": np.array(True)}

@@ -235,11 +235,13 @@ def test_values_in_other_groups_than_their_keys_keep_their_copies():
 
 
 @pytest.mark.parametrize("opset", [11, 18])
-def test_queries_are_regrouped_for_a_cache_at_any_opset(opset):
-    body = CACHED.replace("Softmax", "Softmax<axis = 3>")
+@pytest.mark.parametrize("product", ["d = MatMul(q, k)", "h = Mul(k, half) d = MatMul(q, h)"])
+def test_queries_are_regrouped_for_a_cache_at_any_opset(opset, product):
+    body = CACHED.replace("Softmax", "Softmax<axis = 3>").replace("d = MatMul(q, k)", product)
     groups = {"of_keys": [0, 0, 1, 1], "of_values": [0, 0, 1, 1], "seen": np.tri(3, 8, 5, bool)}
     after = fused(CACHE, body, opset=opset, **groups)
     assert "Gather" not in ops(after)
+    assert attributes(after, "Transpose")[1]["perm"] == [0, 1, 2, 4, 3]  # for a runtime to fuse
     assert ops(optimize(after, "--opset", 23, *FINITE))["Attention"] == 1
 
 
