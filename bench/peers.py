@@ -74,11 +74,12 @@ def import_optimize_for_ort() -> Optimizer:
 
 
 def import_ort_transformers() -> Optimizer:
-    """Its fusions for decoders are those of the type "gpt2"."""
+    """Its fusions depend on a type of model, which is told here by the name of an input."""
     from onnxruntime.transformers.optimizer import optimize_model
 
     def optimize(source: Path, target: Path) -> None:
-        kind = "gpt2" if b"past.0.key" in source.read_bytes() else "bert"
+        data = source.read_bytes()
+        kind = "gpt2" if b"past.0.key" in data else "vit" if b"pixels" in data else "bert"
         optimize_model(str(source), kind).save_model_to_file(str(target))
 
     return optimize

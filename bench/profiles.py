@@ -64,7 +64,10 @@ def least_seconds(
 
 def compare(name: str, work: str, least: dict[str, float]) -> None:
     rival = min((each for each in least if each not in OURS), key=least.__getitem__)
-    ours = [f"{least[each] * 1e3:.2f} | {least[rival] / least[each]:.2f}" for each in OURS]
+    ours = [
+        f"{least[each] * 1e3:.2f} | {least[rival] / least[each]:.2f}" if each in least else " | "
+        for each in OURS
+    ]
     print(
         f"| {name} | {work} | {rival} | {least[rival] * 1e3:.2f} | {' | '.join(ours)} |", flush=True
     )
@@ -82,7 +85,7 @@ def time_inference(source: Path, scratch: Path) -> None:
             least_seconds({name: runner}, feed_for(model, 1, 4, 2), 0, 1)
             runners[name] = runner
         except Exception:  # ONNX Runtime's exceptions share no narrower base.
-            if name in OURS:
+            if name == "profile":  # It lacks some ops, such as the random ones, at opset 23.
                 raise
             print(f"{source.stem}: the output of {name} does not run", file=sys.stderr)
     if not any(value.name.startswith("past") for value in model.graph.input):
@@ -92,7 +95,7 @@ def time_inference(source: Path, scratch: Path) -> None:
     trial = least_seconds(runners, feed_for(model, 1, CONTEXT // 4, 0), 0, 1)
     if trial["original"] > 1:  # A whole prompt takes long, so only two rivals go on.
         best = sorted((each for each in trial if each not in OURS), key=trial.__getitem__)[:2]
-        runners = {name: runners[name] for name in [*best, *OURS]}
+        runners = {name: runners[name] for name in [*best, *OURS] if name in runners}
     compare(source.stem, "prompt", least_seconds(runners, feed_for(model, 1, CONTEXT, 0), 1.2))
 
 
