@@ -285,14 +285,7 @@ bool mask_may_hide_rows(Builder *builder, Value mask)
 
 /* --- The standard's mask */
 
-static double next_to_lowest(Dtype dtype)
-{
-    if (dtype == DTYPE_FLOAT16)
-        return float_from_half(half_from_float((float)-dtype_largest(dtype)) - 1);
-    return nextafterf(-FLT_MAX, 0);
-}
-
-/* A row of the lowest number drowns the scores, so a Softmax weighs all keys alike. ONNX Runtime's
+/* A row of the lowest float drowns the scores, so a Softmax weighs all keys alike. ONNX Runtime's
  * Attention gives zeros for it. The next number drowns them as well, and is not singled out. */
 static Value build_raised(Builder *builder, Value mask, uint32_t depth)
 {
@@ -301,7 +294,7 @@ static Value build_raised(Builder *builder, Value mask, uint32_t depth)
     double lowest = -dtype_largest(dtype), least = least_of(builder, mask), number;
     if (least > lowest / 2)
         return mask;
-    Value raised = build_number(builder, dtype, next_to_lowest(dtype));
+    Value raised = build_number(builder, dtype, nextafterf(-FLT_MAX, 0));
     if (sole_number(builder, mask, &number))
         return number == lowest ? BUILD(builder, "Max", mask, raised) : mask;
     bool is_where = local_op(builder, mask, "Where");
@@ -322,11 +315,27 @@ static Value build_raised(Builder *builder, Value mask, uint32_t depth)
     return BUILD(builder, "Where", is_lowest, raised, mask);
 }
 
+/* A row of the lowest float16 drowns the scores only if their sum is rounded. ONNX Runtime does
+ * that within Attention, but not between two ops. A Softmax ignores what all keys of a row have in
+ * common, so that is taken away, and nothing is left to round. */
+static Value build_levelled(Builder *builder, Value mask)
+{
+    enum { HARMLESS = -16 };
+    if (least_of(builder, mask) >= HARMLESS || mask_is_causal(builder, mask))
+        return mask;
+    Value greatest = BUILD(builder, "ReduceMax", mask, build_ints(builder, &(int64_t){-1}, 1));
+    Value lowest = build_number(builder, DTYPE_FLOAT16, -dtype_largest(DTYPE_FLOAT16));
+    Value common =
+        BUILD(builder, "Clip", greatest, lowest, build_number(builder, DTYPE_FLOAT16, 0));
+    return BUILD(builder, "Sub", mask, common);
+}
+
 Value build_standard_mask(Builder *builder, Value mask, bool gives_zeros)
 {
     Dtype dtype = builder_type(builder, mask)->dtype;
-    bool can_be_raised = dtype == DTYPE_FLOAT || dtype == DTYPE_FLOAT16; /* as the kernels are */
-    Value raised = can_be_raised ? build_raised(builder, mask, 0) : mask;
+    Value raised = dtype == DTYPE_FLOAT     ? build_raised(builder, mask, 0)
+                   : dtype == DTYPE_FLOAT16 ? build_levelled(builder, mask)
+                                            : mask;
     if (gives_zeros || !mask_may_hide_rows(builder, mask))
         return raised;
     /* Attention gives zeros for a row of minus infinity, and NaN for one of plus infinity. */

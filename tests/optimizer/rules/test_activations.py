@@ -1,7 +1,9 @@
 """Activations in the spellings that exporters use."""
 
 import pytest
-from layers import left
+from layers import left, model_of
+
+from harness import optimize
 
 NUMBERS = {
     "zero": 0.0,
@@ -80,6 +82,14 @@ def test_half_precision_fuses_too(op, opset, body):
 @pytest.mark.parametrize(("op", "opset", "body"), [row[:3] for row in SPELLINGS if row[1] > 11])
 def test_an_older_opset_lacks_the_op(op, opset, body):
     assert op not in left("float[N,16] x", body, opset - 1, enable=SWISH, **NUMBERS).split()
+
+
+@pytest.mark.parametrize(("number", "is_moved"), [("half", True), ("sixth", False)])
+def test_before_opset_20_the_half_of_a_gelu_leaves_its_gate(number, is_moved):
+    body = f"{ERF} t = Mul({number}, s) y = Mul(x, t)"
+    assert left("float[N,16] x", body, 18, **NUMBERS) == "Add Div Erf Mul Mul"
+    last = optimize(model_of("float[N,16] x", body, 18, **NUMBERS)).graph.node[-1]
+    assert ("s" in last.input) == is_moved
 
 
 def test_a_constant_that_broadcasts_is_no_part_of_an_activation():

@@ -23,7 +23,7 @@ def feeds_with_hidden_rows(model, hiding):
         hidden = np.random.default_rng(1).random(feeds["m"].shape) < 0.3
         hidden[(0,) * (hidden.ndim - 1)] = True
         is_float = feeds["m"].dtype.kind == "f"
-        feeds["m"] = np.where(hidden, hiding, feeds["m"]).astype("f") if is_float else ~hidden
+        feeds["m"] = np.where(hidden, hiding, feeds["m"]) if is_float else ~hidden
     return feeds
 
 
@@ -117,6 +117,28 @@ def test_a_mask_whose_batch_has_another_name_may_broadcast_either_way(batches):
     feeds = {name: array[: batches[name == "m"]] for name, array in random_feeds(before, 3).items()}
     assert ops(after)["Attention"] == 1
     assert_same_function(before, after, feeds, atol=1e-4)
+
+
+@pytest.mark.parametrize("weights", ["w = Identity(p)", GUARD])
+@pytest.mark.parametrize("hiding", [-65504, -1e4, -np.inf])
+@pytest.mark.parametrize(
+    ("opset", "options", "op"),
+    [(23, [], "Attention"), (18, ["--runtime", "onnxruntime"], "MultiHeadAttention")],
+)
+def test_half_floats_keep_rows_that_are_hidden_whole(opset, options, op, hiding, weights):
+    inputs = (HEADS + ", float[B,1,S,T] m").replace("float", "float16")
+    before = model_of(inputs, block("s = Add(d, m)", weights), opset, zero=0.0)
+    after, feeds = optimize(before, *options), feeds_with_hidden_rows(before, hiding)
+    assert ops(after)[op] == 1
+    assert_same_function(before, after, feeds, rtol=3e-2, atol=3e-2)
+
+
+def test_a_cache_of_half_floats_stays_spelled_out_for_onnx_runtime():
+    groups = {"of_keys": [0, 0, 1, 1], "of_values": [0, 0, 1, 1], "seen": np.tri(3, 8, 5, bool)}
+    before = model_of(CACHE.replace("float", "float16"), CACHED, 18, never=-np.inf, **groups)
+    after = optimize(before, "--runtime", "onnxruntime")
+    assert (ops(after)["Softmax"], ops(after)["Gather"]) == (1, 0)
+    assert_same_function(before, after, rtol=3e-2, atol=3e-2)
 
 
 def test_half_floats_keep_their_wider_softmax():
