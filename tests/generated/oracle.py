@@ -54,14 +54,14 @@ def without_opset(options):
 
 
 def lacks_kernel(original, fault):
-    """ONNX Runtime has gaps at two opsets, and runs some dtypes only where an op is a function."""
+    """ONNX Runtime has gaps at some opsets, and runs some dtypes only where an op is a function."""
     if not (
         found := re.search(r"find (?:an implementation|kernel) for (\w+)\((\d+)\)", str(fault))
     ):
         return False
     schema = found[1] in ops(original) and onnx.defs.get_schema(found[1], opset_of(original))
     was_expanded = schema and (schema.has_function or schema.has_context_dependent_function)
-    return int(found[2]) in (22, 28) or was_expanded
+    return int(found[2]) in (22, 28) or found.groups() == ("MaxPool", "1") or was_expanded
 
 
 def offered_inputs(model):
