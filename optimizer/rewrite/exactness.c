@@ -128,6 +128,15 @@ static bool is_from_whole_numbers(const Exactness *exactness, const Node *node)
     return found;
 }
 
+/* A negative base has a power only where the exponent is whole, and a NaN right beside it. */
+static bool may_raise_negative(const Exactness *exactness, const Node *node)
+{
+    if (node->operand_count != 2 || node->operands[0] == NO_VALUE || !call_is(node->call, "Pow"))
+        return false;
+    const Constant *base = operand_node(exactness, node->operands[0])->type->constant;
+    return !(base && tensor_count(&base->tensor) == 1 && tensor_double_at(&base->tensor, 0) >= 0);
+}
+
 /* Visits a node whose operands have been visited. */
 static void visit(Worker *worker, Exactness *exactness, Value value)
 {
@@ -146,6 +155,8 @@ static void visit(Worker *worker, Exactness *exactness, Value value)
     bool is_whole = is_whole_dtype(node);
     if (call_has(call, OP_JUMPS | OP_RESAMPLES) || (is_whole && is_elementwise(call)))
         mark_operands(worker, exactness, node, call_has(call, OP_RESAMPLES));
+    if (may_raise_negative(exactness, node))
+        mark_decisive(worker, exactness, node->operands[1]);
     if (!is_whole && is_from_whole_numbers(exactness, node))
         exactness->marks[value] |= WHOLE;
 }

@@ -253,6 +253,12 @@ def test_a_chain_is_followed_through_functions(body, function):
     assert {"Div", "Mul"} <= set(ops(optimize(model)))
 
 
+@pytest.mark.parametrize(("base", "left"), [(-1.001, "Div Mul Pow"), (1.001, "Div Pow")])
+def test_the_exponent_of_a_negative_base_keeps_every_bit(base, left):
+    body = "z = Div(x, a) e = Mul(z, b) y = Pow(base, e)"
+    assert kept(FEATURES * np.float32(3.3) / np.float32(7), body, a=3.3, b=7.0, base=base) == left
+
+
 def test_a_value_from_whole_numbers_keeps_every_bit():
     body = "f = Cast<to = 1>(x) z = Div(f, a) y = Mul(z, b)"
     assert kept(np.arange(999), body, np.int64, rtol=0, a=3.3, b=7.0) == "Cast Div Mul"
