@@ -285,7 +285,8 @@ DTYPES = [
     case("lower_narrow_floats", (14, 13, 15), "float16[N,3] x", "y = CumSum(x, a)", reference=True,
          a=1),
     case("lower_narrow_integers", (14, 13, 15), "uint8[N,3] x", "y = Sub(x, k)", k=np.uint8(7)),
-    case("lower_narrow_integers", (20, 13, 21), "bool[N,3] x", "y = ReduceMax(x, a)", a=[1]),
+    case("lower_narrow_integers", (20, 13, 21), "bool[2,3] x", "y = ReduceMax(x, a)", a=[1]),
+    case("lower_narrow_extremes", (20, 13, 21), "bool[N,3] x", "y = ReduceMax(x, a)", a=[0]),
 ]
 # fmt: on
 
@@ -337,6 +338,20 @@ def test_a_node_that_the_target_can_take_is_only_relabelled(case, tmp_path):
 def test_every_lowering_has_a_case():
     rows = [line.split() for line in regraft("rules", "list").stdout.splitlines()]
     assert {row[1] for row in rows if row[0] == "lowering"} == {case.rule for case in CASES}
+
+
+@pytest.mark.parametrize("op", ["ReduceMax", "ReduceMin"])
+@pytest.mark.parametrize(
+    ("dtype", "least", "greatest"), [("int8", -128, 127), ("uint8", 0, 255), ("bool", False, True)]
+)
+@pytest.mark.parametrize("opset", [9, 11])
+def test_a_narrow_extreme_of_no_elements_is_that_of_its_dtype(op, dtype, least, greatest, opset):
+    before = model_of(f"{dtype}[N,3] x", f"y = {op}(x, a)", 20, a=[0])
+    after = optimize(before, "--opset", opset)
+    for rows in 0, 2:
+        x = np.arange(-3, 3).reshape(2, 3)[:rows].astype(dtype)
+        expected = x.max(0, initial=least) if op == "ReduceMax" else x.min(0, initial=greatest)
+        assert session(after).run(None, {"x": x})[0].tolist() == [expected.tolist()]
 
 
 @pytest.mark.parametrize("shape", [(0, 3), (3, 0), (0, 0), (2, 3)])
