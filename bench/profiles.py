@@ -85,7 +85,7 @@ def time_inference(source: Path, scratch: Path) -> None:
             least_seconds({name: runner}, feed_for(model, 1, 4, 2), 0, 1)
             runners[name] = runner
         except Exception:  # ONNX Runtime's exceptions share no narrower base.
-            if name == "profile":  # It lacks some ops, such as the random ones, at opset 23.
+            if name == "profile":  # "profile 23" may meet a kernel that ONNX Runtime lacks.
                 raise
             print(f"{source.stem}: the output of {name} does not run", file=sys.stderr)
     if not any(value.name.startswith("past") for value in model.graph.input):

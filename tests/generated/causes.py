@@ -104,9 +104,10 @@ def trace(model, feed):
     def apply(call, operands):
         arrays = [value.data for value in operands]
         results = call(arrays)
-        causes = frozenset(arising(call, arrays, results)).union(*(v.causes for v in operands))
-        if call.op == "Concat" and UNDEFINED + MISFIT in causes:  # Its gap is left unwritten.
+        own = frozenset(arising(call, arrays, results))
+        if UNDEFINED + MISFIT in own:  # Its gap is left unwritten.
             results = [np.zeros_like(results[0])]
+        causes = own.union(*(v.causes for v in operands))
         return [Value(data, causes) for data in results]
 
     return run_stepwise(model, feed, apply) or {}

@@ -1,6 +1,7 @@
 /* Each question walks a bounded number of nodes below the mask, and answers safely beyond them. */
 #include "optimizer/passes/attention/mask.h"
 
+#include <assert.h>
 #include <float.h>
 #include <math.h>
 
@@ -291,7 +292,8 @@ static Value build_raised(Builder *builder, Value mask, uint32_t depth)
 {
     const Node *node = builder_node(builder, mask);
     Dtype dtype = node->type->dtype;
-    double lowest = -dtype_largest(dtype), least = least_of(builder, mask), number;
+    assert(dtype == DTYPE_FLOAT);
+    double lowest = -FLT_MAX, least = least_of(builder, mask), number;
     if (least > lowest / 2)
         return mask;
     Value raised = build_number(builder, dtype, nextafterf(-FLT_MAX, 0));
